@@ -96,8 +96,9 @@ async function ask(
   { onDelta = () => {} }: Attempt,
 ): Promise<ModelReply | undefined> {
   const fitted = downgrade(target, request).request;
-  const origin = { model: target.info.name, prefix: historyFor(target, fitted).prefix };
-  const asked = withReasoning(target, fitted.reasoning, sdkOptions(target, fitted));
+  const history = historyFor(target, fitted);
+  const origin = { model: target.info.name, prefix: history.prefix };
+  const asked = withReasoning(target, fitted.reasoning, sdkOptions(target, fitted, history));
   const { model, options } = await sdkCall(target, asked, exchange.fetch);
   const ownName = ownNames(request.tools);
   const tell = (delta: Delta): void =>

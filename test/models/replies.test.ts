@@ -1,5 +1,6 @@
 import { writeJson } from '../../src/core/json-text.js';
 import { targetOf } from '../../src/models/catalog.js';
+import { historyFor } from '../../src/models/history.js';
 import { answerOf, callsOf, textOf } from '../../src/models/parts.js';
 import { endpointOf } from '../../src/models/providers.js';
 import { sdkOptions } from '../../src/models/sdk/options.js';
@@ -112,7 +113,9 @@ test.each([
 test("Anthropic's own server is asked to drop unbound thinking, where a model binds it", () => {
   const thinkingOf = (id, env = {}, effort) => {
     const target = targetOf(`anthropic/${id}`, endpointOf('anthropic', {}, env));
-    const { providerOptions } = withReasoning(target, effort, sdkOptions(target, requestOf({})));
+    const request = requestOf({});
+    const options = sdkOptions(target, request, historyFor(target, request));
+    const { providerOptions } = withReasoning(target, effort, options);
     return providerOptions.anthropic.thinking?.blockBinding;
   };
   expect(thinkingOf('claude-opus-5-5', {}, 'high')).toEqual({ prefixMismatchBehavior: 'drop_block' });

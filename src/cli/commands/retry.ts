@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
+import type { RetryPreview } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
-import { describeRetry } from '../describe-retry.js';
 import { usageError } from '../failure.js';
 import {
   addWatchOptions,
@@ -12,9 +12,12 @@ import {
 } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import type { RetryOptions } from '../retry-request.js';
+import { oneLine } from '../text.js';
 import type { WatchOptions } from '../watch/watch.js';
 
 type Options = WatchOptions & RetryOptions & { dryRun?: boolean };
+
+const LABEL_COLUMNS = 12;
 
 export function retryCommand(belay: Command, context: Context): void {
   const command = belay
@@ -68,4 +71,28 @@ export function retryCommand(belay: Command, context: Context): void {
       const retried = await guardRun(context, id, 'retry', () => client.retry(id, request), reloaded);
       await watch(context, retried, options, run.seq);
     });
+}
+
+/** What a retry will do, naming at most `most` steps under each heading. */
+function describeRetry({ keep, rerun, stale, ask, why, budget }: RetryPreview, most = 10): string {
+  const few = (ids: string[], text: (id: string) => string): string[] => [
+    ...ids.slice(0, most).map(text),
+    ...(ids.length > most ? [`and ${ids.length - most} more`] : []),
+  ];
+  const inOneLine = (ids: string[]): string[] => (ids.length > 0 ? [few(ids, String).join(', ')] : []);
+  const withReasons = (ids: string[]): string[] => few(ids, (id) => `${id}: ${oneLine(why[id] ?? '')}`);
+  const asked = new Set(ask);
+  const groups: [string, string[]][] = [
+    ['Will keep:', inOneLine(keep)],
+    ['Will run:', inOneLine(rerun)],
+    ['Stale:', withReasons(stale.filter((id) => !asked.has(id)))],
+    ['Will ask:', withReasons(ask)],
+    ['Budget:', budget?.notes ?? []],
+  ];
+  const lines = groups.flatMap(([label, texts]) =>
+    texts.map((text, index) => `${(index === 0 ? label : '').padEnd(LABEL_COLUMNS)} ${text}`),
+  );
+  if (rerun.length + ask.length === 0)
+    lines.push(keep.length > 0 ? 'No step has to run.' : 'No step has run yet.');
+  return lines.join('\n');
 }

@@ -170,7 +170,7 @@ function Preview({ of: { keep, rerun, stale, ask, why, budget } }: { of: RetryPr
   const groups: [string, string, string[]][] = [
     ['Will keep', 'completed', together(keep)],
     ['Will run', 'running', rerun.length + ask.length > 0 ? together(rerun) : ['No step']],
-    ['Stale, kept', 'waiting', reasons(stale.filter((id) => !asked.has(id)))],
+    ['Stale', 'waiting', reasons(stale.filter((id) => !asked.has(id)))],
     ['Will ask', 'waiting', reasons(ask)],
     ['Budget', 'pending', budget?.notes ?? []],
   ];

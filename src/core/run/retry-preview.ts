@@ -6,7 +6,7 @@ import { unsettledUndo } from './redo/undo.js';
 import { type Retry, retry } from './retry.js';
 import { nodeOf, type RunState, stepOf } from './state.js';
 import type { StepState } from './step-state.js';
-import { inDependencyOrder, partsOf, waitsFor } from './steps/graph.js';
+import { inDependencyOrder, partsOf, planSteps, waitsFor } from './steps/graph.js';
 import { kindOf } from './steps/kinds.js';
 
 /** What a retry would do, as far as can be told before anything runs. It is the retry itself, made on a copy. */
@@ -20,7 +20,7 @@ export function previewRetry(ended: RunState, request: Retry, nowMs: number): Re
   const atGate = new Set(target?.kind === 'stale' ? target.steps : []);
   const preview: RetryPreview = { keep: [], rerun: [], stale: [], ask: [], why: {} };
   const why: [string, string][] = [];
-  for (const step of (state.plan?.order ?? []).map((id) => stepOf(state, id))) {
+  for (const step of planSteps(state)) {
     for (const part of partsOf(state, step)) {
       const id = shownId(part);
       const question = questions.get(part.id) ?? questionAbout(state, part);
@@ -48,7 +48,7 @@ function whyStale(state: RunState, part: StepState, asked: boolean): string | un
 
 function questionsOf(state: RunState): Map<string, string> {
   const questions = new Map(repeaters(state).map(({ id }) => [id, 'it may repeat what a replaced step did']));
-  for (const step of (state.plan?.order ?? []).map((id) => stepOf(state, id))) {
+  for (const step of planSteps(state)) {
     const replaced = awaitedBy(state, step);
     if (replaced)
       questions.set(

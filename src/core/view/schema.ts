@@ -123,7 +123,7 @@ export const retryPreviewSchema = z.object({
   rerun: z.array(z.string()).describe('Will run, again or for the first time.'),
   stale: z
     .array(z.string())
-    .describe('Finished on ground that has changed, and does not run again by itself.'),
+    .describe('Finished on ground that has changed, or may have. Some of it may yet run again: see `why`.'),
   ask: z.array(z.string()).describe('Where a person will be asked.'),
   why: z.record(z.string(), z.string()).describe('The reason for each id in `stale` and `ask`.'),
   budget: z

@@ -3,7 +3,7 @@ import { isObject } from '../../core/json.js';
 import type { Target } from '../catalog.js';
 import type { ModelRequest } from '../contract.js';
 import { isClosed } from '../downgrade.js';
-import { type History, historyFor, type Turn, type UserPart } from '../history.js';
+import type { History, Turn, UserPart } from '../history.js';
 import { portableName } from '../tool-names.js';
 import { portableTool, spelledOut } from '../tool-schema.js';
 import { compatibleName } from './adapters.js';
@@ -23,8 +23,8 @@ const DROP_UNBOUND = { type: 'adaptive', blockBinding: { prefixMismatchBehavior:
 /** Gemini 3 refuses an unsigned call, and documents this signature for one that it did not make. */
 const UNSIGNED = { google: { thoughtSignature: 'skip_thought_signature_validator' } };
 
-/** Translates a request that has been downgraded already. */
-export function sdkOptions(target: Target, request: ModelRequest): SdkOptions {
+/** Translates a request that has been downgraded already. `history` is its messages, fitted to the target. */
+export function sdkOptions(target: Target, request: ModelRequest, history: History): SdkOptions {
   const { info, endpoint } = target;
   const { toolChoice, outputSchema } = request;
   const tools = request.tools.map(portableTool);
@@ -34,7 +34,6 @@ export function sdkOptions(target: Target, request: ModelRequest): SdkOptions {
   const isSerial = info.parallelCalls === false || request.parallelCalls === false;
   const parallel = tools.length > 0 && isSerial ? false : undefined;
   const compatible = { [compatibleName(target)]: { strictJsonSchema, parallel_tool_calls: parallel } };
-  const history = historyFor(target, request);
   // It leads a conversation's requests to the machine that has cached them.
   const promptCacheKey = info.promptCaching ? history.firstPrefix : undefined;
   const thinking = BINDS_THINKING.test(`${endpoint.baseUrl} ${target.id}`) ? DROP_UNBOUND : undefined;

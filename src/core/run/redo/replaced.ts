@@ -4,14 +4,14 @@ import { openGate } from '../gates/gate.js';
 import { type Gate, isListed, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Epoch, StepState, Undo } from '../step-state.js';
 import { goesOnToChecks } from '../steps/end.js';
-import { partsOf } from '../steps/graph.js';
+import { partsOf, planSteps } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
 import { resolveInterrupted } from './interrupted.js';
 import { digestOf } from './redefine.js';
 
 /** Notes what the plan has no place for. A person who renames a finished step has written a new one. */
 export function noteReplaced(state: RunState, by: 'person' | 'planner'): void {
-  const placed = new Set((state.plan?.order ?? []).flatMap((id) => partsOf(state, stepOf(state, id))));
+  const placed = new Set(planSteps(state).flatMap((step) => partsOf(state, step)));
   const replaced = Object.values(state.steps).filter(
     (part) => !placed.has(part) && (part.work ?? part.interrupted),
   );
@@ -56,9 +56,7 @@ export function settleReplaced(state: RunState, step: StepState): boolean {
 
 /** The listed steps that might repeat one of these effects. */
 export function repeaters(state: RunState, parts = replacedParts(state)): StepState[] {
-  return (state.plan?.order ?? [])
-    .map((id) => stepOf(state, id))
-    .filter((step) => parts.some((part) => mayRepeat(state, step, part)));
+  return planSteps(state).filter((step) => parts.some((part) => mayRepeat(state, step, part)));
 }
 
 /** The replaced call that must be settled before the step starts, if there is one. */
@@ -99,7 +97,7 @@ export function repeatAllowed(state: RunState, ids: string[]): void {
 export function overtakeSuccessors(state: RunState, undo: Undo): void {
   if (!isReplaced(state, undo)) return;
   const { doneIn } = stepOf(state, undo.step).work ?? {};
-  for (const step of (state.plan?.order ?? []).map((id) => stepOf(state, id))) {
+  for (const step of planSteps(state)) {
     if (!actsAfter(state, step, doneIn)) continue;
     for (const part of partsOf(state, step)) {
       if (!part.items && (part.work ?? part.interrupted))

@@ -20,6 +20,11 @@ export function itemIds(step: StepState): string[] {
   return Array.from({ length: step.items?.count ?? 0 }, (_, index) => `${step.id}[${index}]`);
 }
 
+/** The plan's steps in its order, without their items. */
+export function planSteps(state: RunState): StepState[] {
+  return (state.plan?.order ?? []).map((id) => stepOf(state, id));
+}
+
 /** The plan's steps, each followed by its items. Items that an earlier list had are not among them. */
 export function listedSteps(state: RunState): StepState[] {
   const ids = (state.plan?.order ?? []).flatMap((id) => [id, ...itemIds(stepOf(state, id))]);
