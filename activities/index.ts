@@ -1,5 +1,12 @@
+import { rounded } from '../src/core/exact-number.js';
 import type { StepRules } from '../src/core/plan/step-checks.js';
-import type { CallKind, CallRequest, Outcome, Sent } from '../src/core/run/call.js';
+import {
+  type CallKind,
+  type CallRequest,
+  type Outcome,
+  type Sent,
+  STATE_VERSION,
+} from '../src/core/run/call.js';
 import type { ArchiveRequest } from '../src/core/run/history.js';
 import { migrateSent, type SentV1 } from '../src/core/run/v1/migrate.js';
 import type { Delivery, Receipt } from '../src/core/run/webhook-batch.js';
@@ -29,13 +36,20 @@ export interface Dependencies extends CallDeps {
   isTerminated: (run: string) => Promise<boolean>;
 }
 
-/** One activity for each kind of call, one that archives, and one that calls a webhook. */
-export type Activities = { [K in CallKind]: CallActivity<K> } & {
+/** 0.1.0 never asked for a longer reply, and cannot lower a cap that a server refuses. */
+const V1_REPLY_TOKENS = 8192;
+
+type CallActivity<K extends CallKind> = (call: Sent<CallRequest<K>> | SentV1) => Promise<Outcome<K>>;
+type CallActivities = { [K in CallKind]: CallActivity<K> };
+
+/**
+ * One activity that archives, one that calls a webhook, and one for each kind of call. That has two names:
+ * `KIND.vVERSION`, and the bare `KIND` that executions of 0.1.0 use.
+ */
+export type Activities = CallActivities & {
   archive(request: ArchiveRequest): Promise<string>;
   webhook(delivery: Delivery): Promise<Receipt>;
 };
-
-type CallActivity<K extends CallKind> = (call: Sent<CallRequest<K>> | SentV1) => Promise<Outcome<K>>;
 
 export function createActivities(deps: Dependencies): Activities {
   const { store, models, isTerminated } = deps;
@@ -47,19 +61,27 @@ export function createActivities(deps: Dependencies): Activities {
 
   function activity<K extends CallKind>(
     kind: K,
-    work: (call: Sent<CallRequest<K>>, bucket: Bucket, stop: AbortSignal) => Promise<Outcome<K>>,
+    work: (
+      call: Sent<CallRequest<K>>,
+      bucket: Bucket,
+      stop: AbortSignal,
+      forV1: boolean,
+    ) => Promise<Outcome<K>>,
   ): CallActivity<K> {
-    return (given) => {
+    return async (given) => {
       const call = migrateSent(kind, given);
-      return observeCall(call, () =>
+      const forV1 = !('version' in given);
+      const outcome = await observeCall(call, () =>
         withHeartbeat(isTerminated, (stop) =>
-          work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop).catch(expected),
+          work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(expected),
         ),
       );
+      // A worker of 0.1.0 may get these values in a later call, and would take an exact number for an object.
+      return forV1 ? rounded({ outcome }).outcome : outcome;
     };
   }
 
-  return {
+  const calls: CallActivities = {
     prepare: activity('prepare', (call, bucket) => prepare(bucket, call)),
     compose: activity('compose', (call, bucket) => compose(bucket, call)),
     judge: activity('judge', (call) => judge(deps, call, agentDeps.rulesOf)),
@@ -69,8 +91,16 @@ export function createActivities(deps: Dependencies): Activities {
         ? { kind: 'ready' }
         : planByRules(call, await agentDeps.rulesOf(call.run)),
     ),
-    quote: activity('quote', (call) => prepareTurn(agentDeps, call)),
-    model: activity('model', (call, _bucket, stop) => takeTurn(agentDeps, call, stop)),
+    quote: activity('quote', async (call, _bucket, _stop, forV1) => {
+      const quote = await prepareTurn(agentDeps, call);
+      return forV1 ? { ...quote, outputTokens: Math.min(quote.outputTokens, V1_REPLY_TOKENS) } : quote;
+    }),
+    model: activity('model', (call, _bucket, stop, forV1) => takeTurn({ ...agentDeps, forV1 }, call, stop)),
+  };
+
+  return {
+    ...calls,
+    ...Object.fromEntries(Object.entries(calls).map(([kind, make]) => [`${kind}.v${STATE_VERSION}`, make])),
     webhook: (delivery) => withHeartbeat(isTerminated, () => deps.sendWebhook(delivery)),
     archive: (request) =>
       withHeartbeat(

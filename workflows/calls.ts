@@ -86,7 +86,7 @@ export class Calls {
     let cancelled = false;
     this.cancellers.set(id, () => (cancelled = true));
     this.inLocalCall = true;
-    scheduleLocalActivity<Outcome>(input.kind, [input], { ...LOCAL_OPTIONS, summary }).then(
+    scheduleLocalActivity<Outcome>(activityOf(input), [input], { ...LOCAL_OPTIONS, summary }).then(
       (outcome) => {
         this.inLocalCall = false;
         this.end(id, outcome);
@@ -106,7 +106,7 @@ export class Calls {
     const startToCloseTimeout = timeoutMsOf(input) + TIMEOUT_MARGIN_MS;
     const options = { ...ACTIVITY_OPTIONS, startToCloseTimeout, summary };
     scope
-      .run(() => scheduleActivity<Outcome>(input.kind, [input], options))
+      .run(() => scheduleActivity<Outcome>(activityOf(input), [input], options))
       .then(
         (outcome) => this.end(id, outcome),
         (failure) => this.end(id, broken(failure)),
@@ -118,6 +118,11 @@ export class Calls {
     this.ended++;
     this.report({ kind: 'call_ended', call: id, outcome });
   }
+}
+
+/** A worker of an older Belay would misread the call. It has no activity of this name, so Temporal offers it again. */
+function activityOf({ kind, version }: Sent): string {
+  return `${kind}.v${version}`;
 }
 
 function timeoutMsOf(input: Sent): number {

@@ -55,7 +55,7 @@ export async function readReply(
   const message = withCalls(reply.message, calls);
   const messages: Message[] = [message];
   const finish = async (next: Next): Promise<{ head: string; next: Next }> => ({
-    head: await append(bucket, { previous: call.quote.head, messages, memory }),
+    head: await append(bucket, { previous: call.quote.head, messages, memory }, deps),
     next,
   });
 

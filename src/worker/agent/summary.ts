@@ -37,7 +37,7 @@ export function restart(
   bucket: Bucket,
   head: string,
   { frame, messages, memory }: Transcript,
-  { summary, model }: { summary: string; model: ModelInfo },
+  { summary, model, forV1 }: { summary: string; model: ModelInfo; forV1?: boolean },
 ): Promise<string> {
   const [task] = messages;
   const fallback = clip(
@@ -51,20 +51,24 @@ export function restart(
   const opening: Message[] = [...(task ? [task] : []), { role: 'user', content }];
   const lastTurn = messages
     .slice(messages.findLastIndex(({ role }) => role === 'assistant'))
-    // Its reasoning followed from what the summary replaces, so it cannot be sent again.
-    .map((message) => (message.role === 'assistant' ? { ...message, parts: plainParts(message) } : message));
+    // Its reasoning followed from what the summary replaces, so it cannot be sent again. 0.1.0 has nothing else
+    // to give a server that demands reasoning.
+    .map((message) =>
+      message.role === 'assistant' && !forV1 ? { ...message, parts: plainParts(message) } : message,
+    );
   const room = Math.min(roomBytes(model, memory.reported), bytesOf([frame, messages]));
   const fits = bytesOf([frame, opening, lastTurn]) < 0.6 * room;
   const kept = fits ? lastTurn : lastTurn.filter(({ role }) => role === 'user');
   // The count no longer describes the request, but still tells how this model's tokens go to bytes.
   const reported = memory.reported && { ...memory.reported, tools: -1 };
-  return append(bucket, {
+  const link = {
     previous: head,
     frame,
     messages: [...opening, ...kept],
     repeated: kept.length,
     memory: { ...memory, reported },
-  });
+  };
+  return append(bucket, link, { forV1 });
 }
 
 function lineOf(message: Message): string {

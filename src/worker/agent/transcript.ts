@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
+import { rounded } from '../../core/exact-number.js';
 import { jsonSchema } from '../../core/plan/schema.js';
-import type { Message } from '../../models/contract.js';
+import type { AssistantMessage, Message } from '../../models/contract.js';
+import { callsOf, textOf } from '../../models/parts.js';
 import { readRecord, recordText } from '../../platform/store/records.js';
 import { type Bucket, digest, StorageFailure } from '../../platform/store/store.js';
 
@@ -48,7 +50,9 @@ const unorderedReply = z.object({
   calls: z.array(call),
 });
 
-const messageSchema: z.ZodType<Message | z.infer<typeof unorderedReply>> = z.union([
+type UnorderedReply = z.infer<typeof unorderedReply>;
+
+const messageSchema: z.ZodType<Message | UnorderedReply> = z.union([
   z.object({ role: z.literal('system'), text: z.string() }),
   z.object({ role: z.literal('user'), content: z.string() }),
   toolMessage,
@@ -120,9 +124,19 @@ export interface Transcript {
 /** By head, which is a hash of the content: no entry goes stale, and a turn reads only its own links. */
 const recent = new LRUCache<string, Transcript>({ max: 64 });
 
-/** Each turn stores only what it adds, under the hash of its content. Returns the new head. */
-export async function append(bucket: Bucket, link: Link): Promise<string> {
-  const text = recordText(link);
+/**
+ * Each turn stores only what it adds, under the hash of its content. Returns the new head. With `forV1`,
+ * a reply also gets the fields that a worker of 0.1.0 reads.
+ */
+export async function append(
+  bucket: Bucket,
+  link: Link,
+  { forV1 }: { forV1?: boolean } = {},
+): Promise<string> {
+  const messages = link.messages.map((one) =>
+    forV1 && one.role === 'assistant' ? { ...one, ...asUnordered(one) } : one,
+  );
+  const text = recordText({ ...link, messages });
   const head = digest(text);
   await bucket.write(`transcripts/${head}`, text);
   return head;
@@ -172,10 +186,32 @@ export async function wholeTranscripts(bucket: Bucket, heads: string[]): Promise
 async function readLink(bucket: Bucket, name: string): Promise<Link> {
   const link = await readRecord(bucket, `transcripts/${name}`, linkSchema);
   if (!link) throw new StorageFailure(`The transcript ${name} is missing from Belay's store.`);
-  return { ...link, messages: link.messages.map((one) => ('calls' in one ? asParts(one) : one)) };
+  return {
+    ...link,
+    messages: link.messages.map((one) => (one.role === 'assistant' ? orderedReply(one) : one)),
+  };
 }
 
-function asParts({ role, model, text, reasoning, calls }: z.infer<typeof unorderedReply>): Message {
+/** A reply that has both shapes is read by its parts. */
+function orderedReply(stored: AssistantMessage | UnorderedReply): Message {
+  if (!('parts' in stored)) return asParts(stored);
+  const { role, model, prefix, parts, sealed } = stored;
+  return { role, model, prefix, parts, sealed };
+}
+
+/** Without its signatures, since 0.1.0 would send them after another prefix than the one that they are bound to. */
+function asUnordered(message: AssistantMessage): UnorderedReply {
+  return {
+    role: 'assistant',
+    text: textOf(message),
+    reasoning: message.parts.flatMap((part) =>
+      part.type === 'reasoning' && !part.sealed ? [{ text: part.text }] : [],
+    ),
+    calls: callsOf(message).map(({ sealed, ...plain }) => rounded(plain)),
+  };
+}
+
+function asParts({ role, model, text, reasoning, calls }: UnorderedReply): Message {
   return {
     role,
     model,

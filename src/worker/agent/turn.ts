@@ -166,7 +166,7 @@ async function storeReply(
   if (quote.task === 'summary') {
     const text = answerOf(reply.message).trim();
     const summary = isCut && text !== '' ? `${text}\n[The summary was cut off here.]` : text;
-    const head = await restart(bucket, quote.head, transcript, { summary, model });
+    const head = await restart(bucket, quote.head, transcript, { summary, model, forV1: deps.forV1 });
     return { ...replied, head, next: { to: 'go_on' } };
   }
   // Reasoning that is sent back counts as input, though its text may be hidden.

@@ -3,6 +3,8 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
 
+export const RELEASE_0_1_0 = '9693d803ae79e0e9f702ecde1d5fd6f30b99530d';
+
 const FIXTURES = fileURLToPath(new URL('../../fixtures/', import.meta.url));
 
 const pack = (value) => gzipSync(JSON.stringify(value), { level: 9 });

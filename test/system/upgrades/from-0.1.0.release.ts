@@ -5,11 +5,11 @@ import { BelayClient } from '../../../src/client/client.js';
 import { startPostgres, withPostgres } from '../../support/postgres.js';
 import { eventually, makeWorkspace } from '../../support/service.js';
 import { withTemporal } from '../durability/trial.js';
+import { RELEASE_0_1_0 } from './fixture.js';
 import { finishesInFlight, startInFlight, startInFlightSetting } from './in-flight.js';
 
-const COMMIT = '9693d803ae79e0e9f702ecde1d5fd6f30b99530d';
 let oldMain;
-beforeAll(async () => void (oldMain = await buildRelease(COMMIT)), 600_000);
+beforeAll(async () => void (oldMain = await buildRelease(RELEASE_0_1_0)), 600_000);
 
 /** Kills a real 0.1.0 service at work. Its commands live on, and this build takes over on the same home. */
 function upgrades(startStore) {
@@ -58,6 +58,18 @@ function upgrades(startStore) {
 
   test('joined the commands that were still running, so nobody was asked about them', async () => {
     for (const id of ['command-without-probe', 'undo']) expect((await client.get(id)).gates).toEqual([]);
+  });
+
+  test('makes the calls of a run that has moved under names that a worker of 0.1.0 does not have', async () => {
+    const { createActivities } = await import(join(oldMain, '../../../activities/index.js'));
+    const { events } = await withTemporal(service, ({ workflow }) =>
+      workflow.getHandle('replan').fetchHistory(),
+    );
+    const names = events.flatMap(
+      (event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? [],
+    );
+    expect(names).toEqual(expect.arrayContaining(['model.v2', 'tool.v2']));
+    expect(names.filter((name) => name in createActivities({}))).toEqual(['archive']);
   });
 }
 

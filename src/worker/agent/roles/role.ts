@@ -27,6 +27,8 @@ export interface AgentDeps {
   toolsOf(run: RunContext): Promise<ToolInfo[]>;
   /** What a plan for this run is checked against. */
   rulesOf: (run: RunContext) => Promise<StepRules>;
+  /** The call is from an execution that 0.1.0 began, so a worker of 0.1.0 may take the next turn. */
+  forV1?: boolean;
 }
 
 export interface OpeningContext {
