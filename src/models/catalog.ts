@@ -29,6 +29,11 @@ const FAMILIES = Object.entries({
   command: /^command/,
 });
 
+/** These answer a temperature, or a forced tool call, with a 400 wherever they are served. DeepSeek thinks by default. */
+const FIXED_SAMPLING = /claude-(mythos|[a-z]+-(4[-.][7-9]\b|[5-9]))/;
+const UNFORCEABLE =
+  /claude-((sonnet|opus)-5[-.]5|(fable|mythos)-5[-.][1-9]\b)|^deepseek-(flash|reasoner|v[4-9])/;
+
 export function targetOf(name: string, endpoint: Endpoint, entry: CatalogEntry = {}): Target {
   const { id } = splitName(name);
   const { usdPerMtok, ...declared } = entry;
@@ -52,7 +57,11 @@ export function targetOf(name: string, endpoint: Endpoint, entry: CatalogEntry =
     }),
     // Claude caches wherever it is served, also before the price data knows it.
     ...(/(^|\.)claude-/.test(lastPart) && endpoint.adapter !== 'ollama' && { promptCaching: true }),
-    ...(endpoint.adapter === 'ollama' && { requiredToolChoice: false, namedToolChoice: false }),
+    ...(FIXED_SAMPLING.test(lastPart) && { temperature: false }),
+    ...((endpoint.adapter === 'ollama' || UNFORCEABLE.test(lastPart)) && {
+      requiredToolChoice: false,
+      namedToolChoice: false,
+    }),
     ...(isKnownToReason(endpoint, id) && { reasons: true }),
     ...declared,
     // The Responses API has no such field, whatever the catalog says.
@@ -92,16 +101,8 @@ const CHAT_MODEL: Capabilities = {
 function vendorAbilities(vendor: string | undefined, id: string): Capabilities {
   if (vendor === 'openai' && /^(gpt-(4o|4\.1|[5-9])|o[3-9])/.test(id))
     return { ...CHAT_MODEL, strictSchema: true, temperature: id.startsWith('gpt-4') };
-  if (vendor === 'anthropic') {
-    const forces = !/(sonnet|opus)-5-5|fable-5-[1-9]\b/.test(id);
-    return {
-      ...CHAT_MODEL,
-      structuredOutput: /^claude-[a-z]+-(4-[15-9]\b|[5-9])/.test(id),
-      temperature: !/^claude-[a-z]+-(4-[7-9]\b|[5-9])/.test(id),
-      requiredToolChoice: forces,
-      namedToolChoice: forces,
-    };
-  }
+  if (vendor === 'anthropic')
+    return { ...CHAT_MODEL, structuredOutput: /^claude-[a-z]+-(4-[15-9]\b|[5-9])/.test(id) };
   if (vendor === 'google' && id.startsWith('gemini')) return { ...CHAT_MODEL, streamedCalls: false };
   if (vendor === 'mistral' && /^(mistral-(large|medium|small)|(mini|code|dev|magi)stral)/.test(id))
     return CHAT_MODEL;

@@ -137,7 +137,7 @@ test.each(['anthropic/claude-unheard-9', 'router/anthropic/claude-unheard-9'])(
   },
 );
 
-test('a thinking server under any name gets reasoning_content on each turn with calls', async () => {
+test("a thinking server under any name gets reasoning_content on another model's turns", async () => {
   const messages = start();
   await round('deepseek/big', messages, THOUGHTFUL);
   const { body } = await round('deepseek/small', messages, 'Done.');

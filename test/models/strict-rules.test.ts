@@ -37,6 +37,7 @@ const BREAKS = {
     thinkingType: top({ thinking: { type: 'enabled', budget_tokens: 1024 } }),
     thinkingBudget: top({ model: 'claude-haiku-4-5', thinking: { type: 'enabled', budget_tokens: 1024 } }),
     temperature: top({ thinking: { type: 'adaptive' }, temperature: 0 }),
+    forcedTool: top({ tool_choice: { type: 'any' } }),
     bindingBeta: top({ thinking: { block_binding: { prefix_mismatch_behavior: 'drop_block' } } }),
     signature: set(({ messages }) => messages[1].content[0], { thinking: 'Edited.' }),
     prefix: ({ tools }) => tools.push({ ...tools[0], name: 'late' }),
@@ -65,6 +66,8 @@ const BREAKS = {
     thinkingConfig: top({
       generationConfig: { thinkingConfig: { thinkingLevel: 'low', thinkingBudget: 1 } },
     }),
+    thinkingLevel: top({ generationConfig: { thinkingConfig: { thinkingLevel: 'minimal' } } }),
+    prefill: ({ contents }) => contents.push({ role: 'model', parts: [{ text: 'So' }] }),
     callArguments: set(({ contents }) => contents[1].parts[2].functionCall, { args: '{' }),
     callOrder: ({ contents }) => contents.shift(),
     results: ({ contents }) => contents[2].parts.push(contents[2].parts[0]),
@@ -80,11 +83,13 @@ const BREAKS = {
   },
   deepseek: {
     ...CHAT,
-    reasoningContent: set(({ messages }) => messages[2], { reasoning_content: undefined }),
+    reasoningContent: ({ messages }) => messages.splice(2, 0, { role: 'assistant', content: 'So.' }),
+    forcedTool: top({ tool_choice: 'required' }),
   },
   router: {
     ...CHAT,
     markers: ({ messages }) => messages.push(...[1, 2].map(() => ({ role: 'user', content: [marker] }))),
+    forcedTool: top({ tool_choice: 'required' }),
     details: set(({ messages }) => messages[0], { content: 'Changed.' }),
   },
 };
@@ -113,4 +118,28 @@ test.each(Object.keys(PROVIDERS))('the mock of %s enforces each of its rules', a
   expect(Object.keys(BREAKS[provider])).toEqual(Object.keys(format.rules));
   for (const [rule, change] of Object.entries(BREAKS[provider]))
     expect(await post(change)).toEqual([400, `${provider}: ${rule}`]);
+});
+
+test.each([
+  ...Object.entries(PROVIDERS).flatMap(([name, { big, small }]) => [`${name}/${big}`, `${name}/${small}`]),
+  ...['mythos-5-1', 'fable-5-2', 'sonnet-5-5', 'haiku-5-5', 'sonnet-4-6'].map(
+    (id) => `anthropic/claude-${id}`,
+  ),
+  'google/gemini-3.8-flash',
+])('%s is sent no setting that it refuses', async (model) => {
+  const messages = [
+    { role: 'user', content: 'go' },
+    { role: 'assistant', model: 'another/model', parts: [{ type: 'text', text: 'Done.' }] },
+    { role: 'user', content: 'Again.' },
+  ];
+  const settings = [
+    { toolChoice: 'required', temperature: 0 },
+    { toolChoice: { name: 'add' }, topP: 0.5 },
+    { reasoning: 'none' },
+    { reasoning: 'low', toolChoice: 'required', temperature: 0 },
+  ];
+  for (const setting of settings) {
+    const reply = await strict.ask(model, { messages, tools: [ADD], maxOutputTokens: 4096, ...setting });
+    expect(reply).toMatchObject({ ok: true });
+  }
 });

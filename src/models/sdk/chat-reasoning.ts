@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { JsonObject } from '../../core/json.js';
 import type { Target } from '../catalog.js';
 import type { AssistantMessage, Message, Sealed } from '../contract.js';
-import { callsOf, reasoningOf } from '../parts.js';
+import { reasoningOf } from '../parts.js';
 import { splitName } from '../providers.js';
 
 const fieldsSchema = z.object({
@@ -55,7 +55,7 @@ function addDetail(details: JsonObject[], piece: JsonObject): void {
 }
 
 /**
- * Whether every turn with calls needs `reasoning_content`, if only an empty one. Other servers refuse the
+ * Whether every reply needs `reasoning_content`, if only an empty one. Other servers refuse the
  * field, so it goes only to one that has sent it, or that names its models as these vendors do.
  */
 export function needsReasoningContent({ id, info }: Target, messages: Message[]): boolean {
@@ -74,7 +74,7 @@ export function reasoningSentBack(
 ): Partial<JsonObject> {
   const { field, details } = reply.sealed?.chat ?? {};
   return {
-    reasoning_content: isNeeded && callsOf(reply).length > 0 ? '' : undefined,
+    reasoning_content: isNeeded ? '' : undefined,
     ...(typeof field === 'string' && { [field]: reasoningOf(reply).join('') }),
     reasoning_details: details,
   };

@@ -1,12 +1,23 @@
 // Anthropic's Messages API. Every model here checks its thinking against the prefix, as the newest ones do.
 import { createHash } from 'node:crypto';
 import { canonical, isObject } from '../../../src/core/json.js';
-import { argumentsObject, type Block, type Format, halves, hashOf, hasTwins, isSame } from './format.js';
+import {
+  argumentsObject,
+  type Block,
+  type Format,
+  halves,
+  hashOf,
+  hasTwins,
+  isSame,
+  REPORTED,
+} from './format.js';
 
 const DOCS = 'https://platform.claude.com/docs/en';
 const MESSAGES = `${DOCS}/api/messages`;
-const TOOLS = `${DOCS}/agents-and-tools/tool-use/implement-tool-use`;
-const THINKING = `${DOCS}/build-with-claude/extended-thinking`;
+const ERRORS = `${DOCS}/api/errors`;
+const TOOLS = `${DOCS}/agents-and-tools/tool-use/define-tools`;
+const CALLS = `${DOCS}/agents-and-tools/tool-use/handle-tool-calls`;
+const THINKING = `${DOCS}/build-with-claude/thinking`;
 const PREFIX = `${DOCS}/build-with-claude/preserved-thinking/prefix-checks`;
 const CACHING = `${DOCS}/build-with-claude/prompt-caching`;
 const BINDING_BETA = 'thinking-binding-controls-2026-08-01';
@@ -18,6 +29,8 @@ const idsOf = (message) => ofType(message, 'tool_use').map(({ id }) => id);
 const answered = (message) => ofType(message, 'tool_result').map((block) => block.tool_use_id);
 const takesBudget = (model) => /^claude-[a-z]+-4-[0-6]\b/.test(model);
 const isAdaptive = (model) => !/^claude-[a-z]+-4-[0-5]\b/.test(model);
+const alwaysThinks = (model) => /^claude-(fable|mythos|(opus|sonnet)-5-5)/.test(model);
+export const refusesForcing = (model) => /claude-((opus|sonnet)-5[-.]5|(fable|mythos)-5[-.][12])/.test(model);
 
 function blocks({ tools = [], system, messages }): Block[] {
   const block = (role, { cache_control: marker, ...value }): Block => ({
@@ -88,43 +101,45 @@ export const anthropic: Format = {
     cap: {
       source: MESSAGES,
       message: 'max_tokens: Field required',
-      isBroken: (body) => !(body.max_tokens >= 1),
+      isBroken: (body) => !(body.max_tokens >= 0),
     },
     emptyMessage: {
-      source: MESSAGES,
+      source: REPORTED,
       message: 'all messages must have non-empty content',
       isBroken: ({ messages }) => messages.some(({ content }) => content.length === 0),
     },
     blankText: {
-      source: MESSAGES,
+      source: REPORTED,
       message: 'text content blocks must contain non-whitespace text',
       isBroken: (body) => all(body, 'text').some(({ text }) => text.trim() === ''),
     },
     prefill: {
-      source: `${DOCS}/api/errors`,
+      source: ERRORS,
       message: 'This model does not support assistant message prefill.',
       isBroken: ({ messages }, { model }) => isAdaptive(model) && messages.at(-1).role !== 'user',
     },
+    // That names must be unique is only reported.
     toolName: {
       source: TOOLS,
-      message: 'tools: names must be unique, and match ^[a-zA-Z0-9_-]{1,64}$',
+      message: 'tools: names must be unique, and match ^[a-zA-Z0-9_-]{1,128}$',
       isBroken: ({ tools = [] }) =>
-        hasTwins(tools.map(({ name }) => name)) || tools.some(({ name }) => !/^[\w-]{1,64}$/.test(name)),
+        hasTwins(tools.map(({ name }) => name)) || tools.some(({ name }) => !/^[\w-]{1,128}$/.test(name)),
     },
     toolSchema: {
-      source: MESSAGES,
+      source: REPORTED,
       message: 'input_schema must be an object, without oneOf, allOf or anyOf at the top level',
       isBroken: ({ tools = [] }) =>
         tools.some(({ input_schema: top }) => top.type !== 'object' || top.oneOf || top.allOf || top.anyOf),
     },
     propertyKey: {
-      source: MESSAGES,
+      source: REPORTED,
       message: 'Property keys should match pattern ^[a-zA-Z0-9_.-]{1,64}$',
       isBroken: ({ tools = [] }) =>
         tools.some((tool) =>
           Object.keys(tool.input_schema.properties ?? {}).some((key) => !/^[\w.-]{1,64}$/.test(key)),
         ),
     },
+    // That ids must be unique is only reported.
     callId: {
       source: MESSAGES,
       message: '`tool_use` ids must be unique, and match ^[a-zA-Z0-9_-]+$',
@@ -137,7 +152,7 @@ export const anthropic: Format = {
       isBroken: (body) => all(body, 'tool_use').some(({ input }) => !isObject(input)),
     },
     results: {
-      source: TOOLS,
+      source: CALLS,
       message: 'Each `tool_use` block must have a corresponding `tool_result` block in the next message.',
       isBroken: ({ messages }) =>
         [...messages, undefined].some(
@@ -145,7 +160,7 @@ export const anthropic: Format = {
         ),
     },
     resultsFirst: {
-      source: TOOLS,
+      source: CALLS,
       message: '`tool_result` blocks must come first in their message',
       isBroken: ({ messages }) =>
         messages.some((message) =>
@@ -165,32 +180,42 @@ export const anthropic: Format = {
       isBroken: (body) => all(body, 'thinking').some((block) => block.cache_control),
     },
     thinkingType: {
-      source: `${DOCS}/build-with-claude/adaptive-thinking`,
+      source: ERRORS,
       message: 'This thinking.type is not supported for this model.',
       isBroken: ({ thinking }, { model }) =>
         (thinking?.type === 'enabled' && !takesBudget(model)) ||
-        (thinking?.type === 'adaptive' && !isAdaptive(model)),
+        (thinking?.type === 'adaptive' && !isAdaptive(model)) ||
+        (thinking?.type === 'disabled' && alwaysThinks(model)),
     },
     thinkingBudget: {
-      source: THINKING,
+      source: MESSAGES,
       message: 'thinking.budget_tokens must be at least 1024, and less than max_tokens',
       isBroken: ({ thinking, max_tokens: cap }) =>
         thinking?.budget_tokens < 1024 || thinking?.budget_tokens >= cap,
     },
     temperature: {
       source: THINKING,
-      message: '`temperature` may only be set to 1 when thinking is enabled.',
-      isBroken: ({ thinking, temperature = 1 }) =>
-        temperature !== 1 && /enabled|adaptive/.test(thinking?.type),
+      message: '`temperature` and `top_p` cannot be changed for this model, or while thinking is on.',
+      isBroken: ({ thinking, temperature = 1, top_p: topP }, { model }) =>
+        takesBudget(model)
+          ? (temperature !== 1 || topP < 0.95) && /enabled|adaptive/.test(thinking?.type)
+          : temperature !== 1 || topP !== undefined,
+    },
+    // With a budget for thinking, THINKING says so of every model.
+    forcedTool: {
+      source: ERRORS,
+      message: 'tool_choice: type "tool" and "any" are not supported for this model.',
+      isBroken: ({ thinking, tool_choice: choice }, { model }) =>
+        /any|tool/.test(choice?.type) && (refusesForcing(model) || thinking?.type === 'enabled'),
     },
     bindingBeta: {
-      source: PREFIX,
-      message: `block_binding requires the ${BINDING_BETA} value in the anthropic-beta header`,
+      source: ERRORS,
+      message: 'thinking.block_binding: Extra inputs are not permitted',
       isBroken: ({ thinking }, { headers }) =>
         thinking?.block_binding && !headers['anthropic-beta']?.includes(BINDING_BETA),
     },
     signature: {
-      source: THINKING,
+      source: `${THINKING}-troubleshooting`,
       message: 'Invalid `signature` in `thinking` block',
       isBroken: hasFault('text'),
     },

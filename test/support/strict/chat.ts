@@ -1,9 +1,19 @@
 // Chat Completions, as three servers speak it: Mistral, DeepSeek in thinking mode, and OpenRouter with Claude.
-import { anthropic, claudeSignature, thinkingFaults } from './anthropic.js';
-import { type Block, type Format, halves, hasTwins, isSame, type Rule, type Writing } from './format.js';
+import { anthropic, claudeSignature, refusesForcing, thinkingFaults } from './anthropic.js';
+import {
+  type Block,
+  type Format,
+  halves,
+  hasTwins,
+  isSame,
+  REPORTED,
+  type Rule,
+  type Writing,
+} from './format.js';
 
-const REFERENCE = 'https://platform.openai.com/docs/api-reference/chat/create';
-const MISTRAL_API = 'https://docs.mistral.ai/api';
+export const CHAT_REFERENCE =
+  'https://developers.openai.com/api/reference/resources/chat/subresources/completions/methods/create';
+/** The source of Mistral's SDK is all that gives these rules. */
 const MISTRAL_VALIDATOR =
   'https://github.com/mistralai/mistral-common/blob/main/src/mistral_common/protocol/instruct/validator.py';
 const DEEPSEEK_THINKING = 'https://api-docs.deepseek.com/guides/thinking_mode';
@@ -14,6 +24,7 @@ const MISTRAL_FIELDS = ['role', 'content', 'name', 'prefix', 'tool_calls', 'tool
 const listOf = (content) =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
 const callsIn = ({ messages }) => messages.flatMap((message) => message.tool_calls ?? []);
+const isForced = ({ tool_choice: choice }) => choice === 'required' || typeof choice === 'object';
 const joined = (parts, ...types) =>
   parts.flatMap((part) => (types.includes(part.type) ? part.text : [])).join('');
 
@@ -45,12 +56,12 @@ const blocks = ({ tools = [], messages }): Block[] => [
 
 const rules: Record<string, Rule> = {
   toolName: {
-    source: REFERENCE,
+    source: CHAT_REFERENCE,
     message: "Invalid 'tools.function.name': expected at most 64 characters that match ^[a-zA-Z0-9_-]+$.",
     isBroken: ({ tools = [] }) => tools.some((tool) => !/^[\w-]{1,64}$/.test(tool.function.name)),
   },
   emptyReply: {
-    source: REFERENCE,
+    source: CHAT_REFERENCE,
     message: 'An assistant message must have either content or tool_calls.',
     isBroken: ({ messages }) =>
       messages.some(
@@ -58,12 +69,12 @@ const rules: Record<string, Rule> = {
       ),
   },
   callArguments: {
-    source: REFERENCE,
+    source: CHAT_REFERENCE,
     message: "Invalid type for 'tool_calls.function.arguments': expected a string.",
     isBroken: (body) => callsIn(body).some((call) => typeof call.function.arguments !== 'string'),
   },
   results: {
-    source: REFERENCE,
+    source: REPORTED,
     message:
       "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'.",
     isBroken({ messages }) {
@@ -142,6 +153,7 @@ function chat(own: Pick<Format, 'rules' | 'cache'>, thinking, idPrefix = 'call_'
 export const mistral = chat(
   {
     rules: {
+      // That an id is used once is only reported.
       callId: {
         source: MISTRAL_VALIDATOR,
         message: 'Tool call id must be a-z, A-Z, 0-9, with a length of 9, and used once.',
@@ -162,7 +174,7 @@ export const mistral = chat(
         isBroken: ({ messages }) => messages.at(-1).role === 'assistant' && !messages.at(-1).prefix,
       },
       extraField: {
-        source: MISTRAL_API,
+        source: REPORTED,
         message: 'Extra inputs are not permitted',
         isBroken: ({ messages }) =>
           messages.flatMap(Object.keys).some((key) => !MISTRAL_FIELDS.includes(key)),
@@ -188,8 +200,14 @@ export const deepseek = chat(
       reasoningContent: {
         source: DEEPSEEK_THINKING,
         message: 'The `reasoning_content` in the thinking mode must be passed back to the API.',
-        isBroken: ({ messages }) =>
-          messages.some((message) => message.tool_calls && typeof message.reasoning_content !== 'string'),
+        isBroken: ({ messages, tools }) =>
+          tools &&
+          messages.some((one) => one.role === 'assistant' && typeof one.reasoning_content !== 'string'),
+      },
+      forcedTool: {
+        source: 'https://api-docs.deepseek.com/api/create-chat-completion',
+        message: 'Thinking mode does not support this tool_choice.',
+        isBroken: isForced,
       },
     },
     // https://api-docs.deepseek.com/guides/kv_cache
@@ -208,6 +226,10 @@ export const openrouter = chat(
         ...anthropic.rules.markers,
         source: ROUTER_CACHING,
         isBroken: (body) => blocks(body).filter(({ marked }) => marked).length > 4,
+      },
+      forcedTool: {
+        ...anthropic.rules.forcedTool,
+        isBroken: (body, { model }) => isForced(body) && refusesForcing(model),
       },
       // The router hands these to Claude, which checks them as its own API does.
       details: {

@@ -2,9 +2,12 @@ import { createHash } from 'node:crypto';
 import { readJson } from '../../../src/core/json-text.js';
 import { canonical } from '../../../src/core/json.js';
 
+/** The source of a rule for which no page of the provider's was found, only its error as users have quoted it. */
+export const REPORTED = 'a reported error';
+
 /** Something that a provider answers with a 400. */
 export interface Rule {
-  /** Where the provider says so. */
+  /** The page where the provider says so, its SDK's source, or `REPORTED`. */
   source: string;
   message: string;
   isBroken(body, context: { model: string; headers: Record<string, string> }): unknown;

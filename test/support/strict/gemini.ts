@@ -1,9 +1,8 @@
 // Google's generateContent, with a Gemini 3 model.
 import { isObject } from '../../../src/core/json.js';
-import { argumentsObject, type Block, type Format, isSame, isSigned, sign } from './format.js';
+import { argumentsObject, type Block, type Format, isSame, isSigned, REPORTED, sign } from './format.js';
 
 const REFERENCE = 'https://ai.google.dev/api/generate-content';
-const CALLING = 'https://ai.google.dev/gemini-api/docs/function-calling';
 const SIGNATURES = 'https://ai.google.dev/gemini-api/docs/thought-signatures';
 /** What SIGNATURES allows on a call that Gemini did not make. */
 const STAND_INS = ['skip_thought_signature_validator', 'context_engineering_is_the_way_to_go'];
@@ -27,18 +26,19 @@ export const gemini: Format = {
       isBroken: ({ contents }) => contents.some(({ role }) => role !== 'user' && role !== 'model'),
     },
     emptyParts: {
-      source: REFERENCE,
+      source: REPORTED,
       message: 'contents.parts must not be empty.',
       isBroken: ({ contents }) => contents.some(({ parts }) => parts.length === 0),
     },
+    // The rule on the first character is Vertex AI's.
     toolName: {
       source: REFERENCE,
       message:
-        'Invalid function name. Must start with a letter or an underscore, with a maximum length of 64.',
-      isBroken: (body) => declared(body).some(({ name }) => !/^[A-Za-z_][\w.:-]{0,63}$/.test(name)),
+        'Invalid function name. Must start with a letter or an underscore, with a maximum length of 128.',
+      isBroken: (body) => declared(body).some(({ name }) => !/^[A-Za-z_][\w.:-]{0,127}$/.test(name)),
     },
     parameters: {
-      source: REFERENCE,
+      source: REPORTED,
       message: 'Invalid JSON payload received. Unknown name at function_declarations.parameters.',
       isBroken: (body) =>
         declared(body).some(({ parameters = {} }) =>
@@ -51,13 +51,26 @@ export const gemini: Format = {
       isBroken: ({ generationConfig: { thinkingConfig = {} } = {} }) =>
         'thinkingLevel' in thinkingConfig && 'thinkingBudget' in thinkingConfig,
     },
+    thinkingLevel: {
+      source: REPORTED,
+      message: 'Thinking level MINIMAL is not supported for this model.',
+      isBroken: ({ generationConfig }, { model }) =>
+        generationConfig?.thinkingConfig?.thinkingLevel === 'minimal' &&
+        /-pro|gemini-(3\.[78]|4)/.test(model),
+    },
+    // From Gemini 3.6 on. Here it holds for every model.
+    prefill: {
+      source: 'https://ai.google.dev/gemini-api/docs/whats-new-gemini-3.6',
+      message: 'Requests ending with a model turn are not supported.',
+      isBroken: ({ contents }) => contents.at(-1).role === 'model',
+    },
     callArguments: {
       source: REFERENCE,
       message: "Invalid value at 'function_call.args' (google.protobuf.Struct).",
       isBroken: (body) => partsOf(body).some(({ functionCall: call }) => call && !isObject(call.args ?? {})),
     },
     callOrder: {
-      source: CALLING,
+      source: REPORTED,
       message:
         'Please ensure that function call turn comes immediately after a user turn or after a function response turn.',
       isBroken: ({ contents }) =>
@@ -66,7 +79,7 @@ export const gemini: Format = {
         ),
     },
     results: {
-      source: CALLING,
+      source: REPORTED,
       message:
         'Please ensure that the number of function response parts is equal to the number of function call parts.',
       isBroken: ({ contents }) =>
@@ -89,7 +102,7 @@ export const gemini: Format = {
       },
     },
     signature: {
-      source: SIGNATURES,
+      source: REPORTED,
       message: 'Corrupted thought signature.',
       isBroken: (body, { model }) =>
         partsOf(body).some(

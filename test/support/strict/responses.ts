@@ -1,10 +1,8 @@
 // OpenAI's Responses API, with a reasoning model.
-import { type Block, type Format, halves, isSame, isSigned, sign } from './format.js';
+import { CHAT_REFERENCE } from './chat.js';
+import { type Block, type Format, halves, isSame, isSigned, REPORTED, sign } from './format.js';
 
 const DOCS = 'https://developers.openai.com/api/docs';
-const REFERENCE = 'https://platform.openai.com/docs/api-reference/responses/create';
-const CALLING = `${DOCS}/guides/function-calling`;
-const REASONING = `${DOCS}/guides/reasoning`;
 
 const ofType = ({ input }, type) => input.filter((item) => item.type === type);
 const callIds = (body, type) => ofType(body, type).map((item) => item.call_id);
@@ -27,7 +25,7 @@ function block({ status, ...item }): Block {
 export const responses: Format = {
   rules: {
     cap: {
-      source: REFERENCE,
+      source: REPORTED,
       message: "Invalid 'max_output_tokens': expected a value >= 16.",
       isBroken: (body) => body.max_output_tokens < 16,
     },
@@ -37,38 +35,43 @@ export const responses: Format = {
       isBroken: (body) =>
         (body.temperature ?? body.top_p) !== undefined && (body.reasoning?.effort ?? 'none') !== 'none',
     },
+    // Taken over from Chat Completions.
     toolName: {
-      source: REFERENCE,
+      source: CHAT_REFERENCE,
       message: "Invalid 'tools.name': expected at most 64 characters that match ^[a-zA-Z0-9_-]+$.",
       isBroken: ({ tools = [] }) => tools.some(({ name }) => !/^[\w-]{1,64}$/.test(name)),
     },
+    // The guide to structured outputs says it only of `anyOf` in a strict schema.
     toolSchema: {
-      source: `${DOCS}/guides/structured-outputs`,
+      source: REPORTED,
       message:
-        "Invalid schema for function: it must have type 'object' and no oneOf, anyOf or allOf at the top level.",
+        "Invalid schema for function: it must have type 'object' and no oneOf, anyOf, allOf, enum or not at the top level.",
       isBroken: ({ tools = [] }) =>
-        tools.some(({ parameters: top }) => top.type !== 'object' || top.oneOf || top.anyOf || top.allOf),
+        tools.some(
+          ({ parameters: top }) =>
+            top.type !== 'object' || top.oneOf || top.anyOf || top.allOf || top.enum || top.not,
+        ),
     },
     strictSchema: {
-      source: CALLING,
+      source: `${DOCS}/guides/function-calling`,
       message:
         "Invalid schema for function: in strict mode 'additionalProperties' must be false, and every field required.",
       isBroken: ({ tools = [] }) =>
         tools.some(({ strict, parameters }) => strict && schemasIn(parameters).some(isOpen)),
     },
     callId: {
-      source: REFERENCE,
+      source: REPORTED,
       message: "Invalid 'call_id': expected a string of 1 to 64 characters.",
       isBroken: (body) => callIds(body, 'function_call').some((id) => !/^.{1,64}$/.test(id)),
     },
     results: {
-      source: CALLING,
+      source: REPORTED,
       message: 'No tool output found for a function call, or no call for an output.',
       isBroken: (body) =>
         !isSame(callIds(body, 'function_call').sort(), callIds(body, 'function_call_output').sort()),
     },
     unstored: {
-      source: REASONING,
+      source: REPORTED,
       message: 'Item not found. Items are not persisted when `store` is set to false.',
       isBroken: (body) =>
         body.store === false &&
@@ -76,13 +79,13 @@ export const responses: Format = {
           ofType(body, 'reasoning').some((item) => !item.encrypted_content)),
     },
     encrypted: {
-      source: REASONING,
+      source: REPORTED,
       message: 'The encrypted content for an item could not be verified.',
       isBroken: (body, { model }) =>
         ofType(body, 'reasoning').some((item) => !isSigned(item.encrypted_content, model, item.id)),
     },
     followingItem: {
-      source: REASONING,
+      source: REPORTED,
       message: "An item of type 'reasoning' was provided without its required following item.",
       isBroken: ({ input }) =>
         input.some(
@@ -91,13 +94,13 @@ export const responses: Format = {
         ),
     },
     precedingReasoning: {
-      source: REASONING,
+      source: REPORTED,
       message: "An item of type 'message' was provided without its required 'reasoning' item.",
       isBroken: ({ input }) =>
         input.some((item, at) => item.id?.startsWith('msg_after_') && input[at - 1].type !== 'reasoning'),
     },
   },
-  // https://developers.openai.com/api/docs/guides/prompt-caching
+  // https://developers.openai.com/api/docs/guides/prompt-caching. Only its earlier versions give the step.
   cache: { leastTokens: 1024, stepTokens: 128 },
   blocks: ({ tools = [], input }) => [
     ...tools.map((value) => ({ role: 'tools', value })),
