@@ -34,5 +34,5 @@ export default {
   testSequencer: '<rootDir>/scripts/test-order.js',
   testTimeout: 120_000,
   // A test file with a service spends some of its time waiting, so there are more files at work than cores.
-  maxWorkers: Math.min(availableParallelism() + 1, 8),
+  maxWorkers: Math.min(availableParallelism() + 2, 8),
 };
