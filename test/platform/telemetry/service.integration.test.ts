@@ -60,7 +60,7 @@ beforeAll(async () => {
       BELAY_LOG_LEVEL: 'debug',
       BELAY_MODEL_BACKOFF: '20ms',
       OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
-      OTEL_EXPORTER_OTLP_TIMEOUT: '1000',
+      OTEL_EXPORTER_OTLP_TIMEOUT: '5000',
       OTEL_BSP_SCHEDULE_DELAY: '50',
     },
   });
