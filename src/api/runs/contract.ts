@@ -1,5 +1,14 @@
 import type { Readable } from 'node:stream';
 import type {
+  Applied,
+  ApplyRequest,
+  Changes,
+  DiffQuery,
+  ForkRequest,
+  Restored,
+  RestoreRequest,
+} from '../../core/api/files.js';
+import type {
   FlowEntry,
   InboxGate,
   Page,
@@ -59,6 +68,15 @@ export interface Runs {
   retry(id: string, request: RetryRequest, by: string): Promise<RunView>;
   /** What that retry would do. Nothing changes. */
   previewRetry(id: string, request: RetryRequest): Promise<RetryPreview>;
+  /** The run's own changes to files, or one step's. It needs no worker. */
+  changes(id: string, query: PageQuery & { step?: string }): Promise<Changes>;
+  /** The same as a patch, which need not be text in any one encoding. */
+  diff(id: string, query: DiffQuery): Promise<Buffer>;
+  /** Takes an ended run's changes back. */
+  restore(id: string, request: RestoreRequest, by: string): Promise<Restored>;
+  /** Merges an ended run's copy into the user's folder. */
+  apply(id: string, request: ApplyRequest, by: string): Promise<Applied>;
+  fork(id: string, request: ForkRequest, by: string): Promise<{ run: RunView; created: boolean }>;
   /** Removes old ended runs from the store, this machine's spool and Temporal. */
   prune(request: PruneRequest): Promise<Pruned>;
   /** `applied` is false when the message was signalled but no worker has taken it up yet. */

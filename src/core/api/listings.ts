@@ -70,5 +70,7 @@ export interface ToolListing extends Page<ToolInfo> {
 export interface Pruned {
   dryRun: boolean;
   runs: { id: string; endedAt: string; bytes: number }[];
+  /** Old enough, and kept because their copies have changes that were never applied. */
+  spared?: string[];
   bytes: number;
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { budgetSchema, durationSchema, jsonSchema } from '../plan/schema.js';
+import { applyModeSchema, budgetSchema, durationSchema, jsonSchema, protectSchema } from '../plan/schema.js';
 
 export const DEFAULT_QUEUE = 'belay';
 
@@ -32,6 +32,13 @@ export const startRequestSchema = z.strictObject({
   planOnly: z.boolean().optional().describe("The plan is the run's output, and is not carried out."),
   accept: z.array(z.string().min(1)).optional().describe('Checks that the run must pass.'),
   tools: z.array(z.string()).optional().describe('The tools that the run may use.'),
+  snapshots: z
+    .boolean()
+    .optional()
+    .describe('Records what calls do to files. Default: if a model can write.'),
+  isolate: z.boolean().optional().describe('Runs in a private copy of the workspace.'),
+  apply: applyModeSchema.optional(),
+  protect: protectSchema.optional(),
   workItem: z.string().min(1).max(200).optional().describe("The caller's ticket id."),
   queue: z
     .string()
@@ -72,6 +79,10 @@ export const steerRequestSchema = z.strictObject({ message: z.string().trim().mi
 export const pruneRequestSchema = z.strictObject({
   olderThan: durationSchema.optional().describe('Only runs that ended at least this long ago. Default 30d.'),
   dryRun: z.boolean().optional().describe('Lists the runs, and removes nothing.'),
+  force: z
+    .boolean()
+    .optional()
+    .describe('Also removes runs whose copies have changes that were never applied.'),
 });
 
 export type PruneRequest = z.infer<typeof pruneRequestSchema>;

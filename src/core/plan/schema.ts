@@ -31,6 +31,16 @@ export const budgetSchema = z.strictObject({
 });
 
 const command = z.string().min(1);
+export const applyModeSchema = z
+  .enum(['ask', 'auto', 'never'])
+  .describe(
+    "What becomes of an isolated run's changes: a gate (default), merged unasked, or left in the copy.",
+  );
+export const protectSchema = z
+  .array(z.string().min(1).max(1000))
+  .max(100)
+  .describe('Globs of files that may not be changed or added; `!` makes an exception. Implies `isolate`.');
+const modelChoice = z.enum(['efficient', 'capable', 'handoff']);
 const variableName = z
   .string()
   .regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
@@ -83,11 +93,22 @@ export const agentStepSchema = z.strictObject({
   ...common,
   type: z.literal('agent'),
   prompt: z.string().min(1),
-  model: z.enum(['efficient', 'capable', 'handoff']).optional().describe('Default efficient.'),
+  model: modelChoice.optional().describe('Default efficient.'),
   readonly: z.boolean().optional().describe('Refuses every call that could change something.'),
   tools: z.array(z.string()).optional().describe("The tools it may use. Default: all of the run's."),
   maxTurns: z.int().positive().max(10_000).optional().describe('Default 50.'),
   outputSchema: z.record(z.string(), jsonSchema).optional().describe('A JSON Schema for the output.'),
+  isolate: z
+    .boolean()
+    .optional()
+    .describe("It works in a copy of its own, which is merged into the run's files when its checks pass."),
+  attempts: z
+    .array(modelChoice)
+    .min(1)
+    .max(20)
+    .optional()
+    .describe('The models of fresh tries, each from clean files, until the checks pass. Implies `isolate`.'),
+  protect: protectSchema.optional(),
 });
 
 const approvalStep = z.strictObject({
@@ -124,6 +145,12 @@ export const planSchema = z.strictObject({
   accept: z.array(command).optional().describe('Shell checks that must pass before the run is completed.'),
   budget: budgetSchema.optional(),
   maxParallel: z.int().positive().optional().describe('Default 8.'),
+  snapshots: z
+    .boolean()
+    .optional()
+    .describe('Records what calls do to files. Default: if a model can write.'),
+  isolate: z.boolean().optional().describe('Runs in a private copy of the workspace.'),
+  apply: applyModeSchema.optional(),
 });
 
 /** One thing wrong with a plan, a request or a config. `path` reads like `steps[2].deps[0]`. */
@@ -135,6 +162,7 @@ export const problemSchema = z.object({
   column: z.int().optional(),
 });
 
+export type ApplyMode = z.infer<typeof applyModeSchema>;
 export type Effect = z.infer<typeof effectSchema>;
 export type Budget = z.infer<typeof budgetSchema>;
 export type Step = z.infer<typeof stepSchema>;

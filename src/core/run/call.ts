@@ -60,7 +60,7 @@ export interface ToolCall {
   /** The step whose logs show the call. */
   step: string | null;
   role: 'work' | 'check' | 'undo' | 'agent';
-  /** Where it works: its paths start here, and the sandbox lets it write here. */
+  /** Where it works, or seems to if it is in a copy: its paths start here, and the sandbox lets it write here. */
   folder: string;
   action: Action;
   scope: CallScope;

@@ -37,6 +37,8 @@ const requestId = z.string().optional();
 /** Events that 0.1.0 stored have none. The API gives them null. */
 const by = actorSchema.optional();
 const ending = { stopReason: stopReasonSchema, error: runErrorSchema };
+const snapshot = z.string().describe('An opaque name for the files as they then were.');
+const touched = { paths: z.array(z.string()).describe('The first of the files.'), count: z.int() };
 const verdict = {
   gate: z.string(),
   by: z.string().nullable(),
@@ -90,7 +92,11 @@ export const runEventSchema = z.discriminatedUnion('type', [
       .optional()
       .describe('The items that an earlier try completed. The others are pending.'),
   }),
-  event('step.retried', { step, error: runErrorSchema }),
+  event('step.retried', {
+    step,
+    error: runErrorSchema,
+    model: z.string().optional().describe("The next attempt's."),
+  }),
   event('step.repairing', { step, error: runErrorSchema }),
   event('step.completed', { step, ...outputSchema.shape, stale }),
   event('step.kept', {
@@ -129,6 +135,26 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('model.handed_off', { agent }),
   event('model.escalated', { agent }),
   event('tool.called', { agent, tool: z.string(), errorType: errorTypeSchema.nullable() }),
+  event('files.opened', { isolated: z.boolean(), snapshot: snapshot.nullable() }),
+  event('files.warning', { message: z.string() }),
+  event('files.changed', {
+    step: step.nullable(),
+    ...touched,
+    snapshot,
+    escaped: z.literal(true).optional().describe("In the user's folder, though the call worked in a copy."),
+  }),
+  event('files.applied', {
+    ...touched,
+    branches: z.array(z.string()),
+    by,
+    later: z.literal(true).optional().describe('It was asked for after the run had ended.'),
+  }),
+  event('run.restored', {
+    ...touched,
+    steps: z.array(step).describe('Those whose changes are taken back, by this restore or an earlier one.'),
+    undo: z.literal(true).optional().describe('It takes the latest restore back.'),
+    by,
+  }),
   event('undo.started', { step, earlier }),
   event('undo.completed', { step, earlier }),
   event('undo.failed', { step, error: runErrorSchema, earlier }),

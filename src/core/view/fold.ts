@@ -1,5 +1,7 @@
 import type { EventOf, RunEvent } from './events.js';
-import type { GateView, Intervention, RunView, StepOutline, StepView } from './schema.js';
+import { foldFiles, isFilesEvent } from './fold-files.js';
+import { interventionOf } from './interventions.js';
+import type { GateView, RunView, StepOutline, StepView } from './schema.js';
 import { Spending } from './spending.js';
 
 type Rest = Omit<RunView, 'steps' | 'gates' | 'progress' | 'usage' | 'notices'>;
@@ -21,6 +23,7 @@ export class RunFold {
     if (intervention) run.interventions.push(intervention);
     if (event.type === 'plan.adopted') this.adopt(run, event);
     else if (event.type === 'check.ended') (this.steps.get(event.step ?? '') ?? run).checks.push(event.check);
+    else if (isFilesEvent(event)) run.files = foldFiles(run.files, event);
     else if ('agent' in event) this.spending.add(event);
     else if ('gate' in event) this.addToGate(event);
     else if ('step' in event) this.addToStep(event);
@@ -225,22 +228,6 @@ export class RunFold {
 }
 
 export const UNDECIDED = { status: 'open', decidedBy: null, decidedAt: null, comment: null } as const;
-
-function interventionOf(event: RunEvent, earlier: Intervention[]): Intervention | undefined {
-  const { at } = event;
-  if (event.type === 'run.retried') return { type: 'retry', by: event.by ?? null, at, plan: event.plan };
-  if (event.type === 'run.steered')
-    return { type: 'steer', by: event.by ?? null, at, message: event.message };
-  // A cancel that had to terminate the run shows only in its end.
-  if (
-    event.type === 'run.cancelled' &&
-    event.by &&
-    earlier.findLast(({ type }) => type !== 'steer')?.type !== 'cancel'
-  )
-    return { type: 'cancel', by: event.by, at };
-  if (event.type !== 'run.stopping' || event.stopReason !== 'cancelled') return undefined;
-  return { type: 'cancel', by: event.by ?? null, at };
-}
 
 function started({ seq, at, type, inputsBlob, ...head }: EventOf<'run.started'>): Rest {
   return {

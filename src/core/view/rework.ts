@@ -32,7 +32,14 @@ export function hadInlinePlan({ source, interventions }: RunView): boolean {
 
 /** What a person did, to be followed by when and who. */
 export function interventionText({ type, plan }: Intervention): { verb: string; how: string } {
-  const verb = { cancel: 'Cancelled', retry: 'Retried', steer: 'Steered' }[type];
+  const verb = {
+    cancel: 'Cancelled',
+    retry: 'Retried',
+    restore: 'Restored',
+    undo_restore: 'Restore undone',
+    apply: 'Applied',
+    steer: 'Steered',
+  }[type];
   return { verb, how: plan ? `, with ${plan === 'inline' ? 'an inline plan' : 'the flow reloaded'}` : '' };
 }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { budgetSchema, jsonSchema } from '../plan/schema.js';
+import { filesViewSchema } from './files.js';
 
 const time = z.string().describe('ISO 8601, UTC');
 
@@ -45,6 +46,8 @@ export const errorTypeSchema = z.enum([
   'model_unavailable',
   'cancelled',
   'storage_failed',
+  'files_failed',
+  'conflict',
   'internal',
 ]);
 
@@ -115,7 +118,16 @@ export const stepViewSchema = z.object({
     .optional(),
 });
 
-const gateKindSchema = z.enum(['approval', 'plan', 'tool', 'budget', 'doubt', 'question', 'stale']);
+const gateKindSchema = z.enum([
+  'approval',
+  'plan',
+  'tool',
+  'budget',
+  'doubt',
+  'question',
+  'stale',
+  'changes',
+]);
 
 /** What a retry would do, by the ids of steps and items. */
 export const retryPreviewSchema = z.object({
@@ -196,6 +208,7 @@ export const runHeadSchema = z.object({
   queue: z.string(),
   budget: budgetSchema,
   startedBy: actorSchema.optional(),
+  forkedFrom: z.object({ run: z.string(), after: z.string() }).optional(),
 });
 
 export const planViewSchema = z.object({
@@ -216,7 +229,7 @@ export const newPlanSchema = z
 
 /** Something that a person did to a run, other than deciding a gate. */
 const interventionSchema = z.object({
-  type: z.enum(['cancel', 'retry', 'steer']),
+  type: z.enum(['cancel', 'retry', 'steer', 'restore', 'undo_restore', 'apply']),
   by: actorSchema,
   at: time,
   message: z.string().optional().describe('What the steering said.'),
@@ -238,7 +251,8 @@ export const runViewSchema = z.object({
   steps: z.array(stepViewSchema),
   gates: z.array(gateViewSchema),
   checks: z.array(checkSchema).describe("The run's own checks."),
-  interventions: z.array(interventionSchema).describe('Who cancelled, retried or steered it, oldest first.'),
+  interventions: z.array(interventionSchema).describe('What people have done to it, oldest first.'),
+  files: filesViewSchema.optional().describe('Absent if the run takes no snapshots.'),
   usage: usageSchema,
   notices: z.array(noticeSchema).describe('Why nothing is happening, when nothing is.'),
   startedAt: time,

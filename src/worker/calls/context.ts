@@ -13,7 +13,9 @@ import type { Permissions } from '../../tools/permissions/schema.js';
 import type { Toolbox } from '../../tools/toolbox.js';
 import type { Surroundings } from '../../workspace/command/environment.js';
 import type { Spool } from '../../workspace/command/spool.js';
+import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
+import type { RawPath } from '../../workspace/snapshots/change.js';
 import { loadScope } from './scope.js';
 
 /** What a worker makes calls with. */
@@ -38,6 +40,10 @@ export interface CallContext {
   scope: Scope;
   grant: Grant;
   policy: Policy;
+  /** The private copy in which the call really works, if any. */
+  copy?: MountedCopy;
+  /** The paths, from the repository's root, that this run alone has changed since their last commit. */
+  ownPaths?(): Promise<Set<RawPath>>;
 }
 
 export async function loadCallContext(deps: CallDeps, call: Sent<ToolCall>): Promise<CallContext> {
