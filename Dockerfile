@@ -16,7 +16,7 @@ FROM node:24-bookworm-slim
 RUN apt-get update \
   && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git procps \
   && rm -rf /var/lib/apt/lists/* \
-  && install -d -o node -g node -m 700 /var/lib/belay \
+  && install -d -o node -g node -m 700 /var/lib/belay /var/lib/belay-work \
   && install -d -o node -g node /workspace
 COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules

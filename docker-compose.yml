@@ -20,10 +20,13 @@ x-belay: &belay
   volumes:
     # With no name, so that each container has a home of its own.
     - /var/lib/belay
+    # Snapshots and private copies, which all who share the workspace share too.
+    - work:/var/lib/belay-work
     - ${BELAY_WORKSPACE:-workspace}:/workspace
 x-belay-environment: &belay-environment
   BELAY_STORE_URL: postgres://temporal:${POSTGRES_PASSWORD}@postgres:5432/belay
   BELAY_PUBLIC_URL: ${BELAY_PUBLIC_URL:-http://127.0.0.1:7766}
+  BELAY_WORK_DIR: /var/lib/belay-work
   TEMPORAL_ADDRESS: temporal:7233
 
 services:
@@ -155,4 +158,5 @@ configs:
 
 volumes:
   postgres:
+  work:
   workspace:

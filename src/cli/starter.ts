@@ -1,4 +1,4 @@
-/** Every setting is at its default or commented out. A comment that starts with no capital is a setting. */
+/** Every setting but `isolate` is at its default or commented out. A comment that starts with no capital is a setting. */
 export const STARTER_CONFIG = `# Belay's settings. Paths are relative to this file. \`belay doctor\` checks them.
 
 # Each file in this folder is a flow that can be started by name.
@@ -6,6 +6,9 @@ flows: ./flows
 
 # The folders that a run may work in. The first is the default.
 workspaces: [.]
+
+# A goal works in a private copy, and its changes reach your files once you approve them.
+isolate: true
 
 permissions:
   # What calls may change: read_only, workspace_write or full_access.

@@ -59,6 +59,8 @@ export function makeCallRig(options = {}) {
     tools: { list: async () => infos, get: async (name) => all.find((tool) => tool.name === name) },
     permissions: permissionsOf(permissions),
     hasWorkspace: () => true,
+    workDir: join(home, 'work'),
+    excluded: () => [],
   };
   const started = (async () => {
     const config = await loadConfig({ cwd: dir, env: {} });

@@ -1,4 +1,4 @@
-import type { Budget } from '../../core/plan/schema.js';
+import type { ApplyMode, Budget } from '../../core/plan/schema.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
 import type { Store } from '../../platform/store/store.js';
 import type { Permissions } from '../../tools/permissions/schema.js';
@@ -15,6 +15,9 @@ export interface RunSettings extends WorkspaceSettings {
   flows: string;
   budget: Budget;
   permissions: Permissions;
+  /** For goals only, like `apply`. */
+  isolate: boolean;
+  apply: ApplyMode;
   webhooks: WebhookConfig[];
 }
 

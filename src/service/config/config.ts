@@ -5,7 +5,7 @@ import { RequestError } from '../../core/api/request-error.js';
 import { rounded } from '../../core/exact-number.js';
 import { parseLoosely } from '../../core/plan/loose.js';
 import type { Entry } from '../../core/plan/normalise.js';
-import type { Budget } from '../../core/plan/schema.js';
+import type { ApplyMode, Budget } from '../../core/plan/schema.js';
 import type { HandoffSettings } from '../../models/contract.js';
 import { DEFAULT_HANDOFF } from '../../models/handoff.js';
 import { checkProviders } from '../../models/schema.js';
@@ -27,6 +27,9 @@ export interface Config {
   handoff: HandoffSettings;
   budget: Budget;
   permissions: Permissions;
+  /** For goals only, like `apply`. */
+  isolate: boolean;
+  apply: ApplyMode;
   tokens: Tokens;
   webhooks: WebhookConfig[];
   mcp: Record<string, ServerConfig>;
@@ -61,6 +64,8 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     handoff: { ...DEFAULT_HANDOFF, ...settings.handoff },
     budget: settings.budget ?? {},
     permissions: permissionsOf(settings.permissions),
+    isolate: settings.isolate ?? false,
+    apply: settings.apply ?? 'ask',
     tokens: settings.tokens ?? {},
     webhooks: settings.webhooks ?? [],
     mcp: settings.mcp ?? {},

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { tokensSchema } from '../../api/access/tokens.js';
-import { budgetSchema } from '../../core/plan/schema.js';
+import { applyModeSchema, budgetSchema } from '../../core/plan/schema.js';
 import { catalogEntrySchema, handoffSchema, modelName, providerSchema } from '../../models/schema.js';
 import { mcpSchema } from '../../tools/mcp/schema.js';
 import { permissionsSchema } from '../../tools/permissions/schema.js';
@@ -19,6 +19,8 @@ export const configSchema = z.strictObject({
   handoff: handoffSchema.optional().describe('How a step moves from the capable model to the efficient one.'),
   budget: budgetSchema.optional().describe('Defaults for every run.'),
   permissions: permissionsSchema.optional().describe('What calls may do, and when a person is asked.'),
+  isolate: z.boolean().optional().describe('Goals run in a private copy of the workspace.'),
+  apply: applyModeSchema.optional(),
   tokens: tokensSchema.optional().describe('API tokens by name, each with its role.'),
   webhooks: webhooksSchema.optional().describe('Where to tell that a gate has opened or a run has ended.'),
   mcp: mcpSchema.optional().describe('MCP servers by name. Their tools are called SERVER__TOOL.'),

@@ -1,3 +1,4 @@
+import { isAbsolute } from 'node:path';
 import { RequestError } from '../../core/api/request-error.js';
 import { parseDuration } from '../../core/duration.js';
 import { isWebUrl } from '../../worker/webhooks/schema.js';
@@ -29,6 +30,10 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     throw new RequestError('invalid', `BELAY_IDLE_EXIT is "${idleExit}". Give a duration such as 90s or 5m.`);
   }
   readHostSilence(env);
+  if (env.BELAY_WORK_DIR && !isAbsolute(env.BELAY_WORK_DIR)) {
+    const advice = "Give the absolute path of a folder of Belay's own.";
+    throw new RequestError('invalid', `BELAY_WORK_DIR is "${env.BELAY_WORK_DIR}". ${advice}`);
+  }
   const rate = env.BELAY_RATE_LIMIT || USUAL_RATE;
   if (!/^[1-9]\d{0,8}$/.test(rate)) {
     throw new RequestError('invalid', `BELAY_RATE_LIMIT is "${rate}". Give the requests a second, from 1.`);

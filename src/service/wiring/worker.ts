@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Client } from '@temporalio/client';
 import { CancelledFailure } from '@temporalio/common';
@@ -29,6 +30,7 @@ import { awaitClosing, openWebhookSender } from '../../worker/webhooks/sender.js
 import type { Spool } from '../../workspace/command/spool.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
 import { openSandbox } from '../../workspace/sandbox/index.js';
+import { hiddenBelow, workDirOf } from '../../workspace/sandbox/protected.js';
 import type { Config } from '../config/config.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
 import { readHostSilence } from '../config/settings.js';
@@ -64,6 +66,9 @@ export interface RunningWorker {
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { config, home, target, env, client, store, spool, rules, toolbox, models } = options;
   const journal = new Journal(store, ensureHostId(home), readHostSilence(env));
+  const workDir = workDirOf(home, env);
+  // The sandbox can hide only what exists when a command starts.
+  if (env.BELAY_WORK_DIR) mkdirSync(workDir, { recursive: true, mode: 0o700 });
   const sandbox = await openSandbox({ home, config, env, log: say });
   const secrets = options.background ? new HomeSecrets(home) : undefined;
   const activities = createActivities({
@@ -80,6 +85,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     sandbox,
     permissions: config.permissions,
     hasWorkspace: (folder) => resolveWorkspace(config, folder) === folder,
+    workDir,
+    excluded: (root) => hiddenBelow({ home, config, env }, root),
     models: observeModels(models),
     handoff: config.handoff,
     sendWebhook: openWebhookSender({

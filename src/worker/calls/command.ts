@@ -62,6 +62,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   const sandboxed = isSandboxed(policy, { sandbox });
   const limits = { network, readonly: permission.readonly || policy.onlyReads };
   const online = network || !sandboxed;
+  const mutates = permission.mutates && !(sandboxed && limits.readonly);
 
   const launch = ({ idempotencyKey }: Attempt, folder: string): Launch => {
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
@@ -124,6 +125,8 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     warning: online ? REACHES_TEMPORAL : undefined,
     permission,
     effect: effectFor(call, author, permission.mutates ? 'once' : 'read'),
+    writes: mutates ? { line, confined: sandboxed } : undefined,
+    outside: permission.mutates && online,
     detached: true,
     memo,
     tellsDoubt: call.role === 'agent' && !online,

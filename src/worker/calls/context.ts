@@ -30,6 +30,10 @@ export interface CallDeps {
   permissions: Permissions;
   /** Whether the worker's config lets a run work in this folder. */
   hasWorkspace(folder: string): boolean;
+  /** Where snapshots and private copies are kept: a real path, hidden from commands and file tools. */
+  workDir: string;
+  /** The hidden paths inside a root, which its snapshots and copies leave out. */
+  excluded(root: string): RawPath[];
 }
 
 /** One call, and all that it is made with. */
@@ -46,12 +50,16 @@ export interface CallContext {
   ownPaths?(): Promise<Set<RawPath>>;
 }
 
-export async function loadCallContext(deps: CallDeps, call: Sent<ToolCall>): Promise<CallContext> {
+export async function loadCallContext(
+  deps: CallDeps,
+  call: Sent<ToolCall>,
+  copy?: MountedCopy,
+): Promise<CallContext> {
   const { run } = call;
   const bucket = deps.store.run(run.id);
   const grant = await loadGrant(bucket, run.grant);
   const policy = new Policy(deps.permissions, grant.permissions, deps.sandbox, call.folder);
-  return { deps, call, bucket, grant, policy, scope: await loadScope(bucket, call.scope) };
+  return { deps, call, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
 }
 
 const commandEnd = {
@@ -94,6 +102,13 @@ export interface ResolvedCall {
   warning?: string;
   permission: PermissionRequest;
   effect: Effect;
+  /**
+   * Undefined if it provably changes no file in the folder. A file tool gives the `path` on the disk, which is in the
+   * copy if there is one. Any other call is `confined` if the sandbox keeps it inside the workspace.
+   */
+  writes?: { path: string } | { line?: string; confined: boolean };
+  /** It may change something other than the folder's files. */
+  outside: boolean;
   /** It needs no journal. */
   pure?: boolean;
   /** It outlives its worker, and another attempt on the same machine joins it. */

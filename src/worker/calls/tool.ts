@@ -9,6 +9,7 @@ import type { Ended } from '../../platform/journal/journal.js';
 import { keepUntilStored } from '../../platform/journal/keep.js';
 import { putOutput, readOutput } from '../../platform/store/outputs.js';
 import { diffOf } from '../../tools/permissions/diff.js';
+import type { PermissionRequest } from '../../tools/permissions/request.js';
 import { toolPermission } from '../../tools/permissions/tool-request.js';
 import { CallLost, type Tool, type ToolContext, UnfitResult } from '../../tools/tool.js';
 import { fitArguments, literalArguments } from './arguments.js';
@@ -106,11 +107,19 @@ export async function resolveTool(
     shown,
     permission,
     effect: heldTo,
+    ...changesOf(permission),
     pure: tool.pure,
     detached: false,
     run,
     probe: tool.probe && probe,
   };
+}
+
+function changesOf({ mutates, target }: PermissionRequest): Pick<ResolvedCall, 'writes' | 'outside'> {
+  if (!mutates || target.kind === 'url') return { outside: mutates };
+  if (target.kind !== 'path') return { writes: { confined: false }, outside: true };
+  const { absolute, relative } = target.file.resolved;
+  return { writes: { path: absolute }, outside: relative === null };
 }
 
 function rejectionOn(signal: AbortSignal): Promise<never> {

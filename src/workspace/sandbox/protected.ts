@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { type RawPath, toRawPath } from '../snapshots/change.js';
 import { repositoryOf } from './git.js';
 import { realPath, within } from './paths.js';
 
@@ -50,12 +51,28 @@ export interface Premises {
   env: NodeJS.ProcessEnv;
 }
 
+/** Where snapshots and private copies are kept. */
+export function workDirOf(home: string, env: NodeJS.ProcessEnv): string {
+  return realPath(resolve(home, env.BELAY_WORK_DIR || 'work'));
+}
+
+/** The hidden paths inside a folder, which no snapshot or copy of it may hold. */
+export function hiddenBelow(premises: Premises, root: string): RawPath[] {
+  const inside = [...new Set(hiddenPaths(premises).map(realPath))].filter(
+    (path) => path !== root && within(root, path),
+  );
+  return inside
+    .filter((path) => !inside.some((other) => other !== path && within(other, path)))
+    .map((path) => toRawPath(relative(root, path)));
+}
+
 export function hiddenPaths({ home, env }: Premises): string[] {
   const user = env.HOME || homedir();
   const configs = [join(user, '.config'), env.XDG_CONFIG_HOME || []].flat();
   const states = [join(user, '.local', 'state'), env.XDG_STATE_HOME || []].flat();
   return [
     home,
+    workDirOf(home, env),
     ...states.map((state) => join(state, 'belay')),
     ...IN_USER_HOME.map((name) => join(user, name)),
     ...configs.flatMap((dir) => IN_USER_CONFIG.map((name) => join(dir, name))),

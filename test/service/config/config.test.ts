@@ -17,6 +17,8 @@ test('no file and an empty file both give the defaults', async () => {
     handoff: { planningPrompt: expect.any(String), mutatingTools: [], replayReasoning: false },
     budget: {},
     flows: join(dir, 'flows'),
+    isolate: false,
+    apply: 'ask',
     workspaces: [dir],
     temporal: {},
     mcp: {},
