@@ -10,6 +10,15 @@ export type {
   StartRequest,
   SteerRequest,
 } from './core/api/requests.js';
+export type {
+  Applied,
+  ApplyRequest,
+  Changes,
+  DiffQuery,
+  ForkRequest,
+  Restored,
+  RestoreRequest,
+} from './core/api/files.js';
 export type { ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
 export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';

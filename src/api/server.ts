@@ -8,13 +8,14 @@ import { Spend } from '../models/gateway/spend.js';
 import type { ModelRoster } from '../models/listing.js';
 import { fastifyLogger, metricsRoute, observeRequests } from '../platform/telemetry/requests.js';
 import { type Access, guardRoutes } from './access/auth.js';
-import type { BudgetOf } from './access/runner.js';
+import type { StandingOf } from './access/runner.js';
 import type { App } from './app.js';
 import { acceptJson, answerJson } from './body.js';
 import { type GatewayOptions, gatewayRoutes } from './gateway/routes.js';
 import { describeRoutes } from './openapi.js';
 import { classify, HttpProblem, sendProblem, sendUnreadable } from './problems.js';
 import { type ConsoleOptions, consoleRoutes } from './routes/console.js';
+import { fileRoutes } from './routes/files.js';
 import { gateRoutes } from './routes/gates.js';
 import { modelRoutes } from './routes/models.js';
 import { plannerRoutes } from './routes/planner.js';
@@ -37,7 +38,7 @@ export interface ApiOptions {
   gateway: GatewayOptions;
   access: Access;
   console: ConsoleOptions;
-  budgetOf: BudgetOf;
+  standingOf: StandingOf;
   /** A fault of this machine, such as a full disk, that is the true cause of whatever fails meanwhile. */
   obstacle?: () => RequestError | undefined;
   host: string;
@@ -56,7 +57,7 @@ export interface Api {
 }
 
 export async function startApi(options: ApiOptions): Promise<Api> {
-  const { runs, models, access, budgetOf, host, port, keepAliveMs = 15_000 } = options;
+  const { runs, models, access, standingOf, host, port, keepAliveMs = 15_000 } = options;
   const app = fastify({
     bodyLimit: LIMITS.requestBytes,
     forceCloseConnections: true,
@@ -81,13 +82,14 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   acceptJson(app);
   await app.register(fastifySSE, { heartbeatInterval: keepAliveMs });
   await describeRoutes(app);
-  runRoutes(app, runs, budgetOf);
-  for (const routes of [healthRoutes, streamRoutes, gateRoutes, planRoutes, plannerRoutes]) routes(app, runs);
+  runRoutes(app, runs, standingOf);
+  for (const routes of [healthRoutes, streamRoutes, fileRoutes, gateRoutes, planRoutes, plannerRoutes])
+    routes(app, runs);
   modelRoutes(app, models);
   usageRoute(app, runs, new Spend(options.gateway.store));
   await consoleRoutes(app, options.console);
   metricsRoute(app);
-  scheduleRoutes(app, options.schedules, budgetOf);
+  scheduleRoutes(app, options.schedules, standingOf);
   await gatewayRoutes(app, options.gateway);
 
   const listening = new URL(await app.listen({ host, port }));

@@ -1,4 +1,13 @@
 import type {
+  Applied,
+  ApplyRequest,
+  Changes,
+  DiffQuery,
+  ForkRequest,
+  Restored,
+  RestoreRequest,
+} from '../core/api/files.js';
+import type {
   FlowEntry,
   InboxGate,
   Page,
@@ -131,6 +140,40 @@ export class BelayClient {
   /** What `retry` would keep, run and ask with this request. Nothing changes. */
   previewRetry(id: string, request: RetryRequest = {}): Promise<RetryPreview> {
     return this.#transport.json({ path: `${runPath(id)}/retry`, body: { ...request, dryRun: true } });
+  }
+
+  /** The files that the run, or one of its steps, has changed. */
+  changes(id: string, query: PageQuery & { step?: string } = {}): Promise<Changes> {
+    return this.#transport.json({ path: `${runPath(id)}/changes`, query: { ...query } });
+  }
+
+  /** Those changes as a patch, read as UTF-8. To apply it, take `diffBytes`: a file may have another encoding. */
+  async diff(id: string, query: DiffQuery = {}): Promise<string> {
+    return new TextDecoder().decode(await this.diffBytes(id, query));
+  }
+
+  diffBytes(id: string, query: DiffQuery = {}): Promise<Uint8Array> {
+    const call = { path: `${runPath(id)}/diff`, query: { ...query } };
+    return this.#transport.send(call, async (response) => new Uint8Array(await response.arrayBuffer()));
+  }
+
+  /** Takes an ended run's changes to files back. Files that were edited since, and collide, are left alone. */
+  restore(id: string, request: RestoreRequest = {}): Promise<Restored> {
+    return this.#transport.json({ path: `${runPath(id)}/restore`, body: request, once: !request.dryRun });
+  }
+
+  /** Merges an ended run's copy into the workspace. A conflict is an answer here, and changes no file. */
+  apply(id: string, request: ApplyRequest = {}): Promise<Applied> {
+    return this.#transport.json({ path: `${runPath(id)}/apply`, body: request, once: !request.dryRun });
+  }
+
+  /** Starts a new, isolated run from the end of a step. With an `id`, the same request again returns the same run. */
+  fork(id: string, request: ForkRequest): Promise<RunView> {
+    return this.#transport.json({
+      path: `${runPath(id)}/fork`,
+      body: request,
+      once: request.id === undefined,
+    });
   }
 
   /** Removes the runs that ended more than `olderThan` ago, by default `30d`. */

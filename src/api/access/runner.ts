@@ -1,6 +1,7 @@
+import type { ForkRequest } from '../../core/api/files.js';
 import { RequestError } from '../../core/api/request-error.js';
 import type { RetryRequest, StartRequest } from '../../core/api/requests.js';
-import { type Budget, budgetSchema } from '../../core/plan/schema.js';
+import { type ApplyMode, type Budget, budgetSchema } from '../../core/plan/schema.js';
 import { hadInlinePlan } from '../../core/view/rework.js';
 import { isLooser } from '../runs/budget.js';
 import type { Runs } from '../runs/contract.js';
@@ -11,6 +12,7 @@ import { hasRole, requireRole } from './roles.js';
 const RUNNER_FIELDS = new Set<string>([
   ...['goal', 'flow', 'id', 'inputs', 'context', 'workspace', 'budget'],
   ...['strategy', 'replan', 'review', 'planOnly', 'tools', 'workItem'],
+  ...['snapshots', 'isolate', 'apply', 'protect'],
 ]);
 
 const WHY: Record<string, string> = {
@@ -19,11 +21,18 @@ const WHY: Record<string, string> = {
   queue: 'The workers of another queue may reach more.',
 };
 
-/** The budget that a flow, or a goal, gets when its request names none. */
-export type BudgetOf = (flow: string | undefined) => Promise<Budget>;
+/** What holds for a run unless its request says otherwise. */
+export interface Standing {
+  budget: Budget;
+  isolate?: boolean;
+  apply?: ApplyMode;
+}
+
+/** What holds for a registered flow, or else for a goal. */
+export type StandingOf = (flow: string | undefined) => Promise<Standing>;
 
 export async function authoriseStart(
-  budgetOf: BudgetOf,
+  standingOf: StandingOf,
   caller: Caller,
   request: StartRequest,
 ): Promise<void> {
@@ -31,7 +40,20 @@ export async function authoriseStart(
   for (const field of Object.keys(request).filter((key) => !RUNNER_FIELDS.has(key))) {
     requireRole(caller, 'admin', field === 'plan' ? 'An inline plan' : `The field "${field}"`, WHY[field]);
   }
-  if (request.budget) refuseRaise(await budgetOf(request.flow), request.budget);
+  if (request.snapshots === false)
+    requireRole(
+      caller,
+      'admin',
+      'Turning snapshots off',
+      "Without them, a run's changes cannot be taken back.",
+    );
+  const standing = await standingOf(request.flow);
+  if (request.budget) refuseRaise(standing.budget, request.budget);
+  if (!standing.isolate) return;
+  const why = `${request.flow === undefined ? 'The config' : 'The flow'} sets "isolate".`;
+  if (request.isolate === false) requireRole(caller, 'admin', 'Running without isolation', why);
+  if (request.apply === 'auto' && standing.apply !== 'auto')
+    requireRole(caller, 'admin', 'Applying changes without a gate', why);
 }
 
 export async function authoriseRetry(
@@ -60,6 +82,18 @@ export async function authoriseRetry(
   if (!budget) return;
   const reloaded = request.reload ? await runs.previewRetry(id, unasked) : undefined;
   refuseRaise(reloaded?.budget?.limits ?? run.budget, budget);
+}
+
+export async function authoriseFork(
+  runs: Runs,
+  caller: Caller,
+  id: string,
+  { budget }: ForkRequest,
+): Promise<void> {
+  if (hasRole(caller, 'admin')) return;
+  const run = await runs.get(id);
+  if (hadInlinePlan(run)) requireRole(caller, 'admin', 'Forking an inline plan');
+  if (budget) refuseRaise(run.budget, budget);
 }
 
 /** Refuses a budget that is looser in any way than the one that would hold without it. */

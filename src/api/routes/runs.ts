@@ -16,12 +16,12 @@ import {
   runSummarySchema,
   runViewSchema,
 } from '../../core/view/schema.js';
-import { authoriseRetry, authoriseStart, type BudgetOf } from '../access/runner.js';
+import { authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';
 import { pageOf, pageQuery, problems, prunedSchema, runParams, startedRunSchema } from './schemas.js';
 
-export function runRoutes(app: App, runs: Runs, budgetOf: BudgetOf): void {
+export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
   app.post(
     '/v1/runs',
     {
@@ -36,7 +36,7 @@ export function runRoutes(app: App, runs: Runs, budgetOf: BudgetOf): void {
       },
     },
     async ({ body, headers, caller }, reply) => {
-      await authoriseStart(budgetOf, caller, body);
+      await authoriseStart(standingOf, caller, body);
       const key = headers['idempotency-key'];
       if (key !== undefined && body.id !== undefined && key !== body.id) {
         const message = 'it differs from the Idempotency-Key header; both name the run, so send only one';

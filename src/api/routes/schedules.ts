@@ -6,7 +6,7 @@ import {
   triggeredSchema,
 } from '../../core/api/schedule.js';
 import type { Caller } from '../access/keyring.js';
-import { authoriseStart, type BudgetOf } from '../access/runner.js';
+import { authoriseStart, type StandingOf } from '../access/runner.js';
 import type { App } from '../app.js';
 import type { Schedules } from '../schedules/schedules.js';
 import { pageOf, pageQuery, problems } from './schemas.js';
@@ -14,10 +14,10 @@ import { pageOf, pageQuery, problems } from './schemas.js';
 const params = z.object({ id: scheduleIdSchema });
 const response = { 200: scheduleViewSchema, ...problems };
 
-export function scheduleRoutes(app: App, schedules: Schedules, budgetOf: BudgetOf): void {
+export function scheduleRoutes(app: App, schedules: Schedules, standingOf: StandingOf): void {
   /** Whoever could not start a schedule's run may not change the schedule either. */
   const authorise = async (caller: Caller, id: string): Promise<void> =>
-    authoriseStart(budgetOf, caller, (await schedules.definition(id)).run);
+    authoriseStart(standingOf, caller, (await schedules.definition(id)).run);
 
   app.post(
     '/v1/schedules',
@@ -31,7 +31,7 @@ export function scheduleRoutes(app: App, schedules: Schedules, budgetOf: BudgetO
       },
     },
     async ({ body: { paused = false, ...definition }, caller }, reply) => {
-      await authoriseStart(budgetOf, caller, definition.run);
+      await authoriseStart(standingOf, caller, definition.run);
       const { schedule, created } = await schedules.create(definition, paused);
       return reply
         .code(created ? 201 : 200)

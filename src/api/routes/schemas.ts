@@ -47,6 +47,10 @@ export const flowEntrySchema = z.object({
 export const prunedSchema = z.object({
   dryRun: z.boolean(),
   runs: z.array(z.object({ id: z.string(), endedAt: z.string(), bytes: z.int() })),
+  spared: z
+    .array(z.string())
+    .optional()
+    .describe('Old enough, and kept because their copies have changes that were never applied.'),
   bytes: z.int().describe('What these runs take in the store.'),
 });
 

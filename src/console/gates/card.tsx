@@ -21,7 +21,9 @@ const TITLES: Record<GateForm, string> = {
   failed_undo: 'Undo failed',
   unknown_output: 'Unknown output',
   possible_repeat: 'Possible repeat',
+  next_attempt: 'Next attempt',
   stale: 'Stale work',
+  changes: 'Changes',
   question: 'Question',
 };
 

@@ -1,10 +1,10 @@
 import type { Keyring } from '../../api/access/keyring.js';
+import type { Standing } from '../../api/access/runner.js';
 import type { ConsoleOptions } from '../../api/routes/console.js';
 import { standingBudget } from '../../api/runs/budget.js';
 import { loadRegistered } from '../../api/runs/flows.js';
 import type { Api } from '../../api/server.js';
 import { RequestError } from '../../core/api/request-error.js';
-import type { Budget } from '../../core/plan/schema.js';
 import { hasCode } from '../../platform/error-code.js';
 import type { Config } from '../config/config.js';
 import { fullDiskError } from '../home/disk.js';
@@ -32,7 +32,7 @@ export async function listen(
         gateway,
         console,
         access: { keyring, allowedHosts, requestsPerSecond },
-        budgetOf: (flow) => unaskedBudget(config, flow),
+        standingOf: (flow) => standingOf(config, flow),
         obstacle: () => fullDiskError(home),
         host,
         port,
@@ -51,13 +51,14 @@ export async function listen(
   throw new RequestError('conflict', `Port ${ports[0]} on ${host} is taken or reserved. ${advice}`);
 }
 
-/** The budget that a registered flow, or else a goal, gets when its request names none. */
-async function unaskedBudget(config: Config, flow: string | undefined): Promise<Budget> {
-  if (flow === undefined) return standingBudget(config.budget);
+async function standingOf(config: Config, flow: string | undefined): Promise<Standing> {
+  if (flow === undefined)
+    return { budget: standingBudget(config.budget), isolate: config.isolate, apply: config.apply };
   // Tool names are checked when the run starts.
   const { checked } = await loadRegistered(config.flows, flow, {
     ...localPlanRules(),
     openTools: () => true,
   });
-  return standingBudget(config.budget, checked?.plan);
+  const plan = checked?.plan;
+  return { budget: standingBudget(config.budget, plan), isolate: plan?.isolate, apply: plan?.apply };
 }
