@@ -1,0 +1,169 @@
+// Looks at and changes single paths of a folder, never through a link. What must not be parted from the check
+// before it is synchronous.
+import * as fs from 'node:fs';
+import { open } from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
+import { codeOf, hasCode, isOutOfSpace } from '../../platform/error-code.js';
+import { hashBlob } from './blobs.js';
+import { FilesFailure, type FileVersion, pathOnDisk, pathText, type RawPath } from './change.js';
+import { permissionsOf, regularFile } from './merge.js';
+
+/** A larger file is never replaced, since it would have to be saved first. */
+const MAX_FILE_BYTES = 256 * 1024 * 1024;
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+export interface Place {
+  /** The parents that are folders, outermost first, up to the first that is not. */
+  folders: RawPath[];
+  /** That first one, if something else has its name. */
+  obstacle?: { path: RawPath; isLink: boolean };
+  /** Of what is at the path itself. */
+  stats?: fs.BigIntStats;
+}
+
+export interface Found extends Place {
+  /** Null for a folder too. Undefined for what can't be saved: a special, unreadable or huge file. */
+  version: FileVersion | null | undefined;
+  content?: Buffer;
+}
+
+/** Outermost first. */
+export function parentsOf(path: RawPath): RawPath[] {
+  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+}
+
+/** Turns an error of the file system into one for the user. */
+export async function naming<T>(folder: string, path: RawPath, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (codeOf(error) === undefined) throw error;
+    throw new FilesFailure(`Could not change ${pathText(path)} in ${folder}: ${reasonOf(error)}.`);
+  }
+}
+
+export function reasonOf(error: unknown): string {
+  if (isOutOfSpace(error)) return 'the disk is full';
+  if (hasCode(error, 'EACCES', 'EPERM', 'EROFS')) return `permission denied (${codeOf(error)})`;
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function locate(folder: string, path: RawPath): Place {
+  const statsOf = (at: RawPath): fs.BigIntStats | undefined =>
+    fs.lstatSync(pathOnDisk(folder, at), { bigint: true, throwIfNoEntry: false });
+  const folders: RawPath[] = [];
+  for (const parent of parentsOf(path)) {
+    const stats = statsOf(parent);
+    if (!stats) return { folders };
+    if (!stats.isDirectory()) return { folders, obstacle: { path: parent, isLink: stats.isSymbolicLink() } };
+    folders.push(parent);
+  }
+  return { folders, stats: statsOf(path) };
+}
+
+export async function look(folder: string, path: RawPath): Promise<Found> {
+  await setImmediate();
+  const place = locate(folder, path);
+  const { stats } = place;
+  if (!stats || stats.isDirectory()) return { ...place, version: null };
+  const file = pathOnDisk(folder, path);
+  try {
+    if (stats.isSymbolicLink()) {
+      const content = fs.readlinkSync(file, 'buffer');
+      return { ...place, content, version: { mode: '120000', oid: await hashBlob(content) } };
+    }
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return { ...place, version: undefined };
+    const handle = await open(file, fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    const content = await handle.readFile().finally(() => handle.close());
+    return { ...place, content, version: regularFile(await hashBlob(content), Number(stats.mode) & 0o7777) };
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return { folders: place.folders, version: null };
+    if (hasCode(error, 'EACCES', 'EPERM', 'ELOOP', 'EINVAL')) return { ...place, version: undefined };
+    throw error;
+  }
+}
+
+export function isUntouched(then: fs.BigIntStats | undefined, now: fs.BigIntStats | undefined): boolean {
+  return (['ino', 'size', 'mode', 'mtimeNs', 'ctimeNs'] as const).every((key) => then?.[key] === now?.[key]);
+}
+
+/** The folder and those in it, innermost first, if they hold no files but those that are going. */
+export async function foldersToClear(
+  folder: string,
+  path: RawPath,
+  isGoing: (path: RawPath) => boolean,
+): Promise<RawPath[] | undefined> {
+  const folders: RawPath[] = [];
+  for (const name of await fs.promises.readdir(pathOnDisk(folder, path), 'latin1')) {
+    const entry = `${path}/${name}`;
+    if (isGoing(entry)) continue;
+    if (!fs.lstatSync(pathOnDisk(folder, entry), { throwIfNoEntry: false })?.isDirectory()) return undefined;
+    const inner = await foldersToClear(folder, entry, isGoing);
+    if (!inner) return undefined;
+    folders.push(...inner);
+  }
+  return [...folders, path];
+}
+
+/** One that holds anything stays, and so does one that can't be removed. */
+export function removeIfEmpty(folder: string, path: RawPath): void {
+  try {
+    if (locate(folder, path).stats?.isDirectory()) fs.rmdirSync(pathOnDisk(folder, path));
+  } catch (error) {
+    if (codeOf(error) === undefined) throw error;
+  }
+}
+
+/** Makes those that are missing, outermost first, as far as nothing is in the way. */
+export function makeFolders(folder: string, paths: RawPath[]): void {
+  for (const path of paths) {
+    const { folders, stats } = locate(folder, path);
+    if (!stats && folders.length === parentsOf(path).length) fs.mkdirSync(pathOnDisk(folder, path));
+  }
+}
+
+/** A new file, which has reached the disk when this returns. */
+export async function createFile(
+  file: Buffer,
+  version: FileVersion,
+  content: Buffer,
+  owner: Owner | undefined,
+): Promise<void> {
+  if (version.mode === '120000') {
+    fs.symlinkSync(content, file);
+    giveTo(file, owner);
+    return;
+  }
+  const handle = await open(file, 'wx', 0o600);
+  try {
+    await handle.writeFile(content);
+    giveTo(file, owner);
+    fs.fchmodSync(handle.fd, permissionsOf(version));
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Only root may give a file away. Others may still choose among their groups. */
+function giveTo(file: Buffer, owner: Owner | undefined): void {
+  if (!owner) return;
+  try {
+    fs.lchownSync(file, -1, owner.gid);
+    fs.lchownSync(file, owner.uid, -1);
+  } catch (error) {
+    if (!hasCode(error, 'EPERM', 'EINVAL', 'ENOTSUP')) throw error;
+  }
+}
+
+/** Makes the names in the folders around these paths survive a power cut. */
+export async function syncParents(folder: string, paths: RawPath[]): Promise<void> {
+  for (const parent of new Set(paths.flatMap((path) => ['', ...parentsOf(path)]))) {
+    const handle = await open(pathOnDisk(folder, parent), fs.constants.O_DIRECTORY).catch(() => undefined);
+    await handle?.sync().finally(() => handle.close());
+  }
+}
