@@ -2,22 +2,32 @@ import { structuredPatch } from 'diff';
 import { type ReactNode, useMemo } from 'react';
 import { writeYaml } from '../core/yaml-text.js';
 import { visible } from './format.js';
+import { type DiffLine, linesOf } from './patch.js';
 
-const KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted' };
-
+/** The stylesheet draws the line numbers, so that they are not copied with the text. */
 export function Diff({ patch }: { patch: string }): ReactNode {
+  const lines = useMemo(() => linesOf(patch), [patch]);
+  const highest = lines.reduce((most, { before = 0, after = 0 }) => Math.max(most, before, after), 0);
+  const style: Record<string, number> = { '--digits': String(highest).length };
   return (
-    <pre className="diff" tabIndex={0}>
-      {patch
-        .replace(/\n$/, '')
-        .split('\n')
-        .map((line, index) => (
-          <span key={index} className={KINDS[line.charAt(0)]}>
-            {visible(line)}
-            {'\n'}
-          </span>
-        ))}
+    <pre className={highest > 0 ? 'diff numbered' : 'diff'} style={style} tabIndex={0}>
+      {lines.map((line, index) => (
+        <Line key={index} {...line} />
+      ))}
     </pre>
+  );
+}
+
+function Line({ kind, text, before, after, differs }: DiffLine): ReactNode {
+  const bare = text.replace(/\r$/, '');
+  return (
+    <span className={kind} data-before={before} data-after={after} data-line={after ?? before}>
+      {visible(bare.slice(0, differs?.from))}
+      {differs && <mark>{visible(bare.slice(differs.from, differs.to))}</mark>}
+      {differs && visible(bare.slice(differs.to))}
+      {bare !== text && <i title="The line ends in a carriage return">␍</i>}
+      {'\n'}
+    </span>
   );
 }
 

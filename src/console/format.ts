@@ -36,9 +36,16 @@ export function textOf(value: unknown): string {
 
 /** Spells out the characters that could hide or reorder what a person is about to approve. */
 export function visible(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => {
-    return `‹U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}›`;
-  });
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelled);
+}
+
+/** The same for a name, in which a line break could pass for a second name. */
+export function oneLine(name: string): string {
+  return visible(name).replace(/[\n\t]/g, spelled);
+}
+
+function spelled(character: string): string {
+  return `‹U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}›`;
 }
 
 /** A command's output without its colour codes and carriage returns. */

@@ -4,6 +4,7 @@ import type { StartRequest } from '../core/api/requests.js';
 import { readNumber } from '../core/exact-number.js';
 import type { Json } from '../core/json.js';
 import { budgetOf, OnUnavailable } from './budget.js';
+import { FileOptions, fileOptionsOf } from './files/options.js';
 import { parseJson, textOf, visible } from './format.js';
 import { Alert, Await, Empty, Tabs } from './parts.js';
 import { useAction, useLoad } from './requests.js';
@@ -135,6 +136,7 @@ function StartForm({
     const read: Read = (name) => textOf(form.get(name) ?? '');
     const run = await client.start({
       ...request(read),
+      ...fileOptionsOf(read),
       workItem: read('workItem') || undefined,
       budget: budgetOf(read('usd'), read('onUnavailable')),
       review: form.has('review') || undefined,
@@ -161,6 +163,7 @@ function StartForm({
       <label className="check">
         <input type="checkbox" name="review" /> Review the plan before it runs
       </label>
+      <FileOptions />
       <Alert>{action.error}</Alert>
       <div className="controls">
         <button className="primary" disabled={action.busy}>

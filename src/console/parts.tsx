@@ -1,6 +1,7 @@
-import { useState, type KeyboardEvent, type ReactNode } from 'react';
+import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from 'react';
 import { span, textOf, visible, words } from './format.js';
 import type { Loaded } from './requests.js';
+import { changesLink } from './route.js';
 
 export function Alert({ children }: { children: string | undefined }): ReactNode {
   return children ? (
@@ -28,6 +29,15 @@ export function Ago({ at }: { at: string }): ReactNode {
   );
 }
 
+export function ChangesLink({ run, children }: { run: string; children: ReactNode }): ReactNode {
+  // The address may be this one already, and then nothing else would move the page.
+  return (
+    <a href={changesLink(run)} onClick={() => document.querySelector('[role=tablist]')?.scrollIntoView()}>
+      {children}
+    </a>
+  );
+}
+
 export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
     <div className="empty">
@@ -47,10 +57,30 @@ export function Await<T>({ of, children }: { of: Loaded<T>; children: (data: T) 
   );
 }
 
-/** Only the chosen panel is drawn. One whose content is `false` has no tab. */
-export function Tabs({ label, panels }: { label: string; panels: Record<string, ReactNode> }): ReactNode {
+/** Only the chosen panel is drawn. One whose content is `false` has no tab. `linked` is the one that the address names. */
+export function Tabs({
+  label,
+  panels,
+  linked,
+  onChosen,
+}: {
+  label: string;
+  panels: Record<string, ReactNode>;
+  linked?: string;
+  onChosen?: () => void;
+}): ReactNode {
   const names = Object.keys(panels).filter((name) => panels[name] !== false);
-  const [chosen, choose] = useState('');
+  const [chosen, setChosen] = useState(linked ?? '');
+  const list = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (linked === undefined) return;
+    setChosen(linked);
+    list.current?.scrollIntoView();
+  }, [linked]);
+  function choose(name: string): void {
+    setChosen(name);
+    onChosen?.();
+  }
   const current = names.includes(chosen) ? chosen : (names[0] ?? '');
   function move(event: KeyboardEvent<HTMLElement>): void {
     if (event.key !== 'ArrowLeft' && event.key !== 'ArrowRight') return;
@@ -61,7 +91,7 @@ export function Tabs({ label, panels }: { label: string; panels: Record<string, 
   }
   return (
     <div>
-      <div role="tablist" aria-label={label} onKeyDown={move}>
+      <div ref={list} role="tablist" aria-label={label} onKeyDown={move}>
         {names.map((name) => (
           <button
             key={name}

@@ -28,3 +28,7 @@ function decoded(part: string): string {
 export function runLink(id: string, step?: string): string {
   return `#/runs/${encodeURIComponent(id)}${step === undefined ? '' : `?step=${encodeURIComponent(step)}`}`;
 }
+
+export function changesLink(id: string): string {
+  return `${runLink(id)}?tab=Changes`;
+}

@@ -32,7 +32,10 @@ export function Shell(): ReactNode {
 
   function content(): ReactNode {
     if (page === 'inbox') return <InboxPage inbox={inbox} />;
-    if (page === 'runs' && id) return <RunPage key={id} id={id} step={query.get('step') ?? undefined} />;
+    if (page === 'runs' && id)
+      return (
+        <RunPage key={id} id={id} step={query.get('step') ?? undefined} tab={query.get('tab') ?? undefined} />
+      );
     if (page === 'runs') return <RunsPage key={query.toString()} query={query} />;
     if (page === 'usage') return <UsagePage key={query.toString()} query={query} />;
     if (page === 'new') return <NewPage />;

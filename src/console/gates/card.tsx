@@ -2,13 +2,14 @@ import { type ReactNode, useState } from 'react';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
-import { formOf, type GateForm } from '../../core/view/gate-form.js';
+import { changesOf, formOf, type GateForm } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 import { visible } from '../format.js';
-import { Ago, Alert, Badge, Code } from '../parts.js';
+import { Ago, Alert, Badge, ChangesLink, Code } from '../parts.js';
 import { useAction } from '../requests.js';
 import { runLink } from '../route.js';
 import { useRole, useSession } from '../session.js';
+import { Consequences } from './changes.js';
 import { editableOf } from './edits.js';
 import { Subject } from './subject.js';
 
@@ -35,6 +36,11 @@ const OUTCOMES: Partial<Record<GateForm, Record<string, string>>> = {
   stale: { rerun: 'Run them again', keep: 'Keep them' },
 };
 
+const APPROVALS: Partial<Record<GateForm, string>> = {
+  changes: 'Apply',
+  next_attempt: 'Start the next attempt',
+};
+
 const OUTPUT_LABELS: Partial<Record<GateForm, string>> = {
   doubt: 'Its output, if it happened and you know it',
   unknown_output: 'Its output',
@@ -44,11 +50,13 @@ interface Props {
   run: string;
   gate: GateView;
   linked?: boolean;
+  /** The run works in a private copy. */
+  isolated?: boolean;
   onDecided: (outcome: string) => void;
 }
 
 export function GateCard(props: Props): ReactNode {
-  const { run, gate, linked } = props;
+  const { run, gate, linked, isolated } = props;
   const { name } = useSession().service.caller;
   const mayDecide = useRole('approver') && (gate.approvers?.includes(name) ?? true);
   const tone = gate.kind === 'doubt' ? 'failed' : 'waiting';
@@ -68,7 +76,13 @@ export function GateCard(props: Props): ReactNode {
         </small>
       </div>
       <p className="message">{visible(gate.message)}</p>
-      <Subject gate={gate} />
+      <Subject run={run} gate={gate} />
+      {isolated && gate.kind !== 'changes' && (
+        <p className="muted">
+          The run's changes to files are still in its private copy.{' '}
+          <ChangesLink run={run}>See the diff so far</ChangesLink>
+        </p>
+      )}
       {gate.pending ? (
         <Pending form={formOf(gate)} {...gate.pending} />
       ) : mayDecide ? (
@@ -114,6 +128,9 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
   const [output, setOutput] = useState('');
   const asks = gate.kind === 'question';
   const form = formOf(gate);
+  const changes = changesOf(gate);
+  // There, a rejection with a comment does not end the run.
+  const revises = changes?.revisable === true && comment.trim() !== '';
 
   function button(label: string, style: string, request: () => DecideRequest, ready = true): ReactNode {
     const decide = action.submit(async () => {
@@ -148,7 +165,7 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
       });
     }
     if (!editable || draft === undefined)
-      return button('Approve', 'primary', () => ({ decision: 'approve' }));
+      return button(APPROVALS[form] ?? 'Approve', 'primary', () => ({ decision: 'approve' }));
     const edited = (): DecideRequest => ({ decision: 'approve', edit: editable.read(draft) });
     return button('Approve as edited', 'primary', edited, draft !== editable.text);
   }
@@ -179,11 +196,14 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
           />
         </label>
       )}
+      {changes && <Consequences of={changes} />}
       <Alert>{action.error}</Alert>
       <div className="controls">
         <input
           aria-label={asks ? 'Your answer' : 'Comment'}
-          placeholder={asks ? 'Your answer' : 'Comment (optional)'}
+          placeholder={
+            asks ? 'Your answer' : changes?.revisable ? 'What should change?' : 'Comment (optional)'
+          }
           value={comment}
           onChange={(event) => setComment(event.target.value)}
         />
@@ -193,7 +213,8 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
             {draft === undefined ? 'Edit' : 'Discard edit'}
           </button>
         )}
-        {button('Reject', 'danger', () => ({ decision: 'reject' }))}
+        {changes?.revisable && button('Request changes', '', () => ({ decision: 'reject' }), revises)}
+        {button('Reject', 'danger', () => ({ decision: 'reject' }), !revises)}
       </div>
     </>
   );

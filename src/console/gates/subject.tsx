@@ -1,15 +1,24 @@
 import type { ReactNode } from 'react';
 import { writeJson } from '../../core/json-text.js';
 import { isObject, type JsonObject } from '../../core/json.js';
-import { moreStaleSteps } from '../../core/view/gate-form.js';
+import { changesOf, moreStaleSteps } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
 import { Changes, Diff } from '../diff.js';
 import { textOf, visible } from '../format.js';
 import { Code } from '../parts.js';
+import { ChangesToApply } from './changes.js';
 
 /** Every field of the subject, never shortened: it is what an approval releases. */
-export function Subject({ gate: { kind, subject, message } }: { gate: GateView }): ReactNode {
+export function Subject({
+  run,
+  gate: { kind, subject, message },
+}: {
+  run: string;
+  gate: GateView;
+}): ReactNode {
+  const changes = changesOf({ kind, subject });
+  if (changes) return <ChangesToApply run={run} of={changes} />;
   if (kind === 'plan') return <PlanSubject subject={subject} />;
   if (kind === 'stale') {
     const lines = moreStaleSteps({ subject, message }).map(({ id, why }) => `${id}: ${why}.`);

@@ -6,13 +6,21 @@ import type { Intervention, RunView } from '../../core/view/schema.js';
 import { visible } from '../format.js';
 import { Ago, Alert, Code, Some } from '../parts.js';
 import { useAction } from '../requests.js';
+import { runLink } from '../route.js';
 import { useSession } from '../session.js';
 
-/** Who started, cancelled, retried and steered a run, and what it was given. */
+/** Who started a run and from what, and what people have done to it since. */
 export function Origin({ run }: { run: RunView }): ReactNode {
   return (
     <section className="card stack tight" aria-label="Record">
       <Act verb="Started" by={run.startedBy} at={run.startedAt} />
+      {run.forkedFrom && (
+        <p>
+          Forked from{' '}
+          <a href={runLink(run.forkedFrom.run, run.forkedFrom.after)}>{visible(run.forkedFrom.run)}</a>, after{' '}
+          <code>{run.forkedFrom.after}</code>
+        </p>
+      )}
       <Inputs run={run} />
       <Some of={run.interventions}>
         {(act, index) => <Act key={index} {...act} {...interventionText(act)} />}

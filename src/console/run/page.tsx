@@ -1,10 +1,13 @@
 import type { ReactNode } from 'react';
 import { splitError } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { ChangesTab } from '../files/changes.js';
+import { FilesSummary } from '../files/summary.js';
 import { plain, visible, words } from '../format.js';
 import { GateCard } from '../gates/card.js';
 import { Ago, Alert, Await, Empty, Some, Tabs } from '../parts.js';
 import { useLoad } from '../requests.js';
+import { runLink } from '../route.js';
 import { RunHeader } from './actions.js';
 import { Figures } from './figures.js';
 import { PlanGraph } from './graph.js';
@@ -15,7 +18,7 @@ import { StepList } from './step-list.js';
 import { StepPanel } from './step-panel.js';
 import { Timeline } from './timeline.js';
 
-export function RunPage({ id, step }: { id: string; step: string | undefined }): ReactNode {
+export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: string }): ReactNode {
   const loaded = useLoad(id, (client) => client.get(id), {
     everyMs: ({ endedAt, steps }) => (endedAt ? 10_000 : 1000 + steps.length),
   });
@@ -26,8 +29,17 @@ export function RunPage({ id, step }: { id: string; step: string | undefined }):
           <RunHeader run={run} onChanged={loaded.reload} />
           <Standstill run={run} />
           <Some of={run.gates.filter(({ status }) => status === 'open')}>
-            {(gate) => <GateCard key={gate.id} run={id} gate={gate} onDecided={loaded.reload} />}
+            {(gate) => (
+              <GateCard
+                key={gate.id}
+                run={id}
+                gate={gate}
+                isolated={run.files?.isolated}
+                onDecided={loaded.reload}
+              />
+            )}
           </Some>
+          {run.files && <FilesSummary run={run} files={run.files} onChanged={loaded.reload} />}
           <Figures run={run} />
           <Origin run={run} />
           {run.status === 'completed' && (run.unknown ?? (run.output !== null && run.output !== '')) && (
@@ -36,7 +48,7 @@ export function RunPage({ id, step }: { id: string; step: string | undefined }):
               <OutputView run={id} of={run} />
             </section>
           )}
-          <Work run={run} chosen={step} />
+          <Work run={run} chosen={step} tab={tab} />
         </>
       )}
     </Await>
@@ -69,7 +81,7 @@ function Standstill({ run }: { run: RunView }): ReactNode {
   );
 }
 
-function Work({ run, chosen }: { run: RunView; chosen: string | undefined }): ReactNode {
+function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: string }): ReactNode {
   const current = run.steps.filter(({ superseded, parent }) => !superseded && parent === undefined);
   const step =
     run.steps.find(({ id }) => id === chosen) ??
@@ -80,6 +92,8 @@ function Work({ run, chosen }: { run: RunView; chosen: string | undefined }): Re
       <div className="card">
         <Tabs
           label="Views of the run"
+          linked={tab}
+          onChosen={() => tab !== undefined && location.replace(runLink(run.id, chosen))}
           panels={{
             Graph: planned ? (
               <PlanGraph run={run} selected={step?.id} />
@@ -88,6 +102,7 @@ function Work({ run, chosen }: { run: RunView; chosen: string | undefined }): Re
             ),
             Timeline: planned && <Timeline run={run} selected={step?.id} />,
             Steps: planned && <StepList run={run.id} steps={run.steps} selected={step?.id} />,
+            Changes: run.files !== undefined && <ChangesTab run={run} />,
             Revisions: run.plan !== null && <Revisions run={run} />,
             Planner: (run.plan?.author === 'model' || (run.goal !== null && run.usage.modelCalls > 0)) && (
               <Transcript run={run} conversation="@planner" />

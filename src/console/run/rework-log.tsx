@@ -3,6 +3,7 @@ import type { BelayClient } from '../../client/client.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { eventsUpTo } from '../events.js';
 import { plain, visible } from '../format.js';
 import { Ago, Await, Some } from '../parts.js';
 import { useLoad } from '../requests.js';
@@ -40,18 +41,15 @@ export function ReworkLog({ run }: { run: RunView }): ReactNode {
   );
 }
 
-/** Reads only as far as the view, so that no connection stays open. A reset takes the view back. */
+/** A reset takes the view back. */
 async function readOn(client: BelayClient, run: RunView, known: Log): Promise<Log> {
   if (known.seq === run.seq) return known;
   const log: Log = known.seq < run.seq ? structuredClone(known) : { seq: 0, lines: [] };
-  const done = new AbortController();
-  for await (const event of client.events(run.id, { after: log.seq, signal: done.signal })) {
+  for await (const event of eventsUpTo(client, run, log.seq)) {
     const text = textOf(event);
     if (text !== undefined) log.lines.push({ seq: event.seq, at: event.at, text });
     log.seq = event.seq;
-    if (log.seq >= run.seq) break;
   }
-  done.abort();
   return log;
 }
 

@@ -1,7 +1,11 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
+import { hadInlinePlan } from '../../core/view/rework.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
+import { ChangesTab } from '../files/changes.js';
 import { count, dollars, plain, took, visible } from '../format.js';
 import { Alert, Badge, Tabs } from '../parts.js';
+import { useRole } from '../session.js';
+import { ForkForm } from './fork-form.js';
 import { Logs } from './logs.js';
 import { Marks } from './marks.js';
 import { Checks, OutputView, Transcript } from './records.js';
@@ -12,6 +16,11 @@ export function StepPanel({ run, step }: { run: RunView; step: StepView }): Reac
   const { id, type, status, usage, checks, undo } = step;
   const items = run.steps.filter(({ parent }) => parent === id);
   const ran = step.startedAt !== null && items.length === 0;
+  const mayFork = useRole(hadInlinePlan(run) ? 'admin' : 'runner');
+  const [forking, setForking] = useState(false);
+  const recorded = run.files !== undefined;
+  const forkable = mayFork && recorded && status === 'completed' && !step.parent && !step.superseded;
+  const acts = type !== 'approval' && type !== 'merge';
   const facts = [
     type,
     took(step),
@@ -26,7 +35,9 @@ export function StepPanel({ run, step }: { run: RunView; step: StepView }): Reac
         <Badge status={status} />
         <Marks of={step} />
         <small className="muted end">{facts.filter(Boolean).join(' · ')}</small>
+        {forkable && !forking && <button onClick={() => setForking(true)}>Fork from here</button>}
       </div>
+      {forking && <ForkForm run={run} step={id} onClose={() => setForking(false)} />}
       {step.description && <p className="message">{visible(step.description)}</p>}
       {status === 'waiting' && <p className="muted">It waits for a decision at its gate, above.</p>}
       {step.reason && <p className="muted">{visible(step.reason)}</p>}
@@ -45,7 +56,8 @@ export function StepPanel({ run, step }: { run: RunView; step: StepView }): Reac
               <OutputView run={run.id} step={id} of={step} />
             ),
             Transcript: ran && type === 'agent' && <Transcript run={run} conversation={id} />,
-            Logs: ran && type !== 'approval' && type !== 'merge' && <Logs run={run.id} step={step} />,
+            Logs: ran && acts && <Logs run={run.id} step={step} />,
+            Changes: recorded && acts && <ChangesTab run={run} step={id} />,
             Checks: checks.length > 0 && <Checks checks={checks} />,
           }}
         />

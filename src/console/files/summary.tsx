@@ -1,0 +1,120 @@
+import { type ReactNode, useState } from 'react';
+import type { FilesView } from '../../core/view/files.js';
+import type { RunView } from '../../core/view/schema.js';
+import { count, oneLine, visible } from '../format.js';
+import { Await, Badge, ChangesLink } from '../parts.js';
+import { useLoad } from '../requests.js';
+import { useRole } from '../session.js';
+import { ApplyForm } from './apply-form.js';
+import { ESCAPED, FileLines, Paths, Total } from './parts.js';
+import { RestoreForm } from './restore-form.js';
+
+const LISTED = 8;
+
+interface Props {
+  run: RunView;
+  files: FilesView;
+  onChanged: () => void;
+}
+
+/** What a run means for the user's files: its warnings from the start, and at its end what it changed. */
+export function FilesSummary(props: Props): ReactNode {
+  const { run, files } = props;
+  const atGate = run.gates.some(({ kind, status }) => kind === 'changes' && status === 'open');
+  return (
+    <>
+      {files.warnings.map((warning) => (
+        <p key={warning} className="banner waiting" role="status">
+          {visible(warning)}
+        </p>
+      ))}
+      {run.endedAt !== null && <Ending {...props} />}
+      {run.endedAt === null && files.isolated && !atGate && (
+        <p className="muted">
+          The run works in a private copy of the workspace.{' '}
+          <ChangesLink run={run.id}>See its changes</ChangesLink>
+        </p>
+      )}
+    </>
+  );
+}
+
+function Ending({ run, files, onChanged }: Props): ReactNode {
+  const [mayRestore, mayApply] = [useRole('runner'), useRole('approver')];
+  const [form, open] = useState<'restore' | 'undo' | 'apply'>();
+  const loaded = useLoad(run.id, (client) => client.changes(run.id, { limit: LISTED }), { version: run.seq });
+  const shared = { run, onChanged, onClose: () => open(undefined) };
+  return (
+    <Await of={loaded}>
+      {({ items, total, escaped, git }) => {
+        const changed = total.files > 0;
+        const inCopy = files.isolated && files.unapplied;
+        const pending = inCopy && (changed || git !== null);
+        // A warning may say that nothing was recorded, and then nobody knows that nothing changed.
+        if (!changed && !git && escaped.length === 0 && files.warnings.length > 0) return null;
+        return (
+          <section className="card stack tight" aria-label="Files">
+            <div className="heading">
+              {changed ? <Total of={total} /> : <strong>No file was changed</strong>}
+              {(changed || git) && <ChangesLink run={run.id}>See the changes</ChangesLink>}
+              {form === undefined && (
+                <div className="controls end">
+                  {mayRestore && files.restored && (
+                    <button onClick={() => open('undo')}>Undo the restore</button>
+                  )}
+                  {mayRestore && changed && !inCopy && (
+                    <button onClick={() => open('restore')}>Restore</button>
+                  )}
+                  {mayApply && pending && (
+                    <button className="primary" onClick={() => open('apply')}>
+                      Apply
+                    </button>
+                  )}
+                </div>
+              )}
+            </div>
+            {(changed || pending || files.branches.length > 0) && <Whereabouts files={files} />}
+            {git?.command && !files.isolated && <p>The run also moved HEAD.</p>}
+            <Paths title={ESCAPED} of={escaped} tone="failed" />
+            {form === undefined && changed && <FileLines of={items} />}
+            {form === undefined && total.files > items.length && (
+              <p className="muted">and {count(total.files - items.length, 'more file')}</p>
+            )}
+            {form === 'apply' && <ApplyForm {...shared} />}
+            {(form === 'restore' || form === 'undo') && (
+              <RestoreForm key={form} {...shared} undo={form === 'undo'} onUndo={() => open('undo')} />
+            )}
+          </section>
+        );
+      }}
+    </Await>
+  );
+}
+
+function Whereabouts({
+  files: { isolated, unapplied, restored, branches },
+}: {
+  files: FilesView;
+}): ReactNode {
+  if (!isolated && !restored) return null;
+  const [tone, label, meaning] = unapplied
+    ? ['waiting', 'not applied', "The changes wait in the run's private copy."]
+    : restored
+      ? [
+          'cancelled',
+          'restored',
+          'A restore has taken changes back. The diff still shows all that the run did.',
+        ]
+      : ['completed', 'applied', 'The changes were merged into the workspace.'];
+  return (
+    <p>
+      <Badge status={tone}>{label}</Badge> {meaning}
+      {branches.length > 0 && (
+        <>
+          {' '}
+          Its commits are on <code>{oneLine(branches.join(', '))}</code>.
+        </>
+      )}
+    </p>
+  );
+}
