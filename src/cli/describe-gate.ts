@@ -1,9 +1,13 @@
 import { isObject } from '../core/json.js';
-import { formOf, type GateForm, moreStaleSteps } from '../core/view/gate-form.js';
+import { changesOf, formOf, type GateForm, moreStaleSteps } from '../core/view/gate-form.js';
 import type { GateView } from '../core/view/schema.js';
 import type { Context } from './context.js';
+import { changesLines, patchColour } from './describe-files.js';
 import { describePlan, field } from './describe-plan.js';
+import { note } from './output.js';
 import { byWhom, indent, oneLine, roughly, valueText } from './text.js';
+
+const BAR = '  │ ';
 
 /** What an approval needs beside the gate's name, and what each choice means where its flags do not say. */
 const APPROVALS: Partial<Record<GateForm, { flags: string[]; means?: string }[]>> = {
@@ -27,6 +31,8 @@ const APPROVALS: Partial<Record<GateForm, { flags: string[]; means?: string }[]>
     { flags: ['--outcome', 'rerun'], means: 'run these steps again' },
     { flags: ['--outcome', 'keep'], means: 'go on with what they did before' },
   ],
+  next_attempt: [{ flags: [], means: 'start the next attempt' }],
+  changes: [{ flags: [], means: 'apply the changes' }],
   question: [{ flags: ['--comment', 'ANSWER'] }],
 };
 
@@ -39,9 +45,18 @@ export function describeGate(gate: GateView): string {
     gate.expiresAt !== null && `expires in ${roughly(Date.parse(gate.expiresAt) - Date.now())}`,
   ];
   // The bar marks the text as the run's, so that it cannot pass for Belay's own words.
-  const body = [gate.message, ...subjectLines(gate)].join('\n').replace(/^/gm, '  │ ');
+  const body = [gate.message, ...subjectLines(gate)].join('\n').replace(/^/gm, BAR);
   const shown = `Gate ${gate.id} (${facts.filter(Boolean).join(', ')})\n${body}`;
   return gate.pending ? `${shown}\n  ${describePending(gate.pending)}` : shown;
+}
+
+/** Shows a gate to the person who is about to be asked. */
+export function noteGate(context: Context, run: string, gate: GateView): void {
+  if (gate.kind !== 'changes') note(describeGate(gate), 'yellow');
+  else
+    for (const line of describeGate(gate).split('\n'))
+      note(line, line.startsWith(BAR) ? patchColour(line.slice(BAR.length)) : 'yellow');
+  for (const line of howToSee(context, run, gate)) note(indent(line));
 }
 
 export function describePending({ decision, by, comment, edit }: NonNullable<GateView['pending']>): string {
@@ -52,6 +67,8 @@ export function describePending({ decision, by, comment, edit }: NonNullable<Gat
 }
 
 function subjectLines({ kind, subject, message }: GateView): string[] {
+  const changes = changesOf({ kind, subject });
+  if (changes) return changesLines(changes);
   if (kind === 'plan') return describePlan(subject);
   if (kind === 'stale') return moreStaleSteps({ subject, message }).map(({ id, why }) => `${id}: ${why}.`);
   return Object.entries(subject)
@@ -73,7 +90,24 @@ export function howToDecide(context: Context, run: string, gate: GateView): stri
   const approvals = (APPROVALS[formOf(gate)] ?? [{ flags: [] }]).map(
     ({ flags, means }) => context.hint('approve', [run, gate.id], flags) + (means ? `  # ${means}` : ''),
   );
-  return indent([...approvals, context.hint('reject', [run, gate.id])].join('\n'));
+  return indent(
+    [...howToSee(context, run, gate), ...approvals, ...howToReject(context, run, gate)].join('\n'),
+  );
+}
+
+function howToSee(context: Context, run: string, gate: GateView): string[] {
+  if (gate.kind === 'changes')
+    return changesOf(gate)?.truncated ? [`${context.hint('diff', [run])}  # the whole diff`] : [];
+  const step = gate.copy === 'step' && gate.step !== null ? [gate.step] : [];
+  return gate.copy ? [`${context.hint('diff', [run, ...step])}  # the changes so far`] : [];
+}
+
+function howToReject(context: Context, run: string, gate: GateView): string[] {
+  const reject = (...flags: string[]): string => context.hint('reject', [run, gate.id], flags);
+  const changes = changesOf(gate);
+  if (!changes) return [reject()];
+  const request = changes.revisable ? [`${reject('--comment', 'TEXT')}  # request changes`] : [];
+  return [...request, `${reject()}  # end the run, and leave the changes in its copy`];
 }
 
 export function openGates({ gates }: { gates: GateView[] }): GateView[] {

@@ -91,7 +91,7 @@ function detail(step: StepView, doing: string | undefined): string {
 export function describeStop(run: RunView): string {
   const { error, stopReason } = run;
   // A retried run may have been cancelled before, by somebody else.
-  const cancel = run.interventions.findLast(({ type }) => type !== 'steer');
+  const cancel = run.interventions.findLast(({ type }) => type === 'cancel' || type === 'retry');
   const lines = [
     run.status === 'cancelled'
       ? `Run ${run.id} was cancelled${byWhom(cancel?.type === 'cancel' ? cancel.by : null)}.`

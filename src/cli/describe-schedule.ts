@@ -19,6 +19,7 @@ export function describeSchedule(schedule: ScheduleView): string {
   const facts: [string, string | false][] = [
     ['Runs', oneLine(subject(run))],
     ['Inputs', oneLine(inputs.join(' '))],
+    ['Files', oneLine(fileSettings(run))],
     ['When', `${oneLine(cron)} (${timeZone})`],
     ['Overlap', overlap],
     [
@@ -42,6 +43,12 @@ export function describeSchedule(schedule: ScheduleView): string {
 
 function firingRow({ at, status, run, error }: Firing, timeZone: string): string[] {
   return [localTime(at, timeZone), status, error === null ? run : oneLine(error, 500)];
+}
+
+function fileSettings({ isolate, apply, protect, snapshots }: ScheduleView['run']): string {
+  return Object.entries({ isolate, apply, protect, snapshots })
+    .flatMap(([name, value]) => (value === undefined ? [] : [`${name}=${valueText(value)}`]))
+    .join(' ');
 }
 
 function subject({ flow, goal, plan }: ScheduleView['run']): string {

@@ -1,7 +1,9 @@
+import type { AgentStep } from '../core/plan/schema.js';
 import type { StepOutline, StepView } from '../core/view/schema.js';
 import { oneLine } from './text.js';
 
-export type GraphStep = StepOutline & { status?: StepView['status'] };
+export type GraphStep = StepOutline &
+  Pick<AgentStep, 'isolate' | 'attempts' | 'protect'> & { status?: StepView['status'] };
 
 const SHAPES = {
   bash: ['[', ']'],
@@ -24,8 +26,14 @@ const FILLS = {
 /** A Mermaid flowchart. Nodes are numbered, since a step's id may be one of Mermaid's keywords. */
 export function mermaid(steps: GraphStep[]): string {
   const names = new Map(steps.map(({ id }, index) => [id, `s${index + 1}`]));
-  const nodes = steps.map(({ id, type, description, status }) => {
-    const lines = [id, oneLine(description ?? '', 80), status ? `${type}, ${status}` : type];
+  const nodes = steps.map(({ id, type, description, status, isolate, attempts, protect }) => {
+    const lines = [
+      id,
+      oneLine(description ?? '', 80),
+      [type, isolate && 'isolated', status].filter(Boolean).join(', '),
+      attempts ? `tries ${attempts.join(', ')}` : '',
+      protect ? oneLine(`protects ${protect.join(', ')}`, 80) : '',
+    ];
     const [open, close] = SHAPES[type];
     const label = lines.filter(Boolean).map(asText).join('<br>');
     return `${names.get(id)}${open}"${label}"${close}${status ? `:::${status}` : ''}`;

@@ -4,6 +4,7 @@ import type { Budget } from '../core/plan/schema.js';
 
 export const STRATEGIES = ['plan', 'handoff', 'direct'];
 const REPLANS = ['never', 'on_failure', 'on_change', 'every_step'];
+const APPLY_MODES = ['ask', 'auto', 'never'];
 
 /** For `addHelpText('after', …)`. */
 export function examples(...lines: string[]): string {
@@ -64,6 +65,18 @@ export function addStartOptions(command: Command): Command {
     )
     .option('--tool <name>', 'a tool that the run may use; repeatable (default: all)', repeated)
     .option('--workspace <folder>', "the folder to work in (default: the config's first workspace)")
+    .option('--isolate', 'work in a private copy of that folder')
+    .option('--no-isolate', 'work in the folder itself, whatever the config or the flow says')
+    .addOption(
+      new Option('--apply <mode>', "what becomes of the copy's changes (default: ask)").choices(APPLY_MODES),
+    )
+    .option(
+      '--protect <glob>',
+      'files that may not be changed or added; implies --isolate; repeatable',
+      repeated,
+    )
+    .option('--snapshots', 'record what calls do to files, or do not start (default: if a model can write)')
+    .option('--no-snapshots', 'record nothing, so that changes cannot be seen or taken back')
     .option('--work-item <id>', 'your ticket id, shown on the run and searchable')
     .option('--queue <name>', 'the Temporal task queue (default: belay)');
 }
@@ -79,7 +92,10 @@ export function addPeriodOptions(command: Command, what: string): Command {
 export function addWatchOptions(command: Command): Command {
   return command
     .option('--wait', 'stay when only gates remain, instead of exiting with 3')
-    .option('-y, --yes', 'approve approval steps and plan reviews, and no other gate');
+    .option(
+      '-y, --yes',
+      'approve approval steps, plan reviews and changes without conflicts, and no other gate',
+    );
 }
 
 export function detachOption(): Option {

@@ -10,7 +10,8 @@ import { checkFlowFile } from './flow-file.js';
 import { budgetOf, type BudgetOptions } from './options.js';
 import { shellQuote } from './text.js';
 
-export interface StartOptions extends BudgetOptions {
+export interface StartOptions
+  extends BudgetOptions, Pick<StartRequest, 'isolate' | 'apply' | 'protect' | 'snapshots'> {
   flow?: string;
   goal?: string;
   input?: string[];
@@ -47,6 +48,10 @@ export async function startRequest(
     strategy: options.strategy,
     replan: options.replan,
     tools: options.tool,
+    isolate: options.isolate,
+    apply: options.apply,
+    protect: options.protect,
+    snapshots: options.snapshots,
   };
 }
 

@@ -2,6 +2,7 @@ import { invalid } from '../../core/api/request-error.js';
 import type { StartRequest } from '../../core/api/requests.js';
 import type { JsonObject } from '../../core/json.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
+import { IDLE_APPLY } from '../../core/plan/isolation.js';
 import { formatPath } from '../../core/plan/path.js';
 import type { CheckedPlan, Problem, Validation } from '../../core/plan/schema.js';
 import { checkStep, type StepRules } from '../../core/plan/step-checks.js';
@@ -43,6 +44,8 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
     ...(typeof workspace === 'string' ? [] : [workspace]),
   ];
   if (problems.length > 0 || typeof workspace !== 'string') throw invalid(INVALID, problems);
+  const isolated = request.protect ?? request.isolate ?? (checked ? checked.plan.isolate : config.isolate);
+  if (request.apply && !isolated) warnings.push({ code: 'no_effect', path: 'apply', message: IDLE_APPLY });
   return { plan: checked ?? null, inputs: resolved?.inputs ?? {}, workspace, warnings };
 }
 
@@ -77,9 +80,12 @@ export function* checkPlanFile({ plan, planFile }: StartRequest): Generator<Prob
 }
 
 function* checkOptions(request: StartRequest, rules: StepRules): Generator<Problem> {
-  const { accept, tools, strategy = 'plan', goal, inputs = {} } = request;
+  const { accept, tools, isolate, protect, strategy = 'plan', goal, inputs = {} } = request;
   const openTools = (name: string): boolean => name === 'bash' || (rules.openTools?.(name) ?? false);
-  for (const { code, at, message } of checkStep({ accept, tools }, [], { ...rules, openTools })) {
+  for (const { code, at, message } of checkStep({ accept, tools, isolate, protect }, [], {
+    ...rules,
+    openTools,
+  })) {
     yield { code, path: formatPath(at), message };
   }
   if (strategy !== 'plan' && goal === undefined) {

@@ -5,7 +5,7 @@ import { canonical, type Json } from '../../core/json.js';
 import { formOf, type GateForm } from '../../core/view/gate-form.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
-import { describeGate, describePending, howToDecide, openGates } from '../describe-gate.js';
+import { describePending, howToDecide, noteGate, openGates } from '../describe-gate.js';
 import { usageError } from '../failure.js';
 import { dollars, examples } from '../options.js';
 import { note, print, printJson } from '../output.js';
@@ -39,7 +39,10 @@ export function decideCommands(belay: Command, context: Context): void {
       .description(description)
       .argument('<run>', "the run's id")
       .argument('[gate]', "the gate's id, or its step; without the id, a terminal shows the gate and asks")
-      .option('-m, --comment <text>', 'why, for the record; at a question, the answer')
+      .option(
+        '-m, --comment <text>',
+        'why, for the record; at a question, the answer; with reject, what a plan or a diff should change',
+      )
       .action((id: string, gate: string | undefined, options: DecideOptions) =>
         decide(context, decision, id, gate, options),
       );
@@ -138,7 +141,7 @@ async function showAndAsk(
   run: string,
   gate: GateView,
 ): Promise<void> {
-  note(describeGate(gate), 'yellow');
+  noteGate(context, run, gate);
   if (await confirm(`${decision === 'approve' ? 'Approve' : 'Reject'} this?`)) return;
   throw usageError(`Nothing was decided. To decide later:\n${howToDecide(context, run, gate)}`);
 }

@@ -75,11 +75,21 @@ async function evaluate(
 
   const { chosenBy, choice } = await client.models();
   if (chosenBy === null) note(`${choice} Until then, only arithmetic can be planned.`, 'yellow');
+  // A case's folder is thrown away, so it needs no copy. Only an admin may say so; others approve the changes.
+  const isAdmin = (await client.service()).caller.roles.includes('admin');
+  const files = isAdmin ? { isolate: false } : { apply: 'ask' as const };
   note(`Evaluating ${plural(runs.length, 'run')}.`, 'dim');
   const results: Result[] = [];
   for (const { one, strategy } of runs) {
     if (signal.aborted) break;
-    const result = await runCase(one, strategy, { client, parent, keep, tiers: config.models, signal });
+    const result = await runCase(one, strategy, {
+      client,
+      parent,
+      keep,
+      files,
+      tiers: config.models,
+      signal,
+    });
     results.push(result);
     const where = [result.run && `, run ${result.run}`, result.folder && `, in ${result.folder}`].join('');
     note(`${one.id} (${strategy}): ${result.passed ? 'passed' : 'failed'}${where}`);

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { Context } from '../context.js';
 import { BadFile, usageError } from '../failure.js';
 import { checkFlowFile } from '../flow-file.js';
-import { mermaid, type GraphStep } from '../mermaid.js';
+import { type GraphStep, mermaid } from '../mermaid.js';
 import { examples } from '../options.js';
 import { printData, printJson } from '../output.js';
 
@@ -25,14 +25,19 @@ async function stepsOfFile(context: Context, file: string): Promise<GraphStep[]>
   if (!existsSync(file)) throw usageError(`There is no file ${file}.`);
   const { checked, errors } = await checkFlowFile(file, context.place, 'service');
   if (!checked) throw new BadFile(file, errors);
-  return checked.plan.steps.map(({ id, type, description }, index) => {
+  return checked.plan.steps.map((step, index) => {
     const { needs = [], after = [] } = checked.links[index] ?? {};
-    return { id, type, description, deps: [...needs, ...after] };
+    return { ...step, deps: [...needs, ...after] };
   });
 }
 
 async function stepsOfRun(context: Context, id: string): Promise<GraphStep[]> {
-  const { steps } = await (await context.client()).get(id);
+  const [client, { stepSchema }] = await Promise.all([context.client(), import('../../core/plan/schema.js')]);
+  const [{ steps }, { items }] = await Promise.all([client.get(id), client.revisions(id)]);
   if (steps.length === 0) throw usageError(`Run ${id} has no steps, so there is nothing to draw.`);
-  return steps.filter(({ parent }) => parent === undefined);
+  const defined = items.flatMap(({ plan }) => stepSchema.array().safeParse(plan.steps).data ?? []);
+  const definitions = new Map(defined.map((step) => [step.id, step]));
+  return steps
+    .filter(({ parent }) => parent === undefined)
+    .map((step) => ({ ...definitions.get(step.id), ...step }));
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Pruned } from '../../core/api/listings.js';
 import type { PruneRequest } from '../../core/api/requests.js';
 import type { Context } from '../context.js';
 import { duration, examples } from '../options.js';
@@ -11,22 +12,34 @@ export function pruneCommand(belay: Command, context: Context): void {
     .description('remove old runs that have ended, with their outputs, logs and history')
     .option('--older-than <duration>', 'only runs that ended at least this long ago', duration, '30d')
     .option('--dry-run', 'list what would be removed, and remove nothing')
+    .option('--force', 'also remove runs whose copies have changes that were never applied')
     .addHelpText('after', examples('belay prune --dry-run', 'belay prune --older-than 7d'))
     .action(async (request: PruneRequest) => {
       await makeRoom(context);
       const pruned = await (await context.client()).prune(request);
       if (context.json) return printJson(pruned);
-      if (pruned.runs.length === 0) return print(`No run ended more than ${request.olderThan} ago.`);
-      const rows = pruned.runs.map(({ id, endedAt, bytes }) => [
-        id,
-        `${roughly(Date.now() - Date.parse(endedAt))} ago`,
-        size(bytes),
-      ]);
-      print(table([['RUN', 'ENDED', 'STORED'], ...rows]));
+      const { runs, spared = [] } = pruned;
+      if (runs.length + spared.length === 0) return print(`No run ended more than ${request.olderThan} ago.`);
+      if (runs.length > 0) printRemoved(pruned);
+      if (spared.length === 0) return;
       print(
-        `${pruned.dryRun ? 'Would remove' : 'Removed'} ${plural(rows.length, 'run')}, ${size(pruned.bytes)}.`,
+        `Spared ${plural(spared.length, 'run')} with changes that were never applied. --force removes those too.`,
+        'yellow',
       );
+      for (const id of spared) print(`  ${context.hint('diff', [id], ['--stat'])}`);
     });
+}
+
+function printRemoved(pruned: Pruned): void {
+  const rows = pruned.runs.map(({ id, endedAt, bytes }) => [
+    id,
+    `${roughly(Date.now() - Date.parse(endedAt))} ago`,
+    size(bytes),
+  ]);
+  print(table([['RUN', 'ENDED', 'STORED'], ...rows]));
+  print(
+    `${pruned.dryRun ? 'Would remove' : 'Removed'} ${plural(rows.length, 'run')}, ${size(pruned.bytes)}.`,
+  );
 }
 
 /** On a full disk a service could not even start. */

@@ -7,6 +7,7 @@ import { gateWithHints, openGates } from '../describe-gate.js';
 import { describeStop, elapsed, planOrigin, progressOf, stepLines } from '../describe-run.js';
 import { examples } from '../options.js';
 import { print, printJson } from '../output.js';
+import { filesReport } from '../report-files.js';
 import { byWhom, indent, oneLine, table, valueText } from '../text.js';
 
 type Fact = [label: string, value: string | null | undefined];
@@ -29,6 +30,9 @@ export function statusCommand(belay: Command, context: Context): void {
         print(text, colour);
       const cost = describeCost(run);
       if (cost !== undefined) print(`\n${cost}`);
+      const files = await filesReport(context, run);
+      if (files.length > 0) print('');
+      for (const { text, colour } of files) print(text, colour);
       for (const gate of openGates(run)) print(`\n${gateWithHints(context, id, gate)}`);
       if (run.status === 'failed' || run.status === 'cancelled') print(`\n${describeStop(run)}`, 'red');
       if (run.status !== 'completed') return;
@@ -50,7 +54,8 @@ function facts(run: RunView): string[][] {
     ]),
     ['Plan', run.plan && planOrigin(run.plan)],
     ['Work item', run.workItem],
-    ['Workspace', run.workspace],
+    ['Workspace', `${run.workspace}${run.files?.isolated ? ' (in a private copy)' : ''}`],
+    ['Forked from', run.forkedFrom && `${run.forkedFrom.run}, after ${run.forkedFrom.after}`],
     [
       'Started',
       `${run.startedAt}${byWhom(run.startedBy)} (${run.endedAt === null ? `${elapsed(run)} ago` : `took ${elapsed(run)}`})`,

@@ -1,6 +1,7 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type BelayClient, BelayError } from '../../client/client.js';
+import type { StartRequest } from '../../core/api/requests.js';
 import type { StopReason } from '../../core/view/schema.js';
 import { checkingPlan, failedChecks, mismatches } from './expectations.js';
 import { measure, type Measures, type Tiers, total } from './measure.js';
@@ -12,6 +13,8 @@ export interface Setting {
   /** Each case's folder is made in this one, which the service must accept as a workspace. */
   parent: string;
   keep: boolean;
+  /** How a case's changes get into its folder, whatever the config says. */
+  files: Pick<StartRequest, 'isolate' | 'apply'>;
   tiers: Tiers;
   signal: AbortSignal;
 }
@@ -49,7 +52,7 @@ async function judge(one: Case, strategy: Strategy, workspace: string, setting: 
   const { client, signal, tiers } = setting;
   const { goal, context, replan, tools, accept, expect: { checks = [] } = {} } = one;
   const budget = { onExhausted: 'stop' as const, ...one.budget };
-  const request = { goal, context, replan, tools, accept, budget, strategy, workspace };
+  const request = { goal, context, replan, tools, accept, budget, strategy, workspace, ...setting.files };
   const attended = await runUnattended(client, request, one, signal);
   const { run, cutShort } = attended;
   const outcome = { run: run.id, stopReason: run.stopReason, ...measure(attended, tiers) };

@@ -4,6 +4,7 @@ import type { DecideRequest, StartRequest } from '../../core/api/requests.js';
 import { parseDuration } from '../../core/duration.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
+import { changesOf } from '../../core/view/gate-form.js';
 import type { RunView } from '../../core/view/schema.js';
 import { withTimeout } from '../../platform/waiting.js';
 import type { Case } from './suite.js';
@@ -26,7 +27,10 @@ export async function runUnattended(
 ): Promise<UnattendedRun> {
   const { id } = await client.start({ ...request, id: `eval-${newRunId()}` });
   const unused = [...answers];
-  function decisionOn({ kind }: EventOf<'gate.opened'>): DecideRequest {
+  function decisionOn({ kind, subject }: EventOf<'gate.opened'>): DecideRequest {
+    const changes = changesOf({ kind, subject });
+    // A rejection with a comment would send the model back to work.
+    if (changes) return { decision: changes.conflicts.length === 0 ? 'approve' : 'reject' };
     const comment = kind === 'question' ? unused.shift() : undefined;
     if (comment !== undefined || approve.some((approved) => approved === kind))
       return { decision: 'approve', comment };

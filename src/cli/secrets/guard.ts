@@ -19,8 +19,29 @@ export async function guardStart<T>(
   start: () => Promise<T>,
 ): Promise<T> {
   const names = context.place.env.BELAY_URL ? [] : await secretsOfRequest(context, request);
+  return guardNew(context, request.id, names, start);
+}
+
+/** A fork is a new run, and so gets this shell's values. */
+export async function guardFork<T>(
+  context: Context,
+  parent: string,
+  id: string,
+  fork: () => Promise<T>,
+): Promise<T> {
+  if (context.place.env.BELAY_URL) return fork();
+  const client = await context.client();
+  const { all } = await secretsOfRun(client, await client.get(parent));
+  return guardNew(context, id, all, fork);
+}
+
+async function guardNew<T>(
+  context: Context,
+  id: string | undefined,
+  names: string[],
+  start: () => Promise<T>,
+): Promise<T> {
   const shell = await shellFor(context, names);
-  const { id } = request;
   if (!shell || id === undefined) return start();
   if (await findRun(await context.client(), id)) return guardRun(context, id, 'continue', start);
   return pinned(shell, id, new Map(names.map((name) => [name, shell.own(name)])), start);

@@ -1,9 +1,10 @@
 import { type BelayClient, BelayError } from '../../client/client.js';
 import type { DecideRequest } from '../../core/api/requests.js';
 import type { RunEvent } from '../../core/view/events.js';
+import { changesOf } from '../../core/view/gate-form.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
-import { describeGate, howToDecide, openGates } from '../describe-gate.js';
+import { describeGate, howToDecide, noteGate, openGates } from '../describe-gate.js';
 import { note } from '../output.js';
 import { guardRun } from '../secrets/guard.js';
 import type { Display } from './display.js';
@@ -51,7 +52,7 @@ export class GateDesk {
     if (gate.pending) {
       this.#handled.set(gate.id, 'sent');
       this.display.say(describeGate(gate));
-    } else if (this.options.yes && (gate.kind === 'approval' || gate.kind === 'plan')) {
+    } else if (this.options.yes && takesYes(gate)) {
       this.display.say(describeGate(gate));
       await this.#send(run.id, gate, { decision: 'approve', comment: 'approved by --yes' });
     } else if (canAsk()) {
@@ -66,7 +67,8 @@ export class GateDesk {
     const withdraw = new AbortController();
     this.#asking = { gate: gate.id, withdraw };
     this.display.release();
-    note(`\n${describeGate(gate)}`, 'yellow');
+    note('');
+    noteGate(this.context, current().id, gate);
     const answer = await askAtGate(gate, withdraw.signal);
     this.#asking = undefined;
     if (this.options.signal.aborted) return;
@@ -98,4 +100,8 @@ export class GateDesk {
       return error.status;
     }
   }
+}
+
+function takesYes(gate: GateView): boolean {
+  return gate.kind === 'approval' || gate.kind === 'plan' || changesOf(gate)?.conflicts.length === 0;
 }

@@ -2,6 +2,7 @@ import { writeJson } from '../../core/json-text.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { type ConversationEvent, quotaText } from '../../core/view/spending.js';
 import { money } from '../describe-cost.js';
+import { someNames } from '../describe-files.js';
 import { byWhom, plural, roughly } from '../text.js';
 
 const DOUBTS: Record<EventOf<'plan.reconsidered'>['why'][number], string> = {
@@ -64,6 +65,18 @@ export function turningPoint(event: RunEvent): string | undefined {
     case 'budget.changed': {
       const limits = Object.entries(event.budget).map(([name, limit]) => `${name}=${limit}`);
       return `The budget is now ${limits.join(' ')}`;
+    }
+    case 'step.retried':
+      if (event.model === undefined) return undefined;
+      return `${event.step}: failed, and the ${event.model} model makes the next attempt: ${event.error.message}`;
+    case 'files.warning':
+      return `warning: ${event.message}`;
+    case 'files.changed':
+      if (!event.escaped) return undefined;
+      return `warning: ${someNames(event.paths, event.count)} changed in your own folder, during a call outside the sandbox`;
+    case 'files.applied': {
+      const branches = event.branches.length > 0 ? `; new branches: ${event.branches.join(', ')}` : '';
+      return `Applied to your folder: ${someNames(event.paths, event.count) || 'no file'}${branches}`;
     }
     case 'model.failed_over':
     case 'model.downgraded':

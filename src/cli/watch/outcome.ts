@@ -5,6 +5,7 @@ import { openGates } from '../describe-gate.js';
 import { describeStop } from '../describe-run.js';
 import { EXIT } from '../failure.js';
 import { note, printData, printJson } from '../output.js';
+import { filesReport } from '../report-files.js';
 import { valueText } from '../text.js';
 
 /** Prints the result of a run that has ended or waits at gates, and gives the exit status for it. */
@@ -12,12 +13,16 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
   if (context.json) printJson(run);
   const cost = describeCost(run);
   if (cost !== undefined) note(cost, 'dim');
+  const files = await filesReport(context, run);
+  const noteFiles = (): void => files.forEach(({ text, colour }) => note(text, colour));
   if (run.status === 'completed') {
     if (run.cut) note('The output passed the size limit, and the rest was not kept.', 'yellow');
     if (!context.json) await printOutput(context, run);
+    noteFiles();
     return EXIT.ok;
   }
   if (run.endedAt === null) {
+    noteFiles();
     const gates = openGates(run).map(({ id }) => id);
     note(
       `Run ${run.id} is waiting at ${gates.join(', ')}. After deciding: ${context.hint('follow', [run.id])}`,
@@ -26,6 +31,7 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
     return EXIT.waiting;
   }
   note(describeStop(run), 'red');
+  noteFiles();
   // An error that says how to retry leaves nothing to add.
   if (run.error?.type === 'denied' && run.error.message.includes('belay retry')) return EXIT.failed;
   const culprit = run.steps.find(({ id }) => id === run.error?.step);

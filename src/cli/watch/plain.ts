@@ -1,5 +1,6 @@
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
+import { someNames } from '../describe-files.js';
 import { planOrigin } from '../describe-run.js';
 import { note } from '../output.js';
 import { byWhom, oneLine, plural } from '../text.js';
@@ -26,6 +27,8 @@ function eventLine(event: RunEvent, starts: Map<string, number>): string | undef
   if ('agent' in event) return `${event.agent}: ${conversationText(event)}`;
   switch (event.type) {
     case 'run.started':
+      if (event.forkedFrom)
+        return `Run ${event.id} started${byWhom(event.startedBy)}, as a fork of ${event.forkedFrom.run} after ${event.forkedFrom.after}`;
       return `Run ${event.id} started${byWhom(event.startedBy)}${event.goal === null ? '' : ', and is planning'}`;
     case 'run.retried':
       return `The run goes on${event.workspace ? ` in ${event.workspace}` : ''}${event.by ? `, retried by ${event.by}` : ''}`;
@@ -57,6 +60,12 @@ function eventLine(event: RunEvent, starts: Map<string, number>): string | undef
       return `${event.step}: cancelled`;
     case 'check.ended':
       return `${event.step ?? 'The run'}: check ${event.check.passed ? 'passed' : 'failed'}: ${event.check.command}`;
+    case 'files.opened':
+      return event.isolated && event.snapshot !== null ? 'The run works in a private copy' : undefined;
+    case 'files.changed':
+      return `${event.step ?? 'The run'}: changed ${someNames(event.paths, event.count)}`;
+    case 'run.restored':
+      return `${event.undo ? 'Restore undone' : 'Restored'}${byWhom(event.by)}: ${someNames(event.paths, event.count)}`;
     case 'undo.started':
       return `${event.step}: undoing`;
     case 'gate.approved':

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecideRequest } from '../../core/api/requests.js';
-import { formOf, type GateForm } from '../../core/view/gate-form.js';
+import { changesOf, formOf, type GateForm } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 
 interface Question {
@@ -19,11 +19,15 @@ const YES_OR_NO: Question = {
   approval: (word) => (word === 'y' || word === 'yes' ? {} : undefined),
 };
 
+const APPLY_OR_REVISE = 'Apply? y(es), n(o) or l(ater); after n, a comment requests changes: ';
+
 const QUESTIONS: Partial<Record<GateForm, Question>> = {
   plan: {
     ...YES_OR_NO,
     text: 'Approve? y(es), n(o) or l(ater); after n, a comment asks a planning model for changes: ',
   },
+  changes: { ...YES_OR_NO, text: 'Apply? y(es), n(o) or l(ater), then a comment if you like: ' },
+  next_attempt: { ...YES_OR_NO, text: 'Start the next attempt? y(es), n(o) or l(ater): ' },
   budget: {
     text: 'New limits (such as usd=10 tokens=500000 maxSteps=50 duration=2h), n(o) or l(ater): ',
     approval: (_word, line) => {
@@ -115,7 +119,7 @@ export function confirm(question: string): Promise<boolean> {
 /** Asks until there is an answer. Ctrl-D means later, and so does `withdrawn`. Ctrl-C is raised as SIGINT. */
 export function askAtGate(gate: GateView, withdrawn: AbortSignal): Promise<DecideRequest | 'later'> {
   if (withdrawn.aborted || process.stdin.readableEnded) return Promise.resolve('later');
-  const prompt = (QUESTIONS[formOf(gate)] ?? YES_OR_NO).text;
+  const prompt = changesOf(gate)?.revisable ? APPLY_OR_REVISE : (QUESTIONS[formOf(gate)] ?? YES_OR_NO).text;
   const lines = createInterface({ input: process.stdin, output: process.stderr, prompt, signal: withdrawn });
   return new Promise((resolve) => {
     let answer: ReturnType<typeof readAnswer>;

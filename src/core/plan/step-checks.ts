@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { isObject } from '../json.js';
 import { checkArguments } from './arguments.js';
+import { checkIsolation } from './isolation.js';
 import { describeValue, type Finding } from './issues.js';
 import { stringsIn } from './links.js';
 import { suggest } from './nearest.js';
@@ -54,6 +55,7 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
       message: 'probeOutput needs a probe, whose output it takes',
     };
   }
+  yield* checkIsolation(step, at);
   for (const field of ['command', 'accept', 'probe', 'undo']) {
     yield* checkCommands(step[field], [...at, field], rules);
   }

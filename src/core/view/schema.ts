@@ -151,6 +151,10 @@ export const openedGateSchema = z.object({
   message: z.string(),
   subject: z.record(z.string(), jsonSchema).describe('Exactly what an approval releases.'),
   approvers: z.array(z.string()).optional(),
+  copy: z
+    .enum(['run', 'step'])
+    .optional()
+    .describe("The run, or the gate's step, works in a private copy. The diff route has its changes so far."),
   openedAt: time,
   expiresAt: time.nullable(),
 });

@@ -1,4 +1,5 @@
 // Warnings are about plans that are valid and surely wrong. A rule that could be mistaken stays silent.
+import { checkIdleIsolation } from '../isolation.js';
 import type { Finding } from '../issues.js';
 import { stringsIn } from '../links.js';
 import { nearest } from '../nearest.js';
@@ -16,6 +17,7 @@ export function* warningsOf(checked: CheckedPlan, { tokens }: Pick<StepRules, 't
   yield* checkValues(checked);
   yield* checkBranches(checked);
   yield* checkGuards(checked);
+  yield* checkIdleIsolation(checked.plan);
   if (tokens) yield* checkApprovers(checked, tokens);
 }
 

@@ -21,7 +21,8 @@ import { type Correction, type ReplyContext, type Role, said, sections, serverNo
 
 const PROBLEMS_SHOWN = 40;
 /** What only a person may decide. A model's word on these is dropped. */
-const NOT_THE_PLANNERS = new Set(['budget', 'maxparallel', 'origin']);
+const SETTINGS = ['budget', 'maxParallel', 'snapshots', 'isolate', 'apply'] as const;
+const NOT_THE_PLANNERS = new Set([...SETTINGS, 'origin'].map((key) => key.toLowerCase()));
 
 export const plannerRole: Role<Task & { for: 'planner' }> = {
   async open(task, { tools, model, excerpts }) {
@@ -117,8 +118,7 @@ async function check(raw: Json | undefined, context: ReplyContext): Promise<Next
   if (Object.keys(checked?.plan.inputs ?? {}).length > 0)
     return invalid('A goal has no inputs: write the values into the steps.');
   if (checked) {
-    delete checked.plan.budget;
-    delete checked.plan.maxParallel;
+    for (const key of SETTINGS) delete checked.plan[key];
     return { to: 'propose', plan: checked };
   }
   const problems = errors

@@ -1,0 +1,54 @@
+// What can be wrong with `isolate`, `apply`, `attempts` and `protect`, beyond their types.
+import type { Finding } from './issues.js';
+import { stringsIn } from './links.js';
+import type { Path } from './path.js';
+import type { Plan } from './schema.js';
+
+export const IDLE_APPLY = '"apply" has no effect: without "isolate", the run works in the workspace itself';
+
+/** The errors in these fields of a step, or of a request. */
+export function* checkIsolation(fields: Record<string, unknown>, at: Path): Generator<Finding> {
+  const { isolate, attempts, model, protect } = fields;
+  const wrong = (field: string, message: string): Finding => ({
+    code: 'invalid_value',
+    at: [...at, field],
+    message,
+  });
+  const implying = ['attempts', 'protect'].find((field) => fields[field] !== undefined);
+  if (isolate === false && implying)
+    yield wrong(
+      'isolate',
+      `"${implying}" needs a private copy, so "isolate" cannot be false; remove one of the two`,
+    );
+  if (attempts !== undefined && model !== undefined)
+    yield wrong('model', '"attempts" names the model of each try; remove "model"');
+  if (!Array.isArray(protect)) return;
+  for (const [glob, place] of stringsIn(protect, [...at, 'protect'])) {
+    const message = faultOf(glob);
+    if (message) yield { code: 'invalid_value', at: place, message };
+  }
+  if (protect.every((glob) => typeof glob === 'string' && glob.startsWith('!')))
+    yield wrong('protect', 'it protects nothing; add a glob that does not begin with "!", such as "test/**"');
+}
+
+function faultOf(glob: string): string | undefined {
+  const pattern = glob.replace(/^!/, '');
+  if (glob === '!') return 'an exception needs a glob after its "!"';
+  if (/^(\/|~\/)/.test(pattern))
+    return `"${glob}" is absolute; write it from the workspace, such as "test/**"`;
+  if (/(^|[/{,])\.\.($|[/},])/.test(pattern))
+    return `"${glob}" has "..", and only files in the workspace can be protected`;
+  return undefined;
+}
+
+/** Warns of those that do nothing where they stand. The `attempts` of a reading agent still choose its models. */
+export function* checkIdleIsolation({ apply, isolate, steps }: Plan): Generator<Finding> {
+  if (apply !== undefined && !isolate) yield { code: 'no_effect', at: ['apply'], message: IDLE_APPLY };
+  for (const [index, step] of steps.entries()) {
+    if (step.type !== 'agent' || !step.readonly) continue;
+    for (const field of ['isolate', 'protect'] as const) {
+      const message = `"${field}" has no effect: a readonly agent changes no file, and gets no copy`;
+      if (step[field]) yield { code: 'no_effect', at: ['steps', index, field], message };
+    }
+  }
+}
