@@ -8,9 +8,10 @@ import { suggest } from '../core/plan/nearest.js';
 import { effectSchema } from '../core/plan/schema.js';
 import { CallFailure } from '../core/run/call.js';
 import { waitAtMost } from '../platform/waiting.js';
+import { onDisk } from '../workspace/sandbox/paths.js';
 import { BUILT_IN_TOOLS } from './built-in.js';
 import { DEFINED, type ToolDefinition } from './define.js';
-import type { Tool, ToolContext } from './tool.js';
+import type { Site, Tool, ToolContext } from './tool.js';
 
 const LOAD_TIMEOUT_MS = 20_000;
 
@@ -92,10 +93,10 @@ function toolOf(definition: Record<string, unknown>): Tool | string {
   if (!data || faults.length > 0)
     return `has a faulty tool "${String(definition.name)}": ${faults.join('; ')}`;
   const { run, probe, ...rest } = data;
-  const bare = ({ idempotencyKey, signal, workspace }: ToolContext): ToolContext => ({
+  const bare = ({ idempotencyKey, signal, workspace, copy }: ToolContext & Site): ToolContext => ({
     idempotencyKey,
     signal,
-    workspace,
+    workspace: onDisk(workspace, copy),
   });
   return {
     ...rest,

@@ -2,14 +2,21 @@ import type { z } from 'zod';
 import type { ToolInfo } from '../core/api/listings.js';
 import type { Json, JsonObject } from '../core/json.js';
 import type { Effect } from '../core/plan/schema.js';
+import type { MountedCopy } from '../workspace/copies/mounted.js';
 
 export interface ToolContext {
   /** The same for a call, its probe and its repeat after a doubt. Hand it to whatever can deduplicate. */
   idempotencyKey: string;
   /** Aborted when the run is cancelled or the step's timeout passes. */
   signal: AbortSignal;
-  /** The run's folder, as an absolute path. */
+  /** The run's folder, as an absolute path. In an isolated run or step, that is in its private copy. */
   workspace: string;
+}
+
+/** Where a call works. Belay's own code names each path as the user knows it, and the copy says where it really is. */
+export interface Site {
+  workspace: string;
+  copy?: MountedCopy;
 }
 
 /** What a built-in tool is about to touch. The permission gate judges this, not the arguments. */
@@ -28,7 +35,7 @@ export interface Guard {
   checkUrl(url: string, address: { isPrivate: boolean | undefined }): boolean;
 }
 
-export interface BuiltInContext extends ToolContext {
+export interface BuiltInContext extends ToolContext, Site {
   guard: Guard;
   /** The result is a flow's value, so it is whole or it fails. Without this a model reads it, in pages and with notes. */
   whole?: boolean;
@@ -50,7 +57,7 @@ export interface Tool<Input = unknown> {
   origin?: ToolInfo['origin'];
   /** Where the effect depends on the arguments. */
   effectOf?(input: Input): Effect;
-  access?(input: Input, workspace: string): Access;
+  access?(input: Input, workspace: string, copy?: MountedCopy): Access;
   /**
    * For a tool that sends JSON on: puts the parts of `args` that it sends back into `input`, with their exact
    * numbers. Any other tool gets plain numbers, and a long integer as text.
@@ -58,7 +65,7 @@ export interface Tool<Input = unknown> {
   withExact?(input: Input, args: JsonObject): Input;
   run(input: Input, context: BuiltInContext): Json | Promise<Json>;
   /** Whether an interrupted call's effect happened; undefined if it cannot tell. */
-  probe?(input: Input, context: ToolContext): boolean | undefined | Promise<boolean | undefined>;
+  probe?(input: Input, context: ToolContext & Site): boolean | undefined | Promise<boolean | undefined>;
 }
 
 /** The call was sent, and its answer was lost. It is treated like a call that a crash cut off. */

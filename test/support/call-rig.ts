@@ -16,12 +16,15 @@ import { loadConfig } from '../../dist/src/service/config/config.js';
 import { BUILT_IN_TOOLS } from '../../dist/src/tools/built-in.js';
 import { storeGrant } from '../../dist/src/tools/permissions/grant.js';
 import { permissionsOf } from '../../dist/src/tools/permissions/schema.js';
+import { loadCallContext } from '../../dist/src/worker/calls/context.js';
 import { judge } from '../../dist/src/worker/calls/judge.js';
-import { makeToolCall } from '../../dist/src/worker/calls/tool-call.js';
+import { passGate } from '../../dist/src/worker/calls/permission-gate.js';
+import { makeToolCall, resolveCall } from '../../dist/src/worker/calls/tool-call.js';
 import { endCommands } from '../../dist/src/workspace/command/end.js';
 import { readSupervisor } from '../../dist/src/workspace/command/marks.js';
 import { Spool } from '../../dist/src/workspace/command/spool.js';
 import { openSandbox } from '../../dist/src/workspace/sandbox/index.js';
+import { hiddenBelow } from '../../dist/src/workspace/sandbox/protected.js';
 import { STATE_VERSION } from '../../src/core/run/call.js';
 import { eventually } from './service.js';
 
@@ -33,8 +36,8 @@ import { eventually } from './service.js';
 export function makeCallRig(options = {}) {
   const { env = {}, tools = [], files = {}, permissions = {}, granted, sandbox = false } = options;
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'belay-test-')));
-  const [dir, home, copy] = ['workspace', 'home', 'copy'].map((name) => join(root, name));
-  for (const folder of [dir, home, copy]) mkdirSync(folder);
+  const [dir, home, copy] = ['workspace', options.home ?? 'home', 'copy'].map((name) => join(root, name));
+  for (const folder of [dir, home, copy]) mkdirSync(folder, { recursive: true });
   const write = (name, content) => {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     writeFileSync(join(dir, name), content);
@@ -60,12 +63,12 @@ export function makeCallRig(options = {}) {
     permissions: permissionsOf(permissions),
     hasWorkspace: () => true,
     workDir: join(home, 'work'),
-    excluded: () => [],
   };
   const started = (async () => {
     const config = await loadConfig({ cwd: dir, env: {} });
     const settings = { HOME: join(root, 'user'), ...own, BELAY_SANDBOX: sandbox ? undefined : 'off' };
     deps.sandbox = await openSandbox({ home, config, env: settings, log: () => {} });
+    deps.excluded = (folder) => hiddenBelow({ home, config, env: settings }, folder);
     if (sandbox && !deps.sandbox.available) throw new Error('This test needs bubblewrap.');
     const listed = infos.filter(({ name }) => granted?.includes(name) ?? true);
     const grant = await storeGrant(store.run('run'), {
@@ -88,6 +91,8 @@ export function makeCallRig(options = {}) {
     ...fields,
   });
 
+  let attempts = 0;
+
   return {
     dir,
     home,
@@ -101,6 +106,18 @@ export function makeCallRig(options = {}) {
       const call = { version: STATE_VERSION, run: await started, ...request(action, fields) };
       const journal = rival ? new Journal(store, 'here') : deps.journal;
       return makeToolCall({ ...deps, journal }, call, stop).catch(expected);
+    },
+    /** Resolves, judges and runs a call with no journal, in the private `copy` or with the `own` paths of a run. */
+    async attempt(action, { copy, own, ...fields } = {}) {
+      const call = { version: STATE_VERSION, run: await started, ...request(action, fields) };
+      const context = await loadCallContext(deps, call, copy);
+      if (own) context.ownPaths = async () => new Set(own);
+      const resolved = await resolveCall(context);
+      const stopped = await passGate(context, resolved).catch(expected);
+      if (stopped || fields.judgeOnly) return { resolved, kind: 'allowed', ...stopped };
+      const signal = new AbortController().signal;
+      const result = await resolved.run({ entry: `e.${attempts++}`, idempotencyKey: 'key', signal });
+      return { resolved, kind: result.ok ? 'done' : 'failed', ...result };
     },
     /** Judges an edit of the call that waits at a tool gate. */
     async edit(action, edit, fields = {}) {

@@ -22,8 +22,8 @@ export const editFileTool: Tool<Input> = {
   input,
   effect: 'once',
   access: pathAccess(true),
-  run: (args, { workspace, signal }) =>
-    atPath(args, workspace, (path) =>
+  run: (args, { signal, ...site }) =>
+    atPath(args, site, (path) =>
       withWriteLock(path, async () => {
         const text = await readText(path, args.path);
         const { start, end } = onlyMatch(text, args);
@@ -31,8 +31,8 @@ export const editFileTool: Tool<Input> = {
         return { path: args.path, line: lineAt(text, start) };
       }),
     ),
-  probe: (args, { workspace }) =>
-    atPath(args, workspace, async (path) => {
+  probe: (args, site) =>
+    atPath(args, site, async (path) => {
       const text = toLf(await readText(path, args.path));
       if (!text.includes(toLf(args.new))) return false;
       return text.includes(toLf(args.old)) ? undefined : true;

@@ -21,7 +21,7 @@ export const listFilesTool: Tool<z.infer<typeof input>> = {
   effect: 'read',
   access: pathAccess(false),
   run: (args, context) =>
-    atPath(args, context.workspace, async (root) => {
+    atPath(args, context, async (root) => {
       const { walk } = await import('./walk.js');
       const found = await pageOf(walk(root, args, context), args);
       return found.map(({ name, isFolder }) => (isFolder ? `${name}/` : name));

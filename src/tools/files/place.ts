@@ -4,7 +4,9 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { CallFailure } from '../../core/run/call.js';
 import { codeOf } from '../../platform/error-code.js';
-import type { Access } from '../tool.js';
+import type { MountedCopy } from '../../workspace/copies/mounted.js';
+import { asSeen, onDisk, realPath } from '../../workspace/sandbox/paths.js';
+import type { Access, Site } from '../tool.js';
 
 const MAX_LINKS = 40;
 const REASONS = new Map([
@@ -28,28 +30,30 @@ export const pathSchema = z
 /** Where each call's path led when the gate judged it. */
 const judged = new WeakMap<object, string>();
 
-export function pathAccess(writes: boolean): (input: { path?: string }, workspace: string) => Access {
-  return (input, workspace) => {
-    const written = resolve(workspace, input.path ?? '.');
-    const path = followLinks(written);
+export function pathAccess(
+  writes: boolean,
+): (input: { path?: string }, workspace: string, copy?: MountedCopy) => Access {
+  return (input, workspace, copy) => {
+    const written = asSeen(resolve(workspace, input.path ?? '.'), copy);
+    const path = followLinks(written, copy);
     judged.set(input, path);
     return { kind: 'path', path, written, writes };
   };
 }
 
-/** Acts on the real path of a call, and explains the file system's errors. */
+/** Acts on the real path of a call, as it is on the disk, and explains the file system's errors. */
 export async function atPath<T>(
   input: { path?: string },
-  workspace: string,
+  { workspace, copy }: Site,
   act: (path: string) => Promise<T>,
 ): Promise<T> {
   const { path: name = '.' } = input;
-  const path = followLinks(resolve(workspace, name));
+  const path = followLinks(asSeen(resolve(workspace, name), copy), copy);
   if ((judged.get(input) ?? path) !== path) {
     throw new CallFailure('denied', `${name} became a link to another place after the call was permitted.`);
   }
   try {
-    return await act(path);
+    return await act(onDisk(path, copy));
   } catch (error) {
     const code = codeOf(error);
     const reason = code === 'ENOENT' && name.includes('\uFFFD') ? NOT_UTF8 : REASONS.get(code ?? '');
@@ -58,14 +62,26 @@ export async function atPath<T>(
 }
 
 /** Resolves every link in an absolute path, also one whose target does not exist yet. */
-export function followLinks(path: string, hops = 0): string {
-  if (hops > MAX_LINKS) throw fileFailure(path, 'is a loop of links');
+export function followLinks(path: string, copy?: MountedCopy): string {
+  if (!copy) return followOnDisk(path);
+  // The disk must agree that no link is left: there, an absolute one leads into the real folder.
+  for (let next = path, hops = 0; hops <= MAX_LINKS; hops++) {
+    const seen = realPath(next, copy);
+    const real = followOnDisk(onDisk(seen, copy), path);
+    if (real === onDisk(seen, copy)) return seen;
+    next = asSeen(real, copy);
+  }
+  throw fileFailure(path, 'is a loop of links');
+}
+
+function followOnDisk(path: string, name?: string, hops = 0): string {
+  if (hops > MAX_LINKS) throw fileFailure(name ?? path, 'is a loop of links');
   try {
     return realpathSync.native(path);
   } catch {
-    const here = join(followLinks(dirname(path), hops), basename(path));
+    const here = join(followOnDisk(dirname(path), name, hops), basename(path));
     const target = linkTarget(here);
-    return target === undefined ? here : followLinks(resolve(dirname(here), target), hops + 1);
+    return target === undefined ? here : followOnDisk(resolve(dirname(here), target), name, hops + 1);
   }
 }
 

@@ -33,8 +33,8 @@ export const readFileTool: Tool<Input> = {
   input,
   effect: 'read',
   access: pathAccess(false),
-  run: (args, { workspace, signal, whole }) =>
-    atPath(args, workspace, async (path) => {
+  run: (args, { signal, whole, ...site }) =>
+    atPath(args, site, async (path) => {
       const file = await openRegular(path, args.path);
       try {
         const { size } = await file.stat();

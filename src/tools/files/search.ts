@@ -30,7 +30,7 @@ export const searchTool: Tool<Input> = {
   effect: 'read',
   access: pathAccess(false),
   run: (args, context) =>
-    atPath(args, context.workspace, async (root) => {
+    atPath(args, context, async (root) => {
       const { walk } = await import('./walk.js');
       return pageOf(matchesIn(walk(root, args, context), compile(args), context), args);
     }),

@@ -3,7 +3,9 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import picomatch from 'picomatch';
-import type { Guard, ToolContext } from '../tool.js';
+import type { MountedCopy } from '../../workspace/copies/mounted.js';
+import { asSeen, onDisk } from '../../workspace/sandbox/paths.js';
+import type { BuiltInContext } from '../tool.js';
 import { followLinks, openRegular, readBytes } from './place.js';
 
 const GITIGNORE_BYTES = 256 * 1024;
@@ -14,7 +16,7 @@ interface Choice {
   includeIgnored?: boolean;
 }
 
-/** `name` is relative to the workspace. `path` is absolute, without links. */
+/** `name` is relative to the workspace. `path` is where it is on the disk, without links. */
 export interface Found {
   name: string;
   path: string;
@@ -27,22 +29,23 @@ interface Ignores {
 }
 
 /**
- * The readable files at or under `root`, in name order. A folder is given only where `depth` stops the descent.
+ * The readable files at or under a path on the disk, in name order. A folder is given only where `depth` stops the descent.
  * A link counts only if it leads to a file in the workspace.
  */
 export async function* walk(
-  root: string,
+  from: string,
   { glob, depth = Infinity, includeIgnored = false }: Choice,
-  { guard, signal, ...context }: ToolContext & { guard: Guard },
+  { guard, signal, copy, ...context }: BuiltInContext,
 ): AsyncGenerator<Found> {
-  const workspace = followLinks(context.workspace);
+  const root = asSeen(from, copy);
+  const workspace = followLinks(context.workspace, copy);
   const nameOf = (path: string): string => (isWithin(workspace, path) ? relative(workspace, path) : path);
   const matches = matcher(glob, root, workspace);
 
   async function* descend(folder: string, outer: Ignores[], level: number): AsyncGenerator<Found> {
     signal.throwIfAborted();
-    const ignores = includeIgnored ? [] : [...outer, ...(await ignoresIn(folder))];
-    const entries = await readdir(folder, { withFileTypes: true }).catch((error: unknown) => {
+    const ignores = includeIgnored ? [] : [...outer, ...(await ignoresIn(folder, copy))];
+    const entries = await readdir(onDisk(folder, copy), { withFileTypes: true }).catch((error: unknown) => {
       if (folder === root) throw error;
       return [];
     });
@@ -55,15 +58,15 @@ export async function* walk(
         continue;
       }
       if (!matches(path) || !guard.mayRead(path)) continue;
-      const real = isFolder || entry.isFile() ? path : linkedFile(path, workspace);
+      const real = isFolder || entry.isFile() ? path : linkedFile(path, workspace, copy);
       if (real === undefined || (real !== path && !guard.mayRead(real))) continue;
-      yield { name: nameOf(path), path: real, isFolder };
+      yield { name: nameOf(path), path: onDisk(real, copy), isFolder };
     }
   }
 
-  const start = await stat(root);
-  if (!start.isFile()) yield* descend(root, await ignoresAbove(root, workspace), 1);
-  else if (guard.mayRead(root)) yield { name: nameOf(root), path: root, isFolder: false };
+  const start = await stat(from);
+  if (!start.isFile()) yield* descend(root, await ignoresAbove(root, workspace, copy), 1);
+  else if (guard.mayRead(root)) yield { name: nameOf(root), path: from, isFolder: false };
 }
 
 function matcher(glob: string | undefined, root: string, workspace: string): (path: string) => boolean {
@@ -77,29 +80,31 @@ function isWithin(folder: string, path: string): boolean {
   return relative(folder, path).split(sep)[0] !== '..';
 }
 
-function linkedFile(path: string, workspace: string): string | undefined {
+function linkedFile(path: string, workspace: string, copy?: MountedCopy): string | undefined {
   try {
-    const real = followLinks(path);
-    return isWithin(workspace, real) && statSync(real).isFile() ? real : undefined;
+    const real = followLinks(path, copy);
+    return isWithin(workspace, real) && statSync(onDisk(real, copy)).isFile() ? real : undefined;
   } catch {
     return undefined;
   }
 }
 
-async function ignoresIn(folder: string): Promise<Ignores[]> {
-  const file = await openRegular(join(folder, '.gitignore'), '.gitignore').catch(() => undefined);
+async function ignoresIn(folder: string, copy?: MountedCopy): Promise<Ignores[]> {
+  const file = await openRegular(join(onDisk(folder, copy), '.gitignore'), '.gitignore').catch(
+    () => undefined,
+  );
   if (!file) return [];
   const text = (await readBytes(file, 0, GITIGNORE_BYTES).finally(() => file.close())).toString();
   return [{ folder, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }];
 }
 
 /** Whoever names an ignored folder wants to see into it, so the rules above it are dropped. */
-async function ignoresAbove(root: string, workspace: string): Promise<Ignores[]> {
+async function ignoresAbove(root: string, workspace: string, copy?: MountedCopy): Promise<Ignores[]> {
   if (root === workspace || !isWithin(workspace, root)) return [];
   const ignores: Ignores[] = [];
   let folder = workspace;
   for (const part of relative(workspace, root).split(sep)) {
-    ignores.push(...(await ignoresIn(folder)));
+    ignores.push(...(await ignoresIn(folder, copy)));
     folder = join(folder, part);
   }
   return isIgnored(ignores, root, true) ? [] : ignores;

@@ -20,8 +20,8 @@ export const writeFileTool: Tool<z.infer<typeof input>> = {
   input,
   effect: 'idempotent',
   access: pathAccess(true),
-  run: (args, { workspace, signal }) =>
-    atPath(args, workspace, (path) =>
+  run: (args, { signal, ...site }) =>
+    atPath(args, site, (path) =>
       withWriteLock(path, async () => {
         if (args.path.endsWith('/')) throw fileFailure(args.path, 'names a folder. Add the name of a file');
         const created = !existsSync(path);

@@ -1,11 +1,12 @@
 import { type Dirent, existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parse, type SyntaxNode } from 'unbash';
+import { asSeen } from '../../workspace/sandbox/paths.js';
 import { analyseCommand, type Analysis } from '../shell/analyse.js';
 import { pathFrom } from '../shell/folders.js';
 import { isHarmlessSyntax, isHarmlessVariable } from '../shell/harmless.js';
 import { argOf, nodesOf } from '../shell/tree.js';
-import { locate } from './locate.js';
+import { locate, realPath } from './locate.js';
 import type { Policy } from './policy.js';
 import type { Located, PermissionRequest, Target } from './request.js';
 
@@ -32,13 +33,18 @@ export function commandPermission(policy: Policy, command: Command): PermissionR
   const { line, author, readonly, secrets } = command;
   const analysis = analyseCommand(line);
   const nodes = nodesOf(parse(line));
-  const at = (path: string): Located =>
-    locate(pathFrom(command.cwd, path.slice(0, LONGEST_PATH)), policy.workspace);
+  const sandboxed = isSandboxed(policy, command);
+  const start = locate(command.cwd, policy).onDisk;
+  const at = (word: string): Located => {
+    const path = word.slice(0, LONGEST_PATH);
+    // Only the sandbox shows a copy at the real folder's path.
+    const real = policy.copy && !sandboxed ? realPath(pathFrom(start, path)) : undefined;
+    return locate(pathFrom(command.cwd, path), policy, real);
+  };
   const plain = command.variables.every(isHarmlessVariable);
   const mutates = !analysis.readOnly || !plain;
   const away = at('.').resolved.relative === null && !policy.liftsSandbox;
   const leaves = !command.sandbox && isSandboxed(policy, { sandbox: true });
-  const sandboxed = isSandboxed(policy, command);
 
   function reachOf(): Pick<PermissionRequest, 'reach' | 'does'> {
     if (leaves) return { reach: 'beyond', does: 'leaves the sandbox' };
@@ -100,22 +106,22 @@ function filesNamed(
       : null,
   );
   return [...new Set([...words, ...inputs])].flatMap((word) =>
-    word && word.length < LONGEST_PATH && existsSync(at(word).resolved.absolute) ? [word] : [],
+    word && word.length < LONGEST_PATH && existsSync(at(word).onDisk) ? [word] : [],
   );
 }
 
 function isReadable(policy: Policy, file: Located, recursive: boolean): boolean {
   if (file.resolved.relative === null || !policy.mayRead(file)) return false;
-  if (!recursive || !existsSync(file.resolved.absolute)) return true;
-  const folders = statSync(file.resolved.absolute).isDirectory() ? [file.resolved.absolute] : [];
-  const { limitsReading, workspace } = policy;
+  if (!recursive || !existsSync(file.onDisk)) return true;
+  const folders = statSync(file.onDisk).isDirectory() ? [file.onDisk] : [];
+  const { limitsReading, copy } = policy;
   let seen = 0;
   for (const folder of folders) {
     // Without rules only credential folders matter, and those lie near the top.
     if (seen > MOST_ENTRIES) return !limitsReading;
     for (const entry of entriesOf(folder)) {
       const path = join(folder, entry.name);
-      if (!policy.mayRead(locate(path, workspace, path))) return false;
+      if (!policy.mayRead(locate(asSeen(path, copy), policy, path))) return false;
       if (entry.isDirectory()) folders.push(path);
       seen++;
     }

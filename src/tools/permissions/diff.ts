@@ -18,10 +18,11 @@ export async function diffOf(
 ): Promise<string | undefined> {
   if (target.kind !== 'path' || (tool !== 'write_file' && tool !== 'edit_file')) return undefined;
   const { absolute, relative } = target.file.resolved;
-  const found = await stat(absolute).catch(() => undefined);
+  const { onDisk } = target.file;
+  const found = await stat(onDisk).catch(() => undefined);
   if (found && (!found.isFile() || !policy.mayRead(target.file, target.file))) return undefined;
   if (found && found.size > MOST_BYTES) return TOO_LARGE;
-  const text = found ? await readFile(absolute, 'utf8').catch(() => undefined) : '';
+  const text = found ? await readFile(onDisk, 'utf8').catch(() => undefined) : '';
   if (text === undefined) return undefined;
   const before = unixText(text);
   const after = tool === 'write_file' ? unixText(args.content) : edited(before, args);

@@ -1,4 +1,5 @@
 import { CallFailure } from '../../core/run/call.js';
+import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import { within } from '../../workspace/sandbox/paths.js';
 import type { Guard } from '../tool.js';
@@ -18,6 +19,7 @@ export class Policy {
     private readonly granted: Permissions,
     readonly sandbox: Sandbox,
     readonly workspace: string,
+    readonly copy?: MountedCopy,
   ) {
     this.both = [now, granted];
   }
@@ -58,7 +60,7 @@ export class Policy {
     const named = permission.target.kind === 'path' ? permission.target.file : undefined;
     return {
       mayRead: (path) => {
-        const file = locate(path, this.workspace);
+        const file = locate(path, this);
         const roots = [this.workspace, named?.resolved.absolute ?? this.workspace];
         const reachable = this.liftsSandbox || roots.some((root) => within(root, file.resolved.absolute));
         return reachable && this.mayRead(file, named);

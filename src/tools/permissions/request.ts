@@ -4,6 +4,8 @@ import type { PathSpelling } from './rules.js';
 export interface Located {
   written: PathSpelling;
   resolved: PathSpelling;
+  /** Where the resolved path really is, which differs in a private copy. */
+  onDisk: string;
 }
 
 export type Target =
@@ -38,5 +40,7 @@ export interface PermissionRequest {
   reads: Located[];
   /** It has settings that no rule can see, so no allow rule speaks for a model's use of them. */
   unseen?: boolean;
+  /** Its step has a private copy, and it works on the real files all the same. */
+  bypassesCopy?: boolean;
   secrets?: readonly string[];
 }

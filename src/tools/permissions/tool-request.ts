@@ -1,5 +1,6 @@
 import type { Effect } from '../../core/plan/schema.js';
 import { CallFailure } from '../../core/run/call.js';
+import { onDisk } from '../../workspace/sandbox/paths.js';
 import type { Tool } from '../tool.js';
 import { locate } from './locate.js';
 import type { Policy } from './policy.js';
@@ -11,11 +12,19 @@ export function toolPermission(
   input: unknown,
   { effect, ...who }: Pick<PermissionRequest, 'author' | 'readonly'> & { effect: Effect },
 ): PermissionRequest {
-  const access = (tool.origin ?? 'built_in') === 'built_in' && tool.access?.(input, policy.workspace);
+  const access =
+    (tool.origin ?? 'built_in') === 'built_in' && tool.access?.(input, policy.workspace, policy.copy);
   const base = { ...who, tool: tool.name, mutates: effect !== 'read', reads: [] };
   if (!access) {
     const reach = base.mutates ? 'beyond' : 'reads';
-    return { ...base, reach, does: 'may change something outside the sandbox', target: { kind: 'none' } };
+    const bypassesCopy = base.mutates && tool.origin === 'mcp' && policy.copy !== undefined;
+    return {
+      ...base,
+      reach,
+      bypassesCopy,
+      does: 'may change something outside the sandbox',
+      target: { kind: 'none' },
+    };
   }
   if (access.kind === 'url') {
     if (!URL.canParse(access.url))
@@ -23,9 +32,9 @@ export function toolPermission(
     const target = { kind: 'url' as const, url: new URL(access.url) };
     return { ...base, reach: 'beyond', does: 'uses the network', target };
   }
-  const file = locate(access.written, policy.workspace, access.path);
+  const file = locate(access.written, policy, onDisk(access.path, policy.copy));
   const protections = [file.resolved, file.written].map(({ absolute }) =>
-    policy.sandbox.protection(absolute, policy.workspace),
+    policy.sandbox.protection(absolute, policy.workspace, policy.copy),
   );
   const protection = protections.includes('hidden') ? 'hidden' : protections.find(Boolean);
   const target = { kind: 'path' as const, file, protection };

@@ -57,6 +57,11 @@ function modelVerdict(permissions: Permissions, permission: PermissionRequest, w
       `${who}, and Belay cannot tell which programs it runs, so the rule ${guarded.text} cannot be checked. A command that names its programs avoids this question.`,
     );
   }
+  if (permission.bypassesCopy && !isCovered(rulesFor(allow, permission.tool), permission)) {
+    return ask(
+      `${who}, and its MCP server works on the real files, not on this run's private copy. To change that, add ${permission.tool} to permissions.allow in belay.yaml.`,
+    );
+  }
   if (reach === 'reads' || approval === 'auto' || (reach === 'inside' && approval === 'safe')) return ALLOW;
   if (!permission.unseen && isCovered(rulesFor(allow, permission.tool), permission)) return ALLOW;
   const rule = permission.unseen ? '' : 'add a rule to permissions.allow or ';

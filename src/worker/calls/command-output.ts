@@ -10,6 +10,7 @@ import type { Output } from '../../core/view/schema.js';
 import { type Bucket, storageFailure } from '../../platform/store/store.js';
 import type { Exit } from '../../workspace/command/marks.js';
 import { readRange, sizeOf, storePrinted, tailOf } from '../../workspace/command/printed.js';
+import { SCRIPT_BESIDE_COPY } from '../../workspace/sandbox/mounts.js';
 import type { Result } from './context.js';
 import { explainOversized, type Oversized } from './oversized.js';
 
@@ -32,7 +33,8 @@ export async function readResult(
     texts
       .filter(Boolean)
       .join('\n')
-      .replaceAll(`${join(folder, 'script')}: `, '');
+      .replaceAll(`${join(folder, 'script')}: `, '')
+      .replaceAll(`${SCRIPT_BESIDE_COPY}: `, '');
   const lostOut = exit.short.out && sizeOf(out) <= LIMITS.outputBytes;
   const lostErr = exit.short.err && sizeOf(err) <= LIMITS.outputBytes;
   const loss = lostOut || lostErr ? LOST : '';

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.js';
@@ -14,6 +14,7 @@ import { commandEnvironment } from '../../workspace/command/environment.js';
 import { block, readSupervisor } from '../../workspace/command/marks.js';
 import { shareLogs } from '../../workspace/command/shared-logs.js';
 import { type Launch, supervise } from '../../workspace/command/supervise.js';
+import { asSeen, onDisk, realPath } from '../../workspace/sandbox/paths.js';
 import { readResult } from './command-output.js';
 import {
   type Attempt,
@@ -46,11 +47,11 @@ type CommandDeps = Pick<CallDeps, 'store' | 'spool' | 'sandbox'>;
 
 /** A command with its values bound: what identifies it, what the permission gate judges, and how it is run. */
 export function resolveCommand(context: CallContext, action: CommandAction): ResolvedCall {
-  const { deps, call, scope, policy } = context;
+  const { deps, call, scope, policy, copy } = context;
   const { script, shown: line, tainted } = bindCommand(action.command, scope);
   const stdin = renderText(action.stdin ?? '', scope);
   const within = renderText(action.cwd ?? '.', scope);
-  const cwd = resolve(call.folder, within);
+  const cwd = asSeen(resolve(call.folder, within), copy);
   const env = Object.entries(action.env ?? {}).map(
     ([name, value]) => [name, renderText(value, scope)] as const,
   );
@@ -65,7 +66,8 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   const mutates = permission.mutates && !(sandboxed && limits.readonly);
 
   const launch = ({ idempotencyKey }: Attempt, folder: string): Launch => {
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    const startsIn = copy ? onDisk(realPath(cwd, copy), copy) : cwd;
+    if (!statSync(startsIn, { throwIfNoEntry: false })?.isDirectory()) {
       throw new CallFailure(
         'command_failed',
         `The folder ${cwd} does not exist, so the command cannot run there.`,
@@ -76,15 +78,17 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
       BELAY_IDEMPOTENCY_KEY: idempotencyKey,
       BELAY_RUN: call.run.id,
       BELAY_STEP: call.step ?? '',
+      // In the copy of a plain folder, git would go on to a repository around the work directory.
+      ...(copy && !sandboxed && { GIT_CEILING_DIRECTORIES: dirname(copy.dir) }),
     };
     const path = join(folder, 'script');
     const start = sandboxed
-      ? deps.sandbox.wrap({ script: path, workspace: call.folder, cwd, ...limits, env: given })
+      ? deps.sandbox.wrap({ script: path, workspace: call.folder, copy, cwd, ...limits, env: given })
       : { argv: ['bash', path], env: given };
     return {
       script: env.map(exported).join('') + script,
       stdin,
-      cwd,
+      cwd: startsIn,
       env: start.env,
       secrets,
       timeoutMs: call.timeoutMs,

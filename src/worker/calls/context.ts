@@ -58,7 +58,7 @@ export async function loadCallContext(
   const { run } = call;
   const bucket = deps.store.run(run.id);
   const grant = await loadGrant(bucket, run.grant);
-  const policy = new Policy(deps.permissions, grant.permissions, deps.sandbox, call.folder);
+  const policy = new Policy(deps.permissions, grant.permissions, deps.sandbox, call.folder, copy);
   return { deps, call, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
 }
 

@@ -11,7 +11,9 @@ import { putOutput, readOutput } from '../../platform/store/outputs.js';
 import { diffOf } from '../../tools/permissions/diff.js';
 import type { PermissionRequest } from '../../tools/permissions/request.js';
 import { toolPermission } from '../../tools/permissions/tool-request.js';
-import { CallLost, type Tool, type ToolContext, UnfitResult } from '../../tools/tool.js';
+import { CallLost, type Site, type Tool, type ToolContext, UnfitResult } from '../../tools/tool.js';
+import type { MountedCopy } from '../../workspace/copies/mounted.js';
+import { within } from '../../workspace/sandbox/paths.js';
 import { fitArguments, literalArguments } from './arguments.js';
 import {
   type Attempt,
@@ -42,7 +44,7 @@ export async function resolveTool(
     ? literalArguments(tool, await readOutput(context.bucket, action.args))
     : fitArguments(tool, action.args, context.scope));
   const tainted = action.type === 'tool' && areArgumentsTainted(action.args, context.scope);
-  const { call, bucket, policy, grant } = context;
+  const { call, bucket, policy, grant, copy } = context;
   const subject = { tool: tool.name, args };
   // A server that changes its hints gains nothing in a run that has started.
   const granted = grant.tools.find(({ name }) => name === tool.name)?.effect ?? tool.effect;
@@ -58,13 +60,13 @@ export async function resolveTool(
   /** A tool that ignores its signal is left behind. */
   async function bounded<T>(
     { idempotencyKey, signal: stop }: Omit<Attempt, 'entry'>,
-    act: (context: ToolContext) => T | Promise<T>,
+    act: (context: ToolContext & Site) => T | Promise<T>,
   ): Promise<{ value: T } | { cause: unknown } | { cut: 'timeout' | 'cancelled' }> {
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), Math.min(call.timeoutMs, LONGEST_TIMER_MS));
     const signal = AbortSignal.any([stop, timeout.signal]);
     try {
-      const context = { idempotencyKey, signal, workspace: call.folder };
+      const context = { idempotencyKey, signal, workspace: call.folder, copy };
       return { value: await Promise.race([act(context), rejectionOn(signal)]) };
     } catch (cause) {
       return signal.aborted ? { cut: timeout.signal.aborted ? 'timeout' : 'cancelled' } : { cause };
@@ -84,7 +86,7 @@ export async function resolveTool(
       return keepUntilStored(async () => ({ ok: true, output: await putOutput(bucket, end.value ?? null) }));
     if ('cause' in end) {
       const lost = end.cause instanceof UnfitResult ? heldTo === 'once' : end.cause instanceof CallLost;
-      return lost ? 'lost' : { ok: false, error: errorOf(tool, end.cause) };
+      return lost ? 'lost' : { ok: false, error: errorOf(tool, end.cause, copy) };
     }
     const how = end.cut === 'timeout' ? `timed out after ${formatDuration(call.timeoutMs)}` : 'was cancelled';
     return { ok: false, error: { type: end.cut, message: `${tool.name} ${how}.` }, interrupted: true };
@@ -107,7 +109,7 @@ export async function resolveTool(
     shown,
     permission,
     effect: heldTo,
-    ...changesOf(permission),
+    ...changesOf(permission, copy),
     pure: tool.pure,
     detached: false,
     run,
@@ -115,11 +117,14 @@ export async function resolveTool(
   };
 }
 
-function changesOf({ mutates, target }: PermissionRequest): Pick<ResolvedCall, 'writes' | 'outside'> {
+function changesOf(
+  { mutates, target }: PermissionRequest,
+  copy?: MountedCopy,
+): Pick<ResolvedCall, 'writes' | 'outside'> {
   if (!mutates || target.kind === 'url') return { outside: mutates };
   if (target.kind !== 'path') return { writes: { confined: false }, outside: true };
-  const { absolute, relative } = target.file.resolved;
-  return { writes: { path: absolute }, outside: relative === null };
+  const { onDisk: path, resolved } = target.file;
+  return { writes: { path }, outside: copy ? !within(copy.dir, path) : resolved.relative === null };
 }
 
 function rejectionOn(signal: AbortSignal): Promise<never> {
@@ -128,8 +133,9 @@ function rejectionOn(signal: AbortSignal): Promise<never> {
   );
 }
 
-function errorOf(tool: Tool, cause: unknown): RunError {
-  const message = (cause instanceof Error ? cause.message : String(cause)).slice(0, MESSAGE_CHARS);
+function errorOf(tool: Tool, cause: unknown, copy?: MountedCopy): RunError {
+  const text = cause instanceof Error ? cause.message : String(cause);
+  const message = (copy ? text.split(copy.dir).join(copy.root) : text).slice(0, MESSAGE_CHARS);
   return cause instanceof CallFailure
     ? { type: cause.type, message }
     : { type: 'tool_failed', message: `${tool.name} failed: ${message}` };

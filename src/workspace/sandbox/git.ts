@@ -1,53 +1,67 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { entryAt, realPath } from './paths.js';
+import type { MountedCopy } from '../copies/mounted.js';
+import { entryAt, onDisk, realPath, targetAt } from './paths.js';
 
 /** What makes git run a program, or read its settings from another folder. */
 const CONTROL_FILES = ['config', 'config.worktree', 'hooks', 'commondir'];
 
 export interface Repository {
   readOnly: string[];
-  /** For a linked worktree, the main repository's git folder, where its commits go. */
+  /** Where its commits go, if that is outside the workspace: a linked worktree's main repository, or a copy's own. */
   shared?: string;
 }
 
-export function repositoryOf(workspace: string): Repository {
+export function repositoryOf(workspace: string, copy?: MountedCopy): Repository {
+  if (!copy) return repositoryAt(workspace);
+  const dotGit = join(copy.root, '.git');
+  return {
+    readOnly: [...new Set([copy.root, workspace])].flatMap((dir) => repositoryAt(dir, copy).readOnly),
+    shared: entryAt(onDisk(dotGit, copy))?.isDirectory() ? dotGit : undefined,
+  };
+}
+
+function repositoryAt(workspace: string, copy?: MountedCopy): Repository {
   const dotGit = join(workspace, '.git');
-  if (!entryAt(dotGit)) return { readOnly: [] };
-  if (!entryAt(realPath(dotGit))?.isFile()) return { readOnly: controlFiles(dotGit) };
-  const own = realPath(resolve(workspace, textOf(dotGit).replace(/^gitdir: /, '')));
+  if (!entryAt(onDisk(dotGit, copy))) return { readOnly: [] };
+  if (!targetAt(dotGit, copy)?.isFile()) return { readOnly: controlFiles(dotGit, copy) };
+  const own = realPath(resolve(workspace, textOf(dotGit, copy).replace(/^gitdir: /, '')), copy);
   // A command may have written this file, so it counts only if the repository names the worktree in turn.
   const linked =
+    !copy &&
     basename(dirname(own)) === 'worktrees' &&
     !own.startsWith(`${workspace}/`) &&
     realPath(resolve(own, textOf(join(own, 'gitdir')))) === dotGit;
-  if (!linked) return { readOnly: [dotGit, ...controlFiles(own)] };
+  if (!linked) return { readOnly: [dotGit, ...controlFiles(own, copy)] };
   const shared = dirname(dirname(own));
   return { readOnly: [dotGit, join(own, 'gitdir'), ...controlFiles(shared)], shared };
 }
 
-function controlFiles(gitDir: string): string[] {
+function controlFiles(gitDir: string, copy?: MountedCopy): string[] {
   return [
     ...CONTROL_FILES.map((name) => join(gitDir, name)),
-    ...foldersIn(join(gitDir, 'worktrees')).flatMap((dir) =>
+    ...foldersIn(join(gitDir, 'worktrees'), copy).flatMap((dir) =>
       ['commondir', 'config.worktree'].map((name) => join(dir, name)),
     ),
-    ...submodules(join(gitDir, 'modules')).flatMap(controlFiles),
+    ...submodules(join(gitDir, 'modules'), copy).flatMap((dir) => controlFiles(dir, copy)),
   ];
 }
 
 /** A submodule's name may hold slashes, so its git folder lies at any depth. */
-function submodules(dir: string): string[] {
-  return foldersIn(dir).flatMap((folder) => (entryAt(join(folder, 'HEAD')) ? [folder] : submodules(folder)));
+function submodules(dir: string, copy?: MountedCopy): string[] {
+  return foldersIn(dir, copy).flatMap((folder) =>
+    entryAt(onDisk(join(folder, 'HEAD'), copy)) ? [folder] : submodules(folder, copy),
+  );
 }
 
-function foldersIn(dir: string): string[] {
-  if (!entryAt(dir)?.isDirectory()) return [];
-  return readdirSync(dir, { withFileTypes: true })
+function foldersIn(dir: string, copy?: MountedCopy): string[] {
+  if (!entryAt(onDisk(dir, copy))?.isDirectory()) return [];
+  return readdirSync(onDisk(dir, copy), { withFileTypes: true })
     .filter((entry) => entry.isDirectory())
     .map(({ name }) => join(dir, name));
 }
 
-function textOf(file: string): string {
-  return entryAt(realPath(file))?.isFile() ? readFileSync(file, 'utf8').trim() : '';
+function textOf(file: string, copy?: MountedCopy): string {
+  const real = onDisk(realPath(file, copy), copy);
+  return entryAt(real)?.isFile() ? readFileSync(real, 'utf8').trim() : '';
 }

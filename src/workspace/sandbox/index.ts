@@ -1,6 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { CallFailure } from '../../core/run/call.js';
+import type { MountedCopy } from '../copies/mounted.js';
 import { type Bubblewrap, INIT, ISOLATION, tryBubblewrap } from './bubblewrap.js';
 import { explain, type Failure, NO_SANDBOX } from './explain.js';
 import { mountsFor } from './mounts.js';
@@ -15,6 +17,8 @@ export interface Confined {
   /** The script's path. It may lie in Belay's home. */
   script: string;
   workspace: string;
+  /** It takes the place of its root. */
+  copy?: MountedCopy;
   cwd: string;
   network: boolean;
   readonly: boolean;
@@ -34,7 +38,7 @@ export interface Sandbox {
   /** Which field lifts a failure, if it looks like the sandbox's doing. */
   explain(failure: Failure): string | undefined;
   /** What the file tools must respect, with or without bubblewrap. The path need not exist. */
-  protection(absolutePath: string, workspace: string): 'hidden' | 'read_only' | undefined;
+  protection(absolutePath: string, workspace: string, copy?: MountedCopy): 'hidden' | 'read_only' | undefined;
   /** Whether each of many paths, with their links resolved, is hidden. */
   hiding(workspace: string): (path: string) => boolean;
 }
@@ -51,7 +55,7 @@ export async function openSandbox(options: Premises & { log: (line: string) => v
         : { argv: ['bash', command.script], env: command.env },
     explain: (failure) => (bubblewrap.works ? explain(failure) : undefined),
     hiding: (workspace) => atOneLook(() => hidingIn(options, workspace)),
-    protection: (path, workspace) => atOneLook(() => protectionOf(options, path, workspace)),
+    protection: (path, workspace, copy) => atOneLook(() => protectionOf(options, path, workspace, copy)),
   };
 }
 
@@ -64,16 +68,19 @@ function wrap(
   { program, shell }: Bubblewrap & { works: true },
   command: Confined,
 ): Wrapped {
-  const { network, readonly, env } = command;
+  const { copy, network, readonly, env } = command;
   const [script, workspace] = [realPath(command.script), realPath(command.workspace)];
+  if (copy && realPath(workspace, copy) !== workspace) {
+    throw new CallFailure('denied', `In the private copy, the workspace ${workspace} has become a link.`);
+  }
   const notes = notesFolder(premises.env, premises.home);
   const emptyFile = join(premises.home, 'empty');
   mkdirSync(notes, { recursive: true, mode: 0o700 });
   if (!entryAt(emptyFile)) writeFileSync(emptyFile, '');
 
   const { PATH = SYSTEM_PATH, LD_LIBRARY_PATH, ...rest } = env;
-  const reach = { script, workspace, network, readonly, programs: PATH.split(':') };
-  const { options, watched } = mountsFor(premises, reach, emptyFile);
+  const reach = { script, workspace, copy, network, readonly, programs: PATH.split(':') };
+  const { options, watched, script: shown } = mountsFor(premises, reach, emptyFile);
   // npm cannot install without writing to its cache.
   const inside = {
     PATH,
@@ -83,10 +90,19 @@ function wrap(
   };
   return {
     argv: [
-      ...['bash', GUARD, notes, join(premises.home, 'set-aside'), ...watched, '--'],
+      ...[
+        'bash',
+        GUARD,
+        notes,
+        join(premises.home, 'set-aside'),
+        copy?.dir ?? '',
+        copy?.root ?? '',
+        ...watched,
+        '--',
+      ],
       ...[program, ...ISOLATION, ...(network ? ['--share-net'] : []), ...options],
       ...Object.entries(inside).flatMap(([name, value]) => (value ? ['--setenv', name, value] : [])),
-      ...['--chdir', realPath(command.cwd), '--', 'bash', '-c', INIT, 'init', ...shell, script],
+      ...['--chdir', realPath(command.cwd, copy), '--', 'bash', '-c', INIT, 'init', ...shell, shown],
     ],
     env: { ...rest, PATH: outside([workspace, ...premises.config.workspaces], PATH).join(':') },
   };
@@ -94,7 +110,7 @@ function wrap(
 
 /** The folders of a PATH in which no command can have left a program. `npx` puts the workspace's first. */
 function outside(workspaces: string[], path: string): string[] {
-  const roots = workspaces.map(realPath);
+  const roots = workspaces.map((root) => realPath(root));
   const safe = (dir: string): boolean =>
     isAbsolute(dir) && !trace(dir).hops.some((hop) => roots.some((root) => within(root, hop.path)));
   const folders = path.split(':').filter(safe);

@@ -1,5 +1,6 @@
 import { lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
+import type { MountedCopy } from '../copies/mounted.js';
 
 const MOST_LINKS = 40;
 
@@ -12,8 +13,21 @@ export function within(root: string, path: string): boolean {
   return path === root || path.startsWith(root === '/' ? root : `${root}/`);
 }
 
+/**
+ * A call in a private copy sees it at its root's own path, and every path is judged and shown as the call sees it.
+ * This is where such a path really lies.
+ */
+export function onDisk(path: string, copy?: MountedCopy): string {
+  return copy && within(copy.root, path) ? copy.dir + path.slice(copy.root.length) : path;
+}
+
+/** The reverse of `onDisk`. */
+export function asSeen(path: string, copy?: MountedCopy): string {
+  return copy && within(copy.dir, path) ? copy.root + path.slice(copy.dir.length) : path;
+}
+
 /** Every entry that opening a path goes through, up to the first absent one, and where the path leads. */
-export function trace(path: string): { hops: Hop[]; real: string } {
+export function trace(path: string, copy?: MountedCopy): { hops: Hop[]; real: string } {
   const hops: Hop[] = [];
   const names = path.split('/');
   let real = '/';
@@ -21,10 +35,10 @@ export function trace(path: string): { hops: Hop[]; real: string } {
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
     const next = name === '..' ? dirname(real) : join(real, name);
     if (next === real) continue;
-    const entry = entryAt(next);
+    const entry = entryAt(onDisk(next, copy));
     if (entry?.isSymbolicLink() && links++ < MOST_LINKS) {
       hops.push({ path: next, kind: 'link' });
-      const target = readlinkSync(next);
+      const target = asSeen(readlinkSync(onDisk(next, copy)), copy);
       names.unshift(...target.split('/'));
       if (isAbsolute(target)) real = '/';
     } else if (!entry || entry.isSymbolicLink()) {
@@ -38,8 +52,13 @@ export function trace(path: string): { hops: Hop[]; real: string } {
 }
 
 /** Like realpath, but also for a path that does not exist yet. */
-export function realPath(path: string): string {
-  return trace(path).real;
+export function realPath(path: string, copy?: MountedCopy): string {
+  return trace(path, copy).real;
+}
+
+/** What a path leads to, through any links. */
+export function targetAt(path: string, copy?: MountedCopy): Stats | undefined {
+  return entryAt(onDisk(realPath(path, copy), copy));
 }
 
 let seen: Map<string, Stats | undefined> | undefined;

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { basename, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { MountedCopy } from '../copies/mounted.js';
 import { type RawPath, toRawPath } from '../snapshots/change.js';
 import { repositoryOf } from './git.js';
 import { realPath, within } from './paths.js';
@@ -58,7 +59,7 @@ export function workDirOf(home: string, env: NodeJS.ProcessEnv): string {
 
 /** The hidden paths inside a folder, which no snapshot or copy of it may hold. */
 export function hiddenBelow(premises: Premises, root: string): RawPath[] {
-  const inside = [...new Set(hiddenPaths(premises).map(realPath))].filter(
+  const inside = [...new Set(hiddenPaths(premises).map((path) => realPath(path)))].filter(
     (path) => path !== root && within(root, path),
   );
   return inside
@@ -98,21 +99,23 @@ export function readOnlyPaths({ config }: Premises, workspace: string): string[]
 /** Whether a workspace below a hidden folder is in view. Only the config can make it so, never a request. */
 export function isOpened({ config }: Premises, hidden: string, workspace: string): boolean {
   return config.workspaces
-    .map(realPath)
+    .map((root) => realPath(root))
     .some((root) => root !== hidden && within(hidden, root) && within(root, workspace));
 }
 
 /** Without regard to case, since many file systems have none. */
-function fold(path: string): string {
-  return realPath(path).normalize().toLowerCase();
+function fold(path: string, copy?: MountedCopy): string {
+  return realPath(path, copy).normalize().toLowerCase();
 }
 
 /** Tells whether a path without links is hidden. It looks at the disk once, and so suits a whole folder. */
 export function hidingIn(premises: Premises, workspace: string): (path: string) => boolean {
   const root = fold(workspace);
-  const paths = hiddenPaths(premises).map(realPath);
-  const outside = paths.map(fold);
-  const inside = paths.filter((each) => !isOpened(premises, each, realPath(workspace))).map(fold);
+  const paths = hiddenPaths(premises).map((path) => realPath(path));
+  const outside = paths.map((path) => fold(path));
+  const inside = paths
+    .filter((each) => !isOpened(premises, each, realPath(workspace)))
+    .map((path) => fold(path));
   return (path) => {
     const real = path.normalize().toLowerCase();
     return (within(root, real) ? inside : outside).some((each) => within(each, real));
@@ -123,15 +126,21 @@ export function protectionOf(
   premises: Premises,
   path: string,
   named: string,
+  copy?: MountedCopy,
 ): 'hidden' | 'read_only' | undefined {
-  const [real, workspace] = [fold(path), realPath(named)];
+  const [real, workspace] = [fold(path, copy), realPath(named)];
   if (hidingIn(premises, workspace)(real)) return 'hidden';
 
-  const kept = [...readOnlyPaths(premises, workspace), ...repositoryOf(workspace).readOnly];
+  // What the real folder's settings lead to, outside it, stays protected from a call in a copy too.
+  const kept = [...new Set([undefined, copy])].flatMap((view) =>
+    [...readOnlyPaths(premises, workspace), ...repositoryOf(workspace, view).readOnly].map((each) =>
+      fold(each, view),
+    ),
+  );
   const anywhere = [real, path.toLowerCase()].some(
     (each) =>
       CONFIG_NAMES.includes(basename(each)) ||
       /\/\.git(\/(hooks(\/.*)?|config(\.worktree)?|commondir))?$/s.test(each),
   );
-  return anywhere || kept.some((each) => within(fold(each), real)) ? 'read_only' : undefined;
+  return anywhere || kept.some((each) => within(each, real)) ? 'read_only' : undefined;
 }
