@@ -52,7 +52,7 @@ export async function* walk(
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder, entry.name);
       const isFolder = entry.isDirectory();
-      if (entry.name === '.git' || isIgnored(ignores, path, isFolder)) continue;
+      if (entry.name === '.git' || path === copy?.dir || isIgnored(ignores, path, isFolder)) continue;
       if (isFolder && level < depth) {
         yield* descend(path, ignores, level + 1);
         continue;
