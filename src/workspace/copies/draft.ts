@@ -1,7 +1,6 @@
 // Fills the draft of a copy, and sets it to a snapshot.
 import { lstat, mkdir, rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { entryAt } from '../sandbox/paths.js';
 import { carry } from '../snapshots/carry.js';
 import { pathText, type RawPath, toRawPath } from '../snapshots/change.js';
 import { git } from '../snapshots/git.js';
@@ -15,7 +14,7 @@ import {
 } from '../snapshots/snapshot.js';
 import { locateGit, type Origin, readRefs, tipsOf } from './git-directory.js';
 import { findNotes, type Notes, writeNotes } from './notes.js';
-import { adoptRepository, type Copied, copyGitDirectory, withPlainConfig } from './own-git.js';
+import { adoptRepository, type Copied, copyGitDirectory, mayBeGit, withPlainConfig } from './own-git.js';
 import { allEnded, changedSince, copyAttributes, copyTree, findIn, isPresent, markTime } from './tree.js';
 
 /** What says that a merge, a rebase or the like is under way. */
@@ -54,6 +53,7 @@ export async function fillDraft(repo: Repository, draft: string, order: Order): 
   await markTime(began);
 
   const original = await locateGit(origin, source);
+  const hasGit = await mayBeGit(source);
   const copied: Copied = new Map();
   const seen = repo.locked(async () => {
     const id = await takeSnapshot(repo, source, { exclude });
@@ -61,7 +61,7 @@ export async function fillDraft(repo: Repository, draft: string, order: Order): 
   });
   await allEnded([
     seen,
-    copyTree(source, tree, ['.git', ...exclude]),
+    copyTree(source, tree, hasGit ? ['.git', ...exclude] : exclude),
     ...(original ? [copyGitDirectory(origin, original, join(tree, '.git'), copied)] : []),
   ]);
   const [moved, dotGits] = await Promise.all([
@@ -114,11 +114,12 @@ async function adoptRepositories(
   const withoutGit: string[] = [];
   // A submodule's git directory lies in that of the repository around it, which therefore comes first.
   for (const path of dotGits.map((one) => dirname(one)).sort((one, other) => one.length - other.length)) {
+    if (!(await mayBeGit(tree, path))) continue;
     const dir = path === '.' ? join(tree, '.git') : await adoptRepository(origin, tree, path, copied);
     if (dir === undefined) withoutGit.push(pathText(path));
     else gitDirs.set(pathText(path), dir);
   }
-  if (!gitDirs.has('.') && entryAt(join(origin.root, '.git'))) {
+  if (!gitDirs.has('.') && (await mayBeGit(origin.root))) {
     // With no `.git` at all, git would look for a repository in the folders around the copy.
     await git(join(tree, '.git'), ['init', '--quiet', '--template='], { cwd: tree });
     withoutGit.push('.');
@@ -136,8 +137,8 @@ async function setFiles(
   const tree = treeIn(draft);
   const setFrom = async (snapshot: string): Promise<boolean> => {
     const changes = await changesBetween(repo, snapshot, at);
-    if (changes.length > 0)
-      await carry(repo, tree, changes, { onConflict: 'overwrite', intent: join(draft, 'intent') });
+    const intent = join(draft, `intent-${snapshot}`);
+    if (changes.length > 0) await carry(repo, tree, changes, { onConflict: 'overwrite', intent });
     return changes.some(({ path }) => /(^|\/)\.gitignore$/.test(path));
   };
   return repo.locked(async () => {

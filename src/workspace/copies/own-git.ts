@@ -1,5 +1,5 @@
 // Gives each repository in a new copy a git directory that points nowhere else.
-import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join, relative, resolve } from 'node:path';
 import { entryAt, realPath, within } from '../sandbox/paths.js';
 import { pathOnDisk, pathText, type RawPath, toRawPath } from '../snapshots/change.js';
@@ -15,7 +15,7 @@ import {
   textOf,
   writePlainConfig,
 } from './git-directory.js';
-import { copyAttributes, copyEntries, copyTree, findIn, namesIn, removeTree } from './tree.js';
+import { copyAttributes, copyEntries, copyTree, findIn, isPresent, namesIn, removeTree } from './tree.js';
 
 /** What a linked worktree has in common with its main repository, apart from the objects. */
 const SHARED =
@@ -28,6 +28,15 @@ const CONFIGS = ['config', 'config.worktree'];
 
 /** The git directories that a copy has so far, by the real paths of their originals. */
 export type Copied = Map<string, string>;
+
+/** A `.git` that git would not follow or use, such as an empty folder that marks a project, is copied like any file. */
+export async function mayBeGit(root: string, folder: RawPath = '.'): Promise<boolean> {
+  const dotGit = pathOnDisk(root, `${folder}/.git`);
+  const entry = await lstat(dotGit).catch(() => undefined);
+  if (entry?.isDirectory()) return isPresent(root, `${folder}/.git/HEAD`);
+  if (!entry?.isFile()) return entry !== undefined;
+  return (await readFile(dotGit, 'latin1').catch(() => '')).startsWith('gitdir:');
+}
 
 /** Makes `to` a whole git directory, whether the original is one or belongs to a linked worktree. */
 export async function copyGitDirectory(
