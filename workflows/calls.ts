@@ -21,6 +21,8 @@ const STARTS_PER_TASK = 128;
 const SUMMARY_CHARS = 100;
 const TIMEOUT_MARGIN_MS = 60_000;
 const DEFAULT_TIMEOUT_MS = 600_000;
+/** For the snapshots around a call, and the copy that it may have to wait for. */
+const FILES_TIMEOUT_MS = 1_800_000;
 /** A streak of local calls keeps its workflow task open, and with it the run's events and signals. */
 const STREAK = { calls: 100, ms: 1000 };
 const PURE_TOOLS = ['calc', 'numbers'];
@@ -127,7 +129,8 @@ function activityOf({ kind, version }: Sent): string {
 
 function timeoutMsOf(input: Sent): number {
   if (input.kind === 'model') return replyTimeoutMs(input.quote);
-  return input.kind === 'tool' ? input.timeoutMs : DEFAULT_TIMEOUT_MS;
+  const files = (input.run.files ?? input.kind === 'files') ? FILES_TIMEOUT_MS : 0;
+  return files + (input.kind === 'tool' ? input.timeoutMs : DEFAULT_TIMEOUT_MS);
 }
 
 /** A crash repeats every local activity of its workflow task, so nothing that goes through the journal is one. */

@@ -1,6 +1,7 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import { writeJson } from '../src/core/json-text.js';
 import { own } from '../src/core/json.js';
+import { isIsolated } from '../src/core/run/files/snapshots.js';
 import { hasEnded, nodeOf, type RunState, stepOf } from '../src/core/run/state.js';
 import { openGatesOf, statusOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
@@ -73,6 +74,7 @@ export class Details {
       line,
       ...quotaLines(this.state),
       ...(result?.error ? [plain(result.error.message, 300)] : []),
+      ...filesLines(this.state),
       ...(startedBy ? [origin] : []),
     ];
   }
@@ -119,6 +121,16 @@ function quotaLines({ sleepers, quotas = {} }: RunState): string[] {
     const line = `Waiting until ${new Date(atMs).toISOString()} for ${model}, which is rate-limited or out of quota`;
     return plain(said ? `${line}: ${said}` : line, 500);
   });
+}
+
+function filesLines(state: RunState): string[] {
+  const { touched = [], warnings = [] } = state.files ?? {};
+  const where = isIsolated(state) ? 'in its private copy' : 'in the workspace';
+  const changed = `Changed ${where}: ${plain(touched.join(', '), 600)}. \`belay diff\` shows the changes.`;
+  return [
+    ...warnings.slice(0, 3).map((warning) => plain(warning, 300)),
+    ...(touched.length > 0 ? [changed] : []),
+  ];
 }
 
 function describeStep(state: RunState, id: string, waits: boolean): string {

@@ -61,7 +61,7 @@ function eventLine(event: RunEvent, starts: Map<string, number>): string | undef
     case 'check.ended':
       return `${event.step ?? 'The run'}: check ${event.check.passed ? 'passed' : 'failed'}: ${event.check.command}`;
     case 'files.opened':
-      return event.isolated && event.snapshot !== null ? 'The run works in a private copy' : undefined;
+      return event.isolated ? 'The run works in a private copy' : undefined;
     case 'files.changed':
       return `${event.step ?? 'The run'}: changed ${someNames(event.paths, event.count)}`;
     case 'run.restored':

@@ -6,6 +6,14 @@ import { emit, type RunSpec, type RunState } from './state.js';
 
 /** The state of a new run, which has a plan or else a goal. */
 export function begin(spec: RunSpec, plan: CheckedPlan | null, nowMs: number, shown?: ShownInputs): RunState {
+  const state = blankState(spec, nowMs, shown);
+  if (plan) propose(state, { kind: 'planned', plan, author: 'person' });
+  else startPlanning(state, spec.goal ?? '');
+  return state;
+}
+
+/** A run that has started, and has nothing to do yet. */
+export function blankState(spec: RunSpec, nowMs: number, shown?: ShownInputs): RunState {
   const state: RunState = {
     version: STATE_VERSION,
     spec,
@@ -61,9 +69,13 @@ export function begin(spec: RunSpec, plan: CheckedPlan | null, nowMs: number, sh
     outbox: [],
   };
   const { id, source, goal, flow, workItem, workspace, queue, budget, startedBy = null } = spec;
-  const given = { startedBy, planFile: spec.planFile, ...shown, inputsBlob: spec.inputs.blob };
+  const given = {
+    startedBy,
+    planFile: spec.planFile,
+    forkedFrom: spec.forkedFrom,
+    ...shown,
+    inputsBlob: spec.inputs.blob,
+  };
   emit(state, { type: 'run.started', id, source, goal, flow, workItem, workspace, queue, budget, ...given });
-  if (plan) propose(state, { kind: 'planned', plan, author: 'person' });
-  else startPlanning(state, goal ?? '');
   return state;
 }

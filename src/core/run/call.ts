@@ -2,6 +2,7 @@ import type { Json, JsonObject } from '../json.js';
 import type { BashStep, Budget, CheckedPlan, Effect, Plan, Problem } from '../plan/schema.js';
 import type { Check, ErrorType, GateKind, Output, PlanView, RunError } from '../view/schema.js';
 import type { ModelCall, Quote, QuoteCall, Replied, Spend, Unanswered } from './agent/conversation.js';
+import type { FilesCall, FilesOutcome, RunFiles, StepCopy, Traces } from './files/contract.js';
 import type { CallScope, StepResult } from './scope.js';
 
 /** Of the run's state and of the calls that it sends. `v1/migrate.ts` converts the version before. */
@@ -18,6 +19,7 @@ export interface RunContext {
   tools: string[] | null;
   /** The store's record of the permissions and tools with which the run started. */
   grant: string;
+  files?: RunFiles;
 }
 
 export type CommandAction = Pick<
@@ -62,6 +64,9 @@ export interface ToolCall {
   role: 'work' | 'check' | 'undo' | 'agent';
   /** Where it works, or seems to if it is in a copy: its paths start here, and the sandbox lets it write here. */
   folder: string;
+  copy?: StepCopy;
+  /** It provably only reads, so it need not wait for a copy to be made. */
+  reads?: true;
   action: Action;
   scope: CallScope;
   author: 'person' | 'model';
@@ -100,11 +105,12 @@ export interface JudgeCall {
   bounds?: { frozen: string[]; maxSteps?: number } & Pick<Plan, 'budget' | 'inputs'>;
 }
 
-/** Each kind of call, with what it is asked and what it can answer besides `Failed`. An activity has its name. */
+/** Each kind of call, with what it is asked and what it can answer besides `Failed`. Its activity is named after it. */
 interface CallKinds {
   prepare: { request: PrepareCall; outcome: Prepared };
   compose: { request: ComposeCall; outcome: Done };
-  tool: { request: ToolCall; outcome: Done | Doubt | Asks };
+  tool: { request: ToolCall; outcome: (Done | Doubt | Asks) & { traces?: Traces } };
+  files: { request: FilesCall; outcome: FilesOutcome };
   plan: { request: PlanCall; outcome: Planned | { kind: 'ready' } };
   quote: { request: QuoteCall; outcome: Quote };
   model: { request: ModelCall; outcome: Replied | Unanswered };
@@ -136,6 +142,12 @@ export interface Owners {
     | { of: 'undo'; step: string; undo: number }
     | (ConversationOwner & { use: string })
     | { of: 'verification' };
+  files:
+    | StepOwner
+    | { of: 'verification' }
+    | { of: 'files' }
+    /** `output` is the run's, once its changes are dealt with. `by` approved them. */
+    | { of: 'delivery'; output: Output | null; by?: string | null };
   plan: { of: 'planner' };
   quote: ConversationOwner;
   model: ConversationOwner;
@@ -168,6 +180,7 @@ export interface Failed {
   /** The answer to `resolveOnly`: no effect of the call stands. */
   absent?: true;
   check?: Check;
+  traces?: Traces;
 }
 
 export const ABSENT: Failed = {
@@ -237,8 +250,9 @@ export function ownerStep({ owner }: Call): string | null {
 }
 
 /** Such a call may have acted, so when it is stopped the journal is asked how far it got. */
-export function isJournalled({ kind }: CallRequest): boolean {
-  return kind === 'tool' || kind === 'model';
+export function isJournalled(request: CallRequest): boolean {
+  if (request.kind === 'files') return request.do === 'merge' || request.do === 'apply';
+  return request.kind === 'tool' || request.kind === 'model';
 }
 
 /** An expected failure of a call: it fails the step with this type and message, and is not a fault of Belay. */

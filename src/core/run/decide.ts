@@ -1,6 +1,7 @@
 import { reserve } from './budget/ledger.js';
 import { deadlineMs, setClock, stepFits } from './budget/limits.js';
 import { isJournalled, type Sent, STATE_VERSION } from './call.js';
+import { runFilesOf } from './files/snapshots.js';
 import { expireGates } from './gates/decisions.js';
 import { abort } from './halt.js';
 import { callEnded } from './outcomes.js';
@@ -133,7 +134,7 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
     const input: Sent = {
       ...call.request,
       version: STATE_VERSION,
-      run: { id: runId, workspace, movedFrom, tools, grant },
+      run: { id: runId, workspace, movedFrom, tools, grant, files: runFilesOf(state) },
       stop: call.stop?.sent || undefined,
     };
     start.push({ id: call.id, label: call.stop ? `${call.label} (stop)` : call.label, input });

@@ -1,6 +1,8 @@
 import { conversationEnded } from './agent/ending.js';
 import { handleQuote, handleReply } from './agent/turn.js';
 import { type Broken, type Call, type CallKind, isJournalled, type Outcome } from './call.js';
+import { filesCallEnded } from './files/outcome.js';
+import { openFiles } from './files/snapshots.js';
 import { editJudged } from './gates/decisions.js';
 import { halt } from './halt.js';
 import { propose } from './planning/proposal.js';
@@ -25,12 +27,16 @@ const HANDLERS: { [K in CallKind]: (state: RunState, call: Call<K>, outcome: Out
 
   tool: toolCallEnded,
 
+  files: filesCallEnded,
+
   plan(state, _call, outcome) {
     if (outcome.kind === 'failed') return halt(state, 'invalid_plan', outcome.error);
     if (outcome.kind === 'planned') return state.halt ? undefined : propose(state, outcome);
     // Steering so far is in the planner's first task, so it is no reason to ask again.
     state.replanning.triggers = [];
-    if (!state.halt) askPlanner(state, []);
+    if (state.halt) return;
+    openFiles(state, { planning: true });
+    if (state.files?.status !== 'awaited') askPlanner(state, []);
   },
 
   quote: (state, call, outcome) => conversationEnded(state, call.owner, handleQuote(state, call, outcome)),

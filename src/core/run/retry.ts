@@ -1,8 +1,10 @@
+import { own } from '../json.js';
 import type { Budget, CheckedPlan } from '../plan/schema.js';
 import type { ShownInputs } from '../view/inputs.js';
 import type { Intervention, Output } from '../view/schema.js';
 import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
 import { changeBudget } from './budget/limits.js';
+import { openFiles } from './files/snapshots.js';
 import { propose, startPlanning } from './planning/proposal.js';
 import { dropConversations } from './planning/steering.js';
 import { reconsider } from './redo/admit.js';
@@ -41,6 +43,8 @@ export interface Retry {
   shown?: Partial<ShownInputs> & { plan: Intervention['plan']; planFile: string | null };
   /** Where the run's folder has moved to. */
   workspace?: string;
+  /** The steps and items whose changes to files were restored since the run ended. */
+  restored?: string[];
 }
 
 /** Turns the last state of an ended run into the first state of its next execution. */
@@ -63,6 +67,10 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
   if (workspace !== undefined)
     Object.assign(state.spec, { workspace, movedFrom: state.spec.movedFrom ?? state.spec.workspace });
   resetReplanning(state, planning);
+
+  if (request.restored) noteRestored(state, request.restored);
+  // Snapshots that could not be taken then may be possible now.
+  if (state.files?.status !== 'open') delete state.files;
 
   const again = reopenUnfinished(state, rerun, hadCompleted);
   emit(state, {
@@ -87,9 +95,20 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
     setPhase(state, 'planning');
     return propose(state, { kind: 'planned', plan, author: 'person' });
   }
+  if (state.plan) openFiles(state);
   if (!planning) setPhase(state, 'executing');
   reconsider(state);
   if (planning) startPlanning(state, state.spec.goal ?? '');
+}
+
+function noteRestored(state: RunState, ids: string[]): void {
+  for (const part of ids.flatMap((id) => own(state.steps, id) ?? [])) {
+    if (part.work) part.work.missing = 'restored';
+    Object.assign(stepOf(state, part.node), { undoneIn: state.epoch, restoredIn: state.epoch });
+  }
+  // What the models have seen of the files no longer holds.
+  if (ids.length > 0)
+    for (const id of Object.keys(state.conversations)) if (id !== PLANNER) delete state.conversations[id];
 }
 
 /** The run stopped for want of budget or of a model while its planner was at work. */

@@ -4,6 +4,7 @@ import type { EventBody, RunEvent } from '../view/events.js';
 import type { OpenedGate, Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
 import { type Broken, type Call, isCall, type Outcome, type Planned, type STATE_VERSION } from './call.js';
+import type { FilesSpec, FilesState } from './files/contract.js';
 import type { EndStatus } from './scope.js';
 import type { Epoch, StepNode, StepState, Undo } from './step-state.js';
 import type { Subscription } from './webhook-batch.js';
@@ -23,6 +24,7 @@ export interface RunSpec extends RunHead {
   usdIsSet: boolean;
   /** The folder that the run was started on, if it has moved since. */
   movedFrom?: string;
+  files?: FilesSpec;
   /** Absent if there are none. */
   webhooks?: Subscription[];
 }
@@ -45,13 +47,15 @@ export type GateTarget =
   | { kind: 'budget' }
   | { kind: 'question' }
   | { kind: 'stale'; steps: string[] }
+  | { kind: 'changes'; hash: string; output: Output | null }
   | DoubtTarget;
 
-/** What nobody knows: whether a call took effect, what a failed undo left, an output, or if a step repeats another. */
+/** What nobody knows: whether a call took effect, what a failed undo left, an output, or if work repeats other work. */
 export type DoubtTarget =
   | { kind: 'doubt'; about?: undefined; call: string; entry: string }
   | { kind: 'doubt'; about: 'undo'; undo: number }
   | { kind: 'doubt'; about: 'output'; step: string }
+  | { kind: 'doubt'; about: 'attempt'; step: string }
   | { kind: 'doubt'; about: 'repeat'; parts: string[] };
 
 export interface Gate {
@@ -185,6 +189,7 @@ export interface RunState {
   undos: Undo[];
   /** Steps and items that have acted, or may have, and that the plan has no place for. */
   replaced?: string[];
+  files?: FilesState;
   checksPassed: number;
   /** Working time. `sinceMs` is null while the run is parked at gates, or with `forQuota` waits only for models. */
   clock: { usedMs: number; sinceMs: number | null; forQuota?: true };

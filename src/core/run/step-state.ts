@@ -29,6 +29,8 @@ export interface Work {
   unforeseen?: true;
   /** When a person last allowed the plan's steps to repeat it. */
   allowedIn?: Epoch;
+  /** Why the run's files do not hold it: it was restored, or done by the run that this one was forked from. */
+  missing?: 'restored' | 'forked';
   /** It is shown as stale. */
   stale?: true;
   /** The next try goes on from it to the checks, whatever its effect. */
@@ -88,6 +90,10 @@ export interface StepState {
   resumes?: string;
   /** A call or a gate is finding out what became of its earlier work or undo. */
   settling?: true;
+  /** One of its calls may have changed something other than the run's files. */
+  outside?: true;
+  /** Its latest try that failed in a copy of its own. */
+  failedTry?: { copy: string; error: RunError };
   error?: RunError;
   undone?: true;
   /** The output that it had before it was reopened. */
@@ -101,6 +107,8 @@ export interface StepState {
   ranIn?: Epoch;
   undoneIn?: Epoch;
   changedIn?: Epoch;
+  /** When a restore last took its changes to files back, which counts as undoing it. */
+  restoredIn?: Epoch;
   /** The undo of an earlier effect that ran after its own, and may have taken that too. */
   overtaken?: Cause;
   /** When work that it had finished was last set to run again. */

@@ -35,6 +35,8 @@ export const scope = object({
   lossy: flag,
 });
 
+export const stepCopy = object({ name: string(), like: string().optional(), protect: ids.optional() });
+
 const toolCall = object({
   kind: literal('tool'),
   position: string(),
@@ -127,6 +129,7 @@ export const step = object({
     action: string().optional(),
     unforeseen: flag,
     allowedIn: epoch,
+    missing: z.enum(['restored', 'forked']).optional(),
     stale: flag,
     checksOnly: flag,
   }).optional(),
@@ -139,6 +142,8 @@ export const step = object({
   }).optional(),
   resumes: string().optional(),
   error: runErrorSchema.optional(),
+  outside: flag,
+  failedTry: object({ copy: string(), error: runErrorSchema }).optional(),
   undone: flag,
   lastOutput: outputSchema.optional(),
   startedOn: array(stepResult).optional(),
@@ -147,6 +152,7 @@ export const step = object({
   ranIn: epoch,
   undoneIn: epoch,
   changedIn: epoch,
+  restoredIn: epoch,
   overtaken: cause,
   repeatedIn: epoch,
 }) satisfies z.ZodType<StepState>;

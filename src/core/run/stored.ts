@@ -1,7 +1,7 @@
 // What the store holds of the types in state.ts and agent/conversation.ts. Those stay plain types, since workflows
 // cannot load zod. The compiler holds each schema to its type, and the simulation checks real states against them.
 import { z } from 'zod';
-import { agentStepSchema, jsonSchema, planSchema, stepSchema } from '../plan/schema.js';
+import { agentStepSchema, applyModeSchema, jsonSchema, planSchema, stepSchema } from '../plan/schema.js';
 import { TIERS } from '../routing.js';
 import { runEventSchema } from '../view/events.js';
 import {
@@ -16,7 +16,19 @@ import {
 import type { Conversation, Replied, Task, Trigger, Unanswered } from './agent/conversation.js';
 import { STATE_VERSION } from './call.js';
 import type { RunState } from './state.js';
-import { flag, ids, links, node, scope, status, step, stepResult, trust, undo } from './stored-step.js';
+import {
+  flag,
+  ids,
+  links,
+  node,
+  scope,
+  status,
+  step,
+  stepCopy,
+  stepResult,
+  trust,
+  undo,
+} from './stored-step.js';
 import type { StateV1 } from './v1/migrate.js';
 import { WEBHOOK_EVENTS } from './webhook-batch.js';
 
@@ -85,6 +97,8 @@ const task: z.ZodType<Task> = z.discriminatedUnion('for', [
     deps: array(stepResult),
     outline: array(stepOutlineSchema.omit({ deps: true })),
     mayFlag: boolean(),
+    protect: ids.optional(),
+    earlier: runErrorSchema.optional(),
   }),
   object({
     ...about,
@@ -125,6 +139,9 @@ const conversation = object({
   refusedBy: ids.optional(),
   uses: array(toolUse.extend({ result: useResult.optional() })),
   answer: outputSchema.optional(),
+  copy: stepCopy.optional(),
+  conflicts: int().optional(),
+  outside: flag,
   question: string().optional(),
 }) satisfies z.ZodType<Conversation>;
 
@@ -152,6 +169,11 @@ const endedState = object({
     planOnly: boolean(),
     usdIsSet: boolean(),
     movedFrom: string().optional(),
+    files: object({
+      snapshots: boolean().optional(),
+      isolate: object({ apply: applyModeSchema, protect: ids.optional() }).optional(),
+      from: object({ run: string(), snapshot: string() }).optional(),
+    }).optional(),
     webhooks: array(object({ key: string(), events: array(z.enum(WEBHOOK_EVENTS)) })).optional(),
   }),
   nowMs: z.number(),
@@ -210,6 +232,7 @@ const endedState = object({
   overBudget: ids,
   undos: array(undo),
   replaced: ids.optional(),
+  files: object({ status: z.enum(['awaited', 'open', 'failed']), touched: ids, warnings: ids }).optional(),
   checksPassed: int(),
   clock: object({ usedMs: z.number(), sinceMs: z.number().nullable(), forQuota: literal(true).optional() }),
   halt: object({ ...ending, abort: boolean(), by: string().nullish() }).nullable(),

@@ -1,6 +1,7 @@
 import { conversationEnded } from './agent/ending.js';
 import { handleToolResult } from './agent/turn.js';
 import { type Asks, type Call, type Doubt, type Outcome, ownerStep } from './call.js';
+import { noteTraces } from './files/snapshots.js';
 import { openGate } from './gates/gate.js';
 import { interruptedResolved, noteUnsettledUse } from './redo/interrupted.js';
 import { undoEnded, undoOf } from './redo/undo.js';
@@ -10,6 +11,7 @@ import { verified } from './verification.js';
 
 /** The end of a command or a tool call, as its activity reports it or as a person decides it at a gate. */
 export function toolCallEnded(state: RunState, call: Call<'tool'>, outcome: Outcome<'tool'>): void {
+  noteTraces(state, call.request.step, outcome.traces);
   if (outcome.kind === 'doubt' || outcome.kind === 'asks') return holdAtGate(state, call, outcome);
   delete state.calls[call.id];
   const { owner, request } = call;

@@ -3,12 +3,12 @@ import type { Output } from '../view/schema.js';
 import { ANSWER, type Observation } from './agent/conversation.js';
 import { nextTurn, openConversation } from './agent/turn.js';
 import type { Done, Failed } from './call.js';
+import { completeRun } from './completion.js';
+import { startDelivery } from './files/delivery.js';
+import { isIsolated, sendFilesCall } from './files/snapshots.js';
 import { observations } from './planning/replanning.js';
-import { dropConversations, dropSteering } from './planning/steering.js';
 import { isOnHold, planFailed } from './planning/triggers.js';
 import { enqueue } from './queue.js';
-import { isUnsettled } from './redo/record.js';
-import { markStale } from './redo/stale.js';
 import { knowsOutputs } from './redo/unknown.js';
 import { type AdoptedPlan, emit, nodeOf, type RunState, setPhase, stepOf } from './state.js';
 import { COMMAND_TIMEOUT_MS } from './steps/calls.js';
@@ -22,11 +22,14 @@ export function verify(state: RunState, plan: AdoptedPlan): void {
     ...state.spec.accept.map((command) => ({ command, author: 'person' as const, reads: null })),
   ];
   if (!knowsOutputs(state, plan.reads, "The plan's output or checks")) return;
-  const check = checks[state.checksPassed];
+  // The protected files are looked at before the checks, and again when the changes are summed up.
+  const guards = checks.length > 0 && isIsolated(state) && state.spec.files?.isolate?.protect ? 1 : 0;
+  if (state.checksPassed < guards) return sendFilesCall(state, { of: 'verification' }, { do: 'guard' });
+  const check = checks[state.checksPassed - guards];
   if (check) {
     if (state.phase !== 'verifying') state.counts.tries++;
     setPhase(state, 'verifying');
-    return void enqueue(state, { of: 'verification' }, `run check ${state.checksPassed + 1}`, {
+    return void enqueue(state, { of: 'verification' }, `run check ${state.checksPassed - guards + 1}`, {
       kind: 'tool',
       position: `/${state.counts.tries}/check/${state.checksPassed}`,
       step: null,
@@ -83,13 +86,6 @@ export function verified(state: RunState, outcome: Done | Failed): void {
 
 export function succeed(state: RunState, output: Output | null): void {
   if (state.halt || (state.plan && isOnHold(state))) return;
-  dropSteering(state, state.replanning.triggers.splice(0), 'The plan was finished first.');
-  dropConversations(state);
-  if (state.epoch > 0) markStale(state);
-  // Completion is a commit point: no later failure undoes what stands now.
-  // An undo that began and did not end well is still to be settled.
-  state.undos = state.undos.filter(isUnsettled);
-  state.phase = 'ended';
-  state.result = { stopReason: 'completed', error: null, output };
-  emit(state, { type: 'run.completed', output: null, ...output });
+  if (isIsolated(state)) startDelivery(state, output);
+  else completeRun(state, output);
 }

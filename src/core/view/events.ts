@@ -135,7 +135,7 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('model.handed_off', { agent }),
   event('model.escalated', { agent }),
   event('tool.called', { agent, tool: z.string(), errorType: errorTypeSchema.nullable() }),
-  event('files.opened', { isolated: z.boolean(), snapshot: snapshot.nullable() }),
+  event('files.opened', { isolated: z.boolean() }),
   event('files.warning', { message: z.string() }),
   event('files.changed', {
     step: step.nullable(),

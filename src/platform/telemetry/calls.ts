@@ -64,7 +64,7 @@ export async function observeCall<O extends Outcome>(call: Sent, attempt: () => 
 }
 
 function stepOf(call: Sent): string | undefined {
-  if (call.kind === 'tool') return call.step ?? undefined;
+  if (call.kind === 'tool' || call.kind === 'files') return call.step ?? undefined;
   return call.kind === 'model' ? call.position.split('/')[0] : undefined;
 }
 

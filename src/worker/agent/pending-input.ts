@@ -32,6 +32,7 @@ export async function messagesFor(
 function sentence(item: Exclude<PendingInput, { of: 'task' | 'results' }>): string {
   switch (item.of) {
     case 'failed_check':
+      if (item.error.type === 'conflict') return `${item.error.message}\n\nThen finish again.`;
       return `Your work is not done yet. ${item.error.message}\n\nMend the cause, not the check. Then finish again.`;
     case 'answer':
       return item.text;

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from '../../json.js';
 import type { CheckedPlan, Step } from '../../plan/schema.js';
 import type { HandoffPhase, Tier, Treatment } from '../../routing.js';
 import type { Output, RunError } from '../../view/schema.js';
+import type { StepCopy } from '../files/contract.js';
 import type { CallScope, StepResult } from '../scope.js';
 
 /** The ids of the conversations that belong to no step. No step id has an `@`. */
@@ -33,6 +34,12 @@ export interface Conversation {
   uses: (ToolUse & { result?: UseResult })[];
   /** What it finished with, while its step's checks run. */
   answer?: Output;
+  /** Where its agent works, if not in the run's files. */
+  copy?: StepCopy;
+  /** How often that copy could not be merged. */
+  conflicts?: number;
+  /** One of its calls may have changed something other than files. */
+  outside?: true;
   /** The planner's question, until it is answered. */
   question?: string;
 }
@@ -60,6 +67,10 @@ export type Task = { goal: string | null; context: string | null } & (
       outline: { id: string; type: Step['type']; description?: string }[];
       /** It may flag an observation that contradicts the plan. */
       mayFlag: boolean;
+      /** The globs of the run's protected files. */
+      protect?: string[];
+      /** Why the attempt before this one failed. */
+      earlier?: RunError;
     }
   | {
       for: 'planner';

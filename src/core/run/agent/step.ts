@@ -2,14 +2,17 @@ import { own } from '../../json.js';
 import type { AgentStep } from '../../plan/schema.js';
 import { nextPhase } from '../../routing.js';
 import type { RunError } from '../../view/schema.js';
+import { attemptsOf } from '../files/step-copy.js';
 import { emit, nodeOf, type RunState } from '../state.js';
 import type { StepState } from '../step-state.js';
-import { finishWork } from '../steps/end.js';
+import { fail, finishWork } from '../steps/end.js';
+import { kindOf } from '../steps/kinds.js';
 import { resultOf, stepScope } from '../steps/results.js';
 import { wake } from '../steps/slots.js';
 import { nextTurn, openConversation } from './turn.js';
 
 const MAX_REPAIRS = 3;
+const MAX_CONFLICTS = 8;
 const OUTLINE_STEPS = 100;
 
 /** Starts an agent step's conversation, or goes on with it. */
@@ -17,6 +20,10 @@ export function advanceAgent(state: RunState, step: StepState, def: AgentStep): 
   const conversation = own(state.conversations, step.id);
   if (conversation?.answer) return finishWork(state, step, conversation.answer);
   if (conversation) return nextTurn(state, conversation);
+  if (kindOf(def).isolated && state.files?.status === 'failed') {
+    const message = `It is to work in a copy of its own, which takes snapshots. ${state.files.warnings[0] ?? ''}`;
+    return fail(state, step, { type: 'files_failed', message });
+  }
   const { goal, context, replan } = state.spec;
   const outline = (state.plan?.order ?? []).slice(0, OUTLINE_STEPS).map((id) => {
     const { type, description } = nodeOf(state, id).def;
@@ -36,16 +43,22 @@ export function advanceAgent(state: RunState, step: StepState, def: AgentStep): 
       deps,
       outline,
       mayFlag,
+      protect: state.spec.files?.isolate?.protect,
+      earlier: step.failures > 0 ? step.failedTry?.error : undefined,
     }),
   );
 }
 
-/** Hands a failed check back to the step's agent. False if there is none, or it has had its chances. */
+/** Hands a failed check or a conflict back to the step's agent. False if there is none, or it has had its chances. */
 export function repair(state: RunState, step: StepState, error: RunError): boolean {
   const conversation = own(state.conversations, step.id);
-  if (!conversation || error.type !== 'check_failed' || state.halt) return false;
-  if (conversation.failedChecks === MAX_REPAIRS || conversation.turnsLeft === 0) return false;
-  conversation.failedChecks++;
+  if (!conversation || state.halt || conversation.turnsLeft === 0) return false;
+  const { failedChecks, conflicts = 0 } = conversation;
+  // With `attempts`, what follows a failed check is a fresh try.
+  const mayRepair = failedChecks < MAX_REPAIRS && !attemptsOf(state, step);
+  if (error.type === 'check_failed' && mayRepair) conversation.failedChecks++;
+  else if (error.type === 'conflict' && conflicts < MAX_CONFLICTS) conversation.conflicts = conflicts + 1;
+  else return false;
   conversation.pending.push({ of: 'failed_check', error });
   delete conversation.answer;
   step.try++;

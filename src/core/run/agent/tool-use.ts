@@ -10,7 +10,7 @@ import type { Conversation, ToolUse } from './conversation.js';
 export function toolCallFor(
   state: RunState,
   conversation: Conversation,
-  { tool, args, fingerprint }: ToolUse,
+  { tool, args, fingerprint, reads }: ToolUse,
   position: string,
 ): ToolCall {
   const step = conversation.for === 'agent' ? stepOf(state, conversation.id) : undefined;
@@ -23,10 +23,12 @@ export function toolCallFor(
     step: step?.id ?? null,
     role: 'agent',
     folder: state.spec.workspace,
+    copy: conversation.copy,
+    reads: reads || undefined,
     action: { type: 'use', tool, args },
     scope: scopeOf(state, []),
     author: 'model',
-    readonly: def && kindOf(def).takesWriteLock ? undefined : true,
+    readonly: def && kindOf(def).modelWrites ? undefined : true,
     timeoutMs: (def && timeoutMsOf(def)) ?? COMMAND_TIMEOUT_MS,
   };
 }

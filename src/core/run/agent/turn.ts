@@ -4,9 +4,11 @@ import { afterFailure, nextPhase, routeOf } from '../../routing.js';
 import { settle } from '../budget/ledger.js';
 import { noteAnswer, noteRefusal, soonestQuota, unavailableText, waitsForQuota } from '../budget/quota.js';
 import type { Call, Done, Failed, Outcome, Owners } from '../call.js';
+import { attemptModel, newCopy } from '../files/step-copy.js';
 import { wasAborted } from '../halt.js';
 import { enqueue, sleep } from '../queue.js';
 import { conversationOf, emit, type RunState, stepOf } from '../state.js';
+import { kindOf } from '../steps/kinds.js';
 import { wake, yieldSlot } from '../steps/slots.js';
 import type { Conversation, ModelCall, Next, Quote, Replied, Task, Unanswered } from './conversation.js';
 import { noteDoubt, toolCallFor } from './tool-use.js';
@@ -19,7 +21,9 @@ export type LastWord = Exclude<Next, { to: 'use_tools' | 'go_on' }>;
 
 export function openConversation(state: RunState, id: string, task: Task): Conversation {
   const def = task.for === 'agent' ? task.step : undefined;
-  const model = def?.model ?? (task.for === 'planner' ? 'capable' : 'efficient');
+  const model =
+    (def && (attemptModel(def, stepOf(state, id)) ?? def.model)) ??
+    (task.for === 'planner' ? 'capable' : 'efficient');
   return (state.conversations[id] = {
     id,
     for: task.for,
@@ -32,6 +36,7 @@ export function openConversation(state: RunState, id: string, task: Task): Conve
     turnsLeft: def?.maxTurns ?? MAX_TURNS[task.for],
     failedChecks: 0,
     uses: [],
+    ...(def && kindOf(def).isolated && { copy: newCopy(stepOf(state, id), def) }),
   });
 }
 
@@ -227,6 +232,7 @@ export function handleToolResult(
   });
   // A person has declined to say whether the effect happened.
   if (error?.type === 'in_doubt' && unsettled && conversation.open === 0) return { to: 'fail', error };
+  if (error?.type === 'files_failed' && conversation.open === 0) return { to: 'fail', error };
   use.result =
     outcome.kind === 'done' ? { output: outcome.output, edited } : { error: outcome.error, edited };
   return conversation.open === 0 ? proceed(state, conversation) : void yieldSlot(state, request.step);

@@ -14,7 +14,7 @@ export function editNeeded({ kind, subject: { about } }: OpenedGate): string | u
   const takes = `Approving a ${kind} gate takes`;
   if (kind === 'budget') return `${takes} the new limits as its edit, such as {"usd": 10}.`;
   if (kind === 'stale') return `${takes} the edit {"outcome": "rerun"} or {"outcome": "keep"}.`;
-  if (kind !== 'doubt') return undefined;
+  if (kind !== 'doubt' || about === 'attempt') return undefined;
   if (about === 'output') return 'Approving this gate takes the edit {"output": …}.';
   if (about === 'repeat') return 'Approving this gate takes the edit {"outcome": "retry"}.';
   return `${takes} the edit {"outcome": "happened"} or {"outcome": "retry"}${about === 'undo' ? ', or {"outcome": "keep"}' : ''}.`;
@@ -65,7 +65,9 @@ function judgeNext(state: RunState, gate: Gate): void {
         edit: next.edit,
         call,
         ...(gate.target.kind === 'doubt' &&
-          (gate.target.about ? { about: gate.target.about } : { entry: gate.target.entry })),
+          (gate.target.about
+            ? { about: gate.target.about === 'attempt' ? ('repeat' as const) : gate.target.about }
+            : { entry: gate.target.entry })),
         bounds: gate.target.kind === 'plan' ? boundsOf(state, gate.target.proposal) : undefined,
       };
       return void enqueue(

@@ -64,5 +64,5 @@ export function objectionTo(
 
 /** At such a gate there is nothing that a null could have emptied, so it stands for no edit. */
 export function takesNoEdit(kind: OpenedGate['kind']): boolean {
-  return kind === 'approval' || kind === 'question';
+  return kind === 'approval' || kind === 'question' || kind === 'changes';
 }

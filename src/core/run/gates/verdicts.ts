@@ -3,6 +3,7 @@ import { PLANNER } from '../agent/conversation.js';
 import { releaseWaiting } from '../budget/ledger.js';
 import { changeBudget } from '../budget/limits.js';
 import { ABSENT, type Edit } from '../call.js';
+import { applyChanges, requestChanges } from '../files/delivery.js';
 import { halt } from '../halt.js';
 import { tellPlanner } from '../planning/proposal.js';
 import { adopt } from '../planning/revision.js';
@@ -14,7 +15,7 @@ import { staleAnswered } from '../redo/review.js';
 import { undoAnswered, undoOf } from '../redo/undo.js';
 import { outputGiven } from '../redo/unknown.js';
 import { type Decision, type DoubtTarget, type Gate, heldCall, type RunState, stepOf } from '../state.js';
-import { fail, finishWork } from '../steps/end.js';
+import { beginTry, fail, failForGood, finishWork } from '../steps/end.js';
 import { toolCallEnded } from '../tool-outcome.js';
 
 /** Releases what waited behind an approved gate. */
@@ -45,14 +46,17 @@ export function approved(state: RunState, { target, shown }: Gate, decision: Dec
     case 'stale':
       if (edit?.of === 'stale' && !state.halt) staleAnswered(state, target.steps, edit.outcome);
       return reconsider(state);
+    case 'changes':
+      return applyChanges(state, target, by);
     case 'doubt':
+      if (target.about === 'attempt') return beginTry(state, stepOf(state, target.step));
       return edit?.of === 'doubt' ? doubtAnswered(state, target, edit) : undefined;
   }
 }
 
 function doubtAnswered(
   state: RunState,
-  target: DoubtTarget,
+  target: Exclude<DoubtTarget, { about: 'attempt' }>,
   { outcome, output }: Edit & { of: 'doubt' },
 ): void {
   if (target.about === 'output') return outputGiven(state, stepOf(state, target.step), output);
@@ -79,6 +83,8 @@ function doubtRefused(state: RunState, target: DoubtTarget, message: string): vo
       ? fail(state, part, lost)
       : halt(state, 'step_failed', { ...lost, step: part.id });
   }
+  if (target.about === 'attempt')
+    return failForGood(state, stepOf(state, target.step), { type: 'rejected', message });
   if (target.about === 'repeat')
     return halt(state, 'step_failed', error('whether the plan repeats an effect'));
   if (target.about === 'undo') {
@@ -120,6 +126,9 @@ export function refused(
         type: 'budget_exhausted',
         message: `${shown.message} ${message}`,
       });
+    case 'changes':
+      if (comment?.trim() && requestChanges(state, comment)) return;
+      return halt(state, 'rejected', { type: 'rejected', message });
     case 'stale':
       return halt(state, 'rejected', { type: 'rejected', message });
     case 'doubt':

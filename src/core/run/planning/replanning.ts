@@ -3,6 +3,7 @@ import type { RunError } from '../../view/schema.js';
 import { type Observation, PLANNER, type Trigger, WATCHER } from '../agent/conversation.js';
 import { nextTurn, openConversation } from '../agent/turn.js';
 import { leftOf } from '../budget/ledger.js';
+import { endGate } from '../gates/gate.js';
 import { halt } from '../halt.js';
 import { emit, nodeOf, type RunState, setPhase, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
@@ -15,6 +16,7 @@ import { hasReplansLeft, isOnHold, remainingPlan } from './triggers.js';
 export function replanIfDue(state: RunState, idle: boolean): void {
   const { replanning, counts } = state;
   if (!state.plan || state.halt || replanning.round || own(state.conversations, WATCHER)) return;
+  if (state.files?.status === 'awaited') return;
   if (!hasReplansLeft(state)) {
     replanning.triggers = replanning.triggers.filter(({ why }) => why !== 'changed' && why !== 'step_ended');
     replanning.unwatched = [];
@@ -48,6 +50,9 @@ function mayGoOnAfter(state: RunState, error: RunError): boolean {
 
 function startRound(state: RunState, triggers: Trigger[]): void {
   const isFrozen = (id: string): boolean => ['completed', 'running'].includes(standingOf(state, id));
+  // What it shows would soon be out of date.
+  for (const gate of Object.values(state.gates))
+    if (gate.target.kind === 'changes') endGate(state, gate, 'closed');
   state.replanning.round = { triggers, frozen: (state.plan?.order ?? []).filter(isFrozen) };
   emit(state, { type: 'plan.reconsidered', why: [...new Set(triggers.map(({ why }) => why))] });
   askPlanner(state, triggers);

@@ -2,6 +2,7 @@ import type { Links } from '../../plan/schema.js';
 import type { Output } from '../../view/schema.js';
 import { ANSWER } from '../agent/conversation.js';
 import type { Planned } from '../call.js';
+import { openFiles } from '../files/snapshots.js';
 import { endGate } from '../gates/gate.js';
 import { reconsider } from '../redo/admit.js';
 import { inherit, place } from '../redo/redefine.js';
@@ -80,6 +81,7 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
   emit(state, { type: 'plan.adopted', ...shown, steps, kept, definition });
   delete state.conversations[ANSWER];
   if (author !== 'model') dropGuidance(state);
+  openFiles(state);
   endRound(state, { revised: true });
   link(state);
   reconsider(state);

@@ -6,9 +6,10 @@ import { nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { kindOf } from '../steps/kinds.js';
 
-/** No new step starts while the plan is in question. */
-export function isOnHold({ replanning, conversations }: RunState): boolean {
+/** No new step starts while the plan is in question, or before the snapshot that the run needs. */
+export function isOnHold({ replanning, conversations, files }: RunState): boolean {
   const { triggers, round, unwatched } = replanning;
+  if (files?.status === 'awaited') return true;
   return (
     triggers.length > 0 || round !== null || unwatched.length > 0 || own(conversations, WATCHER) !== undefined
   );
@@ -30,7 +31,8 @@ export function trigger(state: RunState, reason: Trigger): void {
 /** A required step or one of the run's checks has failed: the run is replanned, or it stops. */
 export function planFailed(state: RunState, why: 'step_failed' | 'check_failed', error: RunError): void {
   if (error.type === 'rejected' || error.type === 'model_unavailable') return halt(state, error.type, error);
-  if (mayReplan(state) && !isRefusal(error)) state.replanning.triggers.push({ why, error });
+  if (mayReplan(state) && !isRefusal(error) && error.type !== 'files_failed')
+    state.replanning.triggers.push({ why, error });
   else halt(state, error.type === 'no_progress' ? error.type : why, error);
 }
 

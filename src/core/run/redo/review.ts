@@ -119,7 +119,7 @@ function answerFor(state: RunState, part: StepState, { why }: Staleness, answer:
     return reopenFor(state, part, why, true);
   }
   showStale(state, part, why);
-  if (part.work) Object.assign(part.work, { keptIn: state.epoch, redefined: undefined });
+  if (part.work) Object.assign(part.work, { keptIn: state.epoch, redefined: undefined, missing: undefined });
 }
 
 /** One such gate is open at a time. What is found meanwhile is asked about after it. */

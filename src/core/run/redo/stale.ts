@@ -7,6 +7,11 @@ import { inDependencyOrder, itemIds, partsOf, waitsFor } from '../steps/graph.js
 import { kindOf } from '../steps/kinds.js';
 import { isUnsettled } from './record.js';
 
+const MISSING = {
+  restored: 'its changes to files were restored',
+  forked: 'the run that this one was forked from has begun it since, and it acts outside the files',
+};
+
 export interface Staleness {
   why: string;
   /** More has happened than that something ran again, so it is never kept unasked. */
@@ -77,6 +82,7 @@ export function approvalsOf(state: RunState, step: StepState): StepState[] {
 export function stalenessOf(state: RunState, part: StepState): Staleness | undefined {
   const { work } = part;
   if (!work || part.undone || (part.status !== 'completed' && !goesOnToChecks(part))) return undefined;
+  if (work.missing) return { why: MISSING[work.missing], grave: true };
   if (work.redefined) return { why: 'its definition has changed', grave: true };
   const { restsOn: { ran, listed, undone, rewired } = {}, def } = nodeOf(state, part.node);
   const since = Math.max(work.doneIn ?? 0, work.keptIn ?? 0);
@@ -86,7 +92,10 @@ export function stalenessOf(state: RunState, part: StepState): Staleness | undef
       grave: true,
     };
   if (undone && undone.epoch > since)
-    return { why: `it rests on ${undone.step}, which was undone`, grave: true };
+    return {
+      why: `it rests on ${undone.step}, which was ${stepOf(state, undone.step).restoredIn === undone.epoch ? 'restored' : 'undone'}`,
+      grave: true,
+    };
   const isApproval = kindOf(def).work.by === 'gate';
   if (isApproval && rewired && rewired.epoch > since)
     return { why: `the plan has put other work before ${rewired.step}`, grave: false };

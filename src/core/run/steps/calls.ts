@@ -1,3 +1,4 @@
+import { own } from '../../json.js';
 import { parseTemplate } from '../../plan/references.js';
 import type { ErrorType } from '../../view/schema.js';
 import type { Action, Failed, ToolCall } from '../call.js';
@@ -26,7 +27,8 @@ export function workCall(state: RunState, step: StepState, action: Action): Tool
 export function checkCall(state: RunState, step: StepState, command: string): ToolCall {
   const call = base(state, step, 'check');
   const action = commandBeside(nodeOf(state, step.node).def, command);
-  return { ...call, position: `${call.position}/${step.checksPassed}`, action, effect: 'idempotent' };
+  const position = `${call.position}/${step.checksPassed}`;
+  return { ...call, position, action, effect: 'idempotent', copy: own(state.conversations, step.id)?.copy };
 }
 
 /** It keeps the values of this moment, but only those that it names, since every effect has one. */
@@ -53,6 +55,7 @@ export const NOT_ATTEMPTED: ReadonlySet<ErrorType> = new Set([
   'bad_reference',
   'unsupported_step',
   'invalid_arguments',
+  'files_failed',
 ]);
 
 /** The position whose effect is still unknown after this failure, if any. */

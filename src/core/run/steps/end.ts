@@ -1,6 +1,14 @@
-import { canonical } from '../../json.js';
+import { canonical, own } from '../../json.js';
 import type { Output, RunError } from '../../view/schema.js';
 import type { Done } from '../call.js';
+import {
+  askAboutAttempt,
+  attemptModel,
+  attemptsOf,
+  checksOf,
+  discardCopy,
+  goalAgent,
+} from '../files/step-copy.js';
 import { wasAborted } from '../halt.js';
 import { dropConversation } from '../planning/steering.js';
 import { observe, planFailed } from '../planning/triggers.js';
@@ -23,7 +31,7 @@ export function finishWork(
     ...journal,
     doneIn: (step.items ? state.epoch : step.ranIn) || undefined,
   });
-  if (step.items || !nodeOf(state, step.node).def.accept?.length) return complete(state, step);
+  if (step.items || checksOf(state, step).length === 0) return complete(state, step);
   step.stage = 'check';
   step.checksPassed = 0;
   wake(state, step);
@@ -31,7 +39,8 @@ export function finishWork(
 
 export function complete(state: RunState, step: StepState): void {
   const { work, lastOutput } = step;
-  dropConversation(state, step.id);
+  if (step.id !== goalAgent(state)) dropConversation(state, step.id);
+  delete step.failedTry;
   if (lastOutput && !lastOutput.unknown && canonical(lastOutput) !== canonical(work?.output ?? null))
     step.changedIn = state.epoch;
   delete step.lastOutput;
@@ -70,17 +79,24 @@ const FINAL: ReadonlySet<RunError['type']> = new Set([
   'item_failed',
   'limit_exceeded',
   'model_unavailable',
+  'files_failed',
 ]);
 
 export function fail(state: RunState, step: StepState, cause: RunError): void {
   if (wasAborted(state, cause)) return cancel(state, step);
   const { def } = nodeOf(state, step.node);
   const error = { ...cause, step: step.id };
-  // Once a model is there again, a retry goes on with the same conversation.
-  if (error.type !== 'model_unavailable') dropConversation(state, step.id);
-  if (step.failures++ < (def.retries ?? 0) && !FINAL.has(error.type) && !state.halt) {
-    emit(state, { type: 'step.retried', step: step.id, error });
-    return beginTry(state, step);
+  const { outside } = own(state.conversations, step.id) ?? {};
+  // Once a model is there again, or the disk has room, a retry goes on with the same conversation.
+  if (error.type !== 'model_unavailable' && error.type !== 'files_failed') {
+    discardCopy(state, step, error);
+    dropConversation(state, step.id);
+  }
+  const attempts = attemptsOf(state, step);
+  const further = (def.retries ?? 0) + (attempts ? attempts.length - 1 : 0);
+  if (step.failures++ < further && !FINAL.has(error.type) && !state.halt) {
+    emit(state, { type: 'step.retried', step: step.id, error, model: attemptModel({ attempts }, step) });
+    return attempts && outside ? askAboutAttempt(state, step, error) : beginTry(state, step);
   }
   failForGood(state, step, error);
 }

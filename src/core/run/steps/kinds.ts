@@ -18,6 +18,10 @@ export interface StepKind {
   takesSlot: boolean;
   /** Two agents that both edit the workspace would spoil each other's work, so only the lock's holder works. */
   takesWriteLock: boolean;
+  /** A model decides what it does to files. */
+  modelWrites: boolean;
+  /** It works in a copy of its own, and so beside other agents. */
+  isolated: boolean;
   /** It runs however its dependencies ended, even in a run that is closing. */
   outlivesFailure: boolean;
   /** It changes nothing outside the run, so when it is stale it runs again unasked, and that makes nothing else stale. */
@@ -26,39 +30,47 @@ export interface StepKind {
 
 type StepOfType<T extends Step['type']> = Extract<Step, { type: T }> & { type: T };
 
+const NO_AGENT = { takesWriteLock: false, modelWrites: false, isolated: false };
+
 const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
   bash: (def) => ({
     work: { by: 'call', action: { ...commandBeside(def, def.command), stdin: def.stdin }, label: 'bash' },
     takesSlot: true,
-    takesWriteLock: false,
+    ...NO_AGENT,
     outlivesFailure: false,
     harmlessTwice: false,
   }),
   tool: ({ tool, args = {} }) => ({
     work: { by: 'call', action: { type: 'tool', tool, args }, label: tool },
     takesSlot: true,
-    takesWriteLock: false,
+    ...NO_AGENT,
     outlivesFailure: false,
     harmlessTwice: false,
   }),
-  agent: (def) => ({
-    work: { by: 'conversation', def },
-    takesSlot: true,
-    takesWriteLock: def.readonly !== true,
-    outlivesFailure: false,
-    harmlessTwice: false,
-  }),
+  agent: (def) => {
+    const modelWrites = def.readonly !== true;
+    const isolated = modelWrites && Boolean(def.attempts ?? def.protect ?? def.isolate);
+    return {
+      work: { by: 'conversation', def },
+      takesSlot: true,
+      takesWriteLock: modelWrites && !isolated,
+      modelWrites,
+      isolated,
+      outlivesFailure: false,
+      harmlessTwice: false,
+    };
+  },
   approval: ({ message, description, approvers }) => ({
     work: { by: 'gate', message: message ?? description, approvers },
     takesSlot: false,
-    takesWriteLock: false,
+    ...NO_AGENT,
     outlivesFailure: false,
     harmlessTwice: true,
   }),
   merge: () => ({
     work: { by: 'report' },
     takesSlot: false,
-    takesWriteLock: false,
+    ...NO_AGENT,
     outlivesFailure: true,
     harmlessTwice: true,
   }),

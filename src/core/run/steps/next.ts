@@ -1,6 +1,7 @@
-import type { Step } from '../../plan/schema.js';
 import { advanceAgent } from '../agent/step.js';
 import type { CallRequest } from '../call.js';
+import { sendFilesCall } from '../files/snapshots.js';
+import { checksOf, copyOf } from '../files/step-copy.js';
 import { enqueue, requeue } from '../queue.js';
 import { claimMigrated } from '../redo/interrupted.js';
 import { startUndo } from '../redo/undo.js';
@@ -36,7 +37,7 @@ export function advance(state: RunState, step: StepState): void {
     case 'work':
       return startWork(state, step, kindOf(def).work);
     case 'check':
-      return check(state, step, def);
+      return check(state, step);
     case 'gather':
       return gather(state, step);
   }
@@ -70,12 +71,19 @@ function partOf(state: RunState, id: string): StepResult & { items?: StepResult[
   return { ...result, items: itemIds(step).map((item) => resultOf(state, item)) };
 }
 
-function check(state: RunState, step: StepState, def: Step): void {
-  const command = def.accept?.[step.checksPassed];
+function check(state: RunState, step: StepState): void {
+  const checks = checksOf(state, step);
+  const command = checks[step.checksPassed];
   if (command === undefined) return complete(state, step);
+  if (typeof command !== 'string')
+    return sendFilesCall(state, { of: 'step', step: step.id }, command, {
+      step: step.id,
+      copy: copyOf(state, step),
+    });
   if (step.work?.output.unknown && nodeOf(state, step.node).links.checksOwnOutput)
     return askForOutput(state, step, 'Its checks');
-  send(state, step, `check ${step.checksPassed + 1}`, checkCall(state, step, command));
+  const number = step.checksPassed + (typeof checks[0] === 'string' ? 1 : 0);
+  send(state, step, `check ${number}`, checkCall(state, step, command));
 }
 
 function gather(state: RunState, step: StepState): void {

@@ -48,7 +48,7 @@ export function stepToolCallEnded(
   stepWorked(state, step, outcome);
 }
 
-function stepChecked(state: RunState, step: StepState, outcome: Done | Failed): void {
+export function stepChecked(state: RunState, step: StepState, outcome: Done | Failed): void {
   if (outcome.check) emit(state, { type: 'check.ended', step: step.id, check: outcome.check });
   if (outcome.kind === 'done') {
     step.checksPassed++;

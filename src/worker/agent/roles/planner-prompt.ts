@@ -6,6 +6,7 @@ A plan is {"rationale", "steps", "output"?}. Each step has "id", "type", "descri
 - tool: "tool", "args"
 - bash: "command"; optional "stdin", "cwd", "network": true if it needs the network
 - agent: "prompt"; optional "readonly", "tools", "outputSchema". A cheap model with tools, who sees only its prompt, the goal and its deps' outputs
+  Agents that write take turns, unless they have "isolate": true: then each works in its own copy, merged when its checks pass (ignored files are not). "attempts": ["efficient", "capable"] gives fresh tries until the checks pass; "protect": [globs] names files that it may not change, such as tests. Both isolate it
 - approval: "message". Waits for a person
 - merge: collects its deps' results, however they ended
 Any step may have "deps" (ids), "accept" (shell checks that must exit 0), "required": false, "retries", "timeout" ("5m"), "forEach" (a list or a reference to one; use {{item}}), "when" (CEL, as in steps.a.output == "x"), "probe" (exits 0 if the effect has happened, 1 if not) and "undo".
