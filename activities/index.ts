@@ -7,6 +7,7 @@ import {
   type Sent,
   STATE_VERSION,
 } from '../src/core/run/call.js';
+import type { Errand } from '../src/core/run/files/contract.js';
 import type { ArchiveRequest } from '../src/core/run/history.js';
 import { migrateSent, type SentV1 } from '../src/core/run/v1/migrate.js';
 import type { Delivery, Receipt } from '../src/core/run/webhook-batch.js';
@@ -24,6 +25,8 @@ import { narrowed, toolsOf } from '../src/worker/calls/granted-tools.js';
 import { judge } from '../src/worker/calls/judge.js';
 import { prepare } from '../src/worker/calls/prepare.js';
 import { makeToolCall } from '../src/worker/calls/tool-call.js';
+import { runErrand } from '../src/worker/files/errand.js';
+import { makeFilesCall } from '../src/worker/files/files-call.js';
 import { planByRules } from '../src/worker/offline-planner/planner.js';
 import type { WebhookSender } from '../src/worker/webhooks/sender.js';
 import { expected, withHeartbeat } from './heartbeat.js';
@@ -43,12 +46,13 @@ type CallActivity<K extends CallKind> = (call: Sent<CallRequest<K>> | SentV1) =>
 type CallActivities = { [K in CallKind]: CallActivity<K> };
 
 /**
- * One activity that archives, one that calls a webhook, and one for each kind of call. That has two names:
+ * One activity that archives, one that calls a webhook, one for the files of ended runs, and one for each kind of call. That has two names:
  * `KIND.vVERSION`, and the bare `KIND` that executions of 0.1.0 use.
  */
 export type Activities = CallActivities & {
   archive(request: ArchiveRequest): Promise<string>;
   webhook(delivery: Delivery): Promise<Receipt>;
+  errand(errand: Errand): Promise<number>;
 };
 
 export function createActivities(deps: Dependencies): Activities {
@@ -86,6 +90,7 @@ export function createActivities(deps: Dependencies): Activities {
     compose: activity('compose', (call, bucket) => compose(bucket, call)),
     judge: activity('judge', (call) => judge(deps, call, agentDeps.rulesOf)),
     tool: activity('tool', (call, _bucket, stop) => makeToolCall(deps, call, stop)),
+    files: activity('files', (call) => makeFilesCall(deps, call)),
     plan: activity('plan', async (call) =>
       models.tier('capable').length > 0
         ? { kind: 'ready' }
@@ -101,6 +106,7 @@ export function createActivities(deps: Dependencies): Activities {
   return {
     ...calls,
     ...Object.fromEntries(Object.entries(calls).map(([kind, make]) => [`${kind}.v${STATE_VERSION}`, make])),
+    errand: (errand) => withHeartbeat(isTerminated, () => runErrand(deps, errand)),
     webhook: (delivery) => withHeartbeat(isTerminated, () => deps.sendWebhook(delivery)),
     archive: (request) =>
       withHeartbeat(

@@ -17,8 +17,9 @@ import {
 import { UNKNOWN_OUTPUT } from '../../core/run/scope.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import type { Tool } from '../../tools/tool.js';
+import { FilesWatch } from '../files/watch.js';
 import { literalArguments } from './arguments.js';
-import { type CallContext, type CallDeps, loadCallContext } from './context.js';
+import type { CallContext, CallDeps } from './context.js';
 import { passGate, questionOf } from './permission-gate.js';
 import { resolveCall } from './tool-call.js';
 import { commandOf, literalCommand } from './tool.js';
@@ -137,9 +138,9 @@ function judgePlan({ edit, bounds }: JudgeCall, rules: StepRules): Judged {
 
 /** Puts an edit in the place of a waiting call's arguments. Throws the failure that the new call would meet. */
 async function editCall(deps: CallDeps, call: Sent<ToolCall>, edit: Json): Promise<Edit> {
-  const waiting = await loadCallContext(deps, call);
+  const waiting = await new FilesWatch(deps, { ...call, reads: undefined }).context();
   const action = await editedAction(waiting, edit);
-  const context = { ...waiting, call: { ...call, action } };
+  const context = { ...waiting, call: { ...waiting.call, action } };
   const resolved = await resolveCall(context);
   // The edit comes with its approval, so only a denial stops it.
   const { token } = (await passGate(context, resolved)) ?? (await questionOf(context, resolved));

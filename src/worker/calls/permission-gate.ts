@@ -40,7 +40,7 @@ function denialOf({ deps, call, grant }: CallContext, { permission }: ResolvedCa
   return `${own} is one of Belay's own keys, which no command gets. Give the command a key under another name.`;
 }
 
-function workspaceIsLost({ id, workspace }: RunContext): string {
+export function workspaceIsLost({ id, workspace }: RunContext): string {
   const move = `belay retry ${/^\w[\w./-]*$/.test(id) ? id : 'RUN'} --workspace DIR`;
   if (!existsSync(workspace))
     return `The run's workspace, ${workspace}, does not exist. If it has moved, say where to: ${move}`;

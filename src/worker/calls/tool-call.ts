@@ -6,7 +6,6 @@ import {
   type Asks,
   CallFailure,
   type CommandAction,
-  type Done,
   type Doubt,
   type Failed,
   type Outcome,
@@ -14,31 +13,15 @@ import {
   type ToolCall,
 } from '../../core/run/call.js';
 import { UNKNOWN_OUTPUT } from '../../core/run/scope.js';
-import type { Check, Output } from '../../core/view/schema.js';
+import type { Output } from '../../core/view/schema.js';
 import { digest } from '../../platform/store/store.js';
+import { FilesWatch } from '../files/watch.js';
 import { resolveCommand } from './command.js';
-import {
-  type Attempt,
-  type CallContext,
-  type CallDeps,
-  loadCallContext,
-  type ResolvedCall,
-  type Result,
-  resultSchema,
-} from './context.js';
+import { type Attempt, type CallContext, type CallDeps, type ResolvedCall, resultSchema } from './context.js';
 import { callKey, decideEntry } from './journal-entry.js';
 import { passGate, questionOf } from './permission-gate.js';
+import { checkOutcomeOf, doubtOf, type Executed, outcomeOf } from './tool-outcome.js';
 import { commandOf, resolveTool } from './tool.js';
-
-const SHOWN_CHARS = 2000;
-const UNKNOWN = 'The outcome is unknown: look at what the command changed before you repeat it.';
-
-type Executed =
-  | Asks
-  | { kind: 'ended'; entry: string; result: Result }
-  /** `why` continues a sentence that begins with the call's name. */
-  | { kind: 'doubt'; entry: string; idempotencyKey: string; why: string }
-  | { kind: 'stopped'; unsettled: boolean };
 
 /** Runs a step's command or tool, a check, an undo or a model's tool call. With `stop` aborted, it only ends one. */
 export async function makeToolCall(
@@ -46,14 +29,27 @@ export async function makeToolCall(
   call: Sent<ToolCall>,
   stop: AbortSignal,
 ): Promise<Outcome<'tool'>> {
-  const context = await loadCallContext(deps, call);
+  const files = new FilesWatch(deps, call);
+  const outcome = await outcomeOfCall(await files.context(), files, stop);
+  return {
+    ...outcome,
+    ...(await files.report({ asks: outcome.kind === 'asks' || outcome.kind === 'doubt' })),
+  };
+}
+
+async function outcomeOfCall(
+  context: CallContext,
+  files: FilesWatch,
+  stop: AbortSignal,
+): Promise<Outcome<'tool'>> {
+  const { deps, call } = context;
   const resolved = await resolveCall(context).catch((error: unknown) => unresolved(context, error));
   if ('kind' in resolved) return resolved;
   if (call.resolveOnly && resolved.pure) return ABSENT;
   const gate = (): Promise<Asks | undefined> => passGate(context, resolved);
   const executed = await (resolved.pure
     ? executePure(resolved, { stop, gate })
-    : executeOnce(context, resolved, { stop, gate }));
+    : executeOnce(context, resolved, { stop, gate, files }));
   switch (executed.kind) {
     case 'asks':
       return executed;
@@ -96,6 +92,8 @@ interface Execution {
   stop: AbortSignal;
   /** Asked before each fresh attempt. What the journal already holds is joined, and not judged again. */
   gate(): Promise<Asks | undefined>;
+  /** A probe only looks, and has none. */
+  files?: FilesWatch;
   /** A probe gets the key of the call that it asks about. */
   idempotencyKey?: string;
 }
@@ -119,7 +117,7 @@ async function executeOnce(
   const { call, deps } = context;
   const { run, position, timeoutMs } = call;
   const { effect, detached, memo, tellsDoubt = false } = resolved;
-  const { stop } = execution;
+  const { stop, files } = execution;
   const isUndo = call.role === 'undo';
   const key = callKey(call, resolved.request);
   let idempotencyKey = execution.idempotencyKey ?? key;
@@ -130,6 +128,7 @@ async function executeOnce(
     const fresh = !stop.aborted && !(await deps.journal.isClaimed(run.id, entry));
     const asks = fresh && !call.resolveOnly && (await execution.gate());
     if (asks) return asks;
+    if (fresh && !call.resolveOnly) await files?.before(resolved, entry);
     const found = await deps.journal.runOrJoin(run.id, entry, {
       by: position,
       schema: resultSchema,
@@ -142,6 +141,7 @@ async function executeOnce(
       staysOpen: effect !== 'read' && call.role !== 'check' && call.cleared !== entry,
       act: (signal) => resolved.run({ entry, idempotencyKey, signal }),
     });
+    await files?.after(resolved, entry, { joined: !fresh, began: found.result !== 'unstarted' });
     const undone = await deps.journal.hasNote(run.id, entry, 'undone');
     const decision = decideEntry({ ...found, undone }, { position, effect, tellsDoubt, isUndo, losses });
     let why: string | undefined;
@@ -242,40 +242,4 @@ function interruption(call: ToolCall, resolved: ResolvedCall, { hindrance }: Pro
   const probe = call.probe === undefined && !resolved.probe ? '' : ', and its probe could not tell';
   const why = hindrance === undefined ? '' : `\nThe probe did not run. ${hindrance}`;
   return `was interrupted${probe}. Nobody knows whether its effect happened: look, then say so.${why}`;
-}
-
-function doubtOf(
-  { role, step }: ToolCall,
-  { subject }: ResolvedCall,
-  { entry, idempotencyKey, why }: Executed & { kind: 'doubt' },
-): Doubt {
-  const message = `${role === 'undo' ? 'The undo of' : 'Step'} ${step ?? ''} ${why}`;
-  return { kind: 'doubt', entry, message, subject: { ...subject, idempotencyKey } };
-}
-
-function outcomeOf(
-  { effect, tellsDoubt }: ResolvedCall,
-  { entry, result }: Executed & { kind: 'ended' },
-): Done | Failed {
-  if (result.ok)
-    return { kind: 'done', output: result.output, journal: entry ? { entry, effect } : undefined };
-  const { error } = result;
-  const unsettled = effect === 'once' ? result.interrupted : undefined;
-  if (unsettled && tellsDoubt)
-    return { kind: 'failed', error: { ...error, message: `${error.message}\n${UNKNOWN}` } };
-  return { kind: 'failed', error, unsettled };
-}
-
-function checkOutcomeOf({ subject }: ResolvedCall, result: Result): Done | Failed {
-  if (!result.ok && result.error.type === 'cancelled') return { kind: 'failed', error: result.error };
-  const command = typeof subject.command === 'string' ? subject.command.slice(0, SHOWN_CHARS) : '';
-  const check: Check = {
-    command,
-    passed: result.ok,
-    exitCode: result.exitCode ?? null,
-    output: result.printed ?? '',
-  };
-  if (result.ok) return { kind: 'done', output: { output: null }, check };
-  const message = `The check \`${command}\` failed. ${result.error.message}`;
-  return { kind: 'failed', error: { type: 'check_failed', message }, check };
 }

@@ -1,4 +1,4 @@
-import { readlinkSync, symlinkSync } from 'node:fs';
+import { lstatSync, readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '../../platform/error-code.js';
 import type { ProcessId } from '../../platform/processes.js';
@@ -52,4 +52,9 @@ function linkText(path: string): string | undefined {
     if (codeOf(error) === 'ENOENT') return undefined;
     throw error;
   }
+}
+
+/** When the folder's command ended, if it has. */
+export function endedAtMs(folder: string): number | undefined {
+  return lstatSync(join(folder, 'exit'), { throwIfNoEntry: false })?.mtimeMs;
 }

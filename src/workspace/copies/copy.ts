@@ -54,7 +54,9 @@ async function makeOnce(
   await clearBeside(target, isAbandoned);
 
   const source = await realpath(given);
-  const own = [dirname(target), repo.dir].map(realPath).filter((path) => within(source, path));
+  const own = [dirname(target), repo.dir]
+    .map((path) => realPath(path))
+    .filter((path) => within(source, path));
   const draft = join(realPath(dirname(target)), nameBeside(target, `draft-${HOST}-${process.pid}`));
   try {
     await mkdir(draft, { recursive: true, mode: 0o700 });

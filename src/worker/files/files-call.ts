@@ -1,0 +1,132 @@
+// What a worker does with a run's calls about its files.
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { CallFailure, type Outcome, type Sent } from '../../core/run/call.js';
+import type { FilesCall, FilesOutcome, FilesSpec, Traces } from '../../core/run/files/contract.js';
+import { LISTED_PATHS } from '../../core/view/fold-files.js';
+import { readSnapshot } from '../../workspace/snapshots/snapshot.js';
+import { workspaceIsLost } from '../calls/permission-gate.js';
+import {
+  applyPending,
+  dropAppliedCopy,
+  isEmpty,
+  type Pending,
+  readPending,
+  reviewOf,
+  sumUp,
+} from './apply.js';
+import { checkProtected, fillCopy } from './copies.js';
+import { changedBy } from './describe.js';
+import { ORIGIN, readChangeRecords, recordAt, START } from './records.js';
+import { asCallFailure, copyDirIn, type FilesDeps, pathsOf, type Site, siteOf, snapshotOf } from './site.js';
+import { endStepCopy, mergeStepCopy } from './step-copy.js';
+
+const touchedSchema = z.object({ paths: z.array(z.string()), count: z.int() });
+
+/** The answers of merges and applies, which remove the copy that a second attempt would need. */
+const MERGED = recordAt(
+  'merged',
+  z.object({
+    changed: z.array(touchedSchema.extend({ snapshot: z.string() })).optional(),
+    warnings: z.array(z.string()).optional(),
+  }),
+);
+const DELIVERED = recordAt('delivered', z.object({ touched: touchedSchema, branches: z.array(z.string()) }));
+
+/** A merge or an apply is short and all or nothing, so even a call that is being stopped is seen through. */
+export function makeFilesCall(deps: FilesDeps, call: Sent<FilesCall>): Promise<Outcome<'files'>> {
+  if (!deps.hasWorkspace(call.run.workspace))
+    return Promise.reject(new CallFailure('files_failed', workspaceIsLost(call.run)));
+  return siteOf(deps, call.run)
+    .then((site) => act(site, call))
+    .catch(asCallFailure);
+}
+
+async function act(site: Site, call: FilesCall): Promise<FilesOutcome> {
+  const { copy, position } = call;
+  switch (call.do) {
+    case 'open':
+      await openFiles(site, call.from);
+      return { kind: 'opened', traces: call.from && (await takenOver(site)) };
+    case 'guard':
+      await checkProtected(site, copy);
+      return { kind: 'passed' };
+    case 'merge': {
+      if (!copy) return { kind: 'passed' };
+      const name = `${copy.name} ${position}`;
+      const traces: Traces =
+        (await MERGED.read(site.bucket, name)) ??
+        (await MERGED.create(site.bucket, await mergeStepCopy(site, call, copy), name));
+      await endStepCopy(site, copy, { merged: true });
+      return { kind: 'passed', traces };
+    }
+    case 'discard':
+      if (copy) await endStepCopy(site, copy, { merged: false });
+      return { kind: 'passed' };
+    case 'review':
+      return review(site, position);
+    case 'apply':
+      return deliver(site, position, call.hash, await readPending(site, call.hash));
+  }
+}
+
+/** A fork's copy is made at once, while its parent's is still there to be copied. */
+async function openFiles(site: Site, from: FilesSpec['from']): Promise<void> {
+  const { repo, bucket, folder, owner, deps } = site;
+  const start =
+    (await START.read(bucket)) ??
+    (await repo.locked(async () => {
+      const snapshot = from?.snapshot ?? (await snapshotOf(site, folder.dir));
+      await repo.keep(owner, snapshot);
+      const { leftOut } = await readSnapshot(repo, snapshot);
+      const surprisesFirst = leftOut.toSorted(
+        (a, b) => Number(a.why === 'ignored') - Number(b.why === 'ignored'),
+      );
+      return START.create(bucket, { snapshot, leftOut: surprisesFirst.slice(0, LISTED_PATHS) });
+    }));
+  if (!from) return;
+  const parent = await ORIGIN.read(deps.store.run(from.run));
+  const parentCopy = parent && copyDirIn(pathsOf(deps.workDir, parent).dir);
+  await fillCopy(site, undefined, {
+    source: parentCopy && existsSync(parentCopy) ? parentCopy : folder.dir,
+    at: start.snapshot,
+  });
+}
+
+/** The changes that a fork's copy begins with, and that its user's folder lacks. */
+async function takenOver(site: Site): Promise<Traces> {
+  const records = await readChangeRecords(site.bucket);
+  const last = records.at(-1);
+  return {
+    changed: last && [changedBy(site, { ...last, changes: records.flatMap(({ changes }) => changes) })],
+  };
+}
+
+async function review(site: Site, position: string): Promise<FilesOutcome> {
+  await checkProtected(site, undefined);
+  const found = await sumUp(site, `review ${position}`);
+  if (!found) return { kind: 'reviewed', review: null };
+  const { pending, hash } = found;
+  // Changes that have come to nothing are dealt with by applying them.
+  if (isEmpty(pending)) return deliver(site, position, hash, pending);
+  const { conflicts } = await applyPending(site, pending, { name: position, dryRun: true });
+  return { kind: 'reviewed', review: await reviewOf(site, hash, pending, conflicts) };
+}
+
+async function deliver(site: Site, position: string, hash: string, pending: Pending): Promise<FilesOutcome> {
+  const name = `apply ${hash} ${position}`;
+  let delivered = await DELIVERED.read(site.bucket, name);
+  if (!delivered) {
+    const { applied, conflicts, branches } = await applyPending(site, pending, { name });
+    if (conflicts.length > 0)
+      return { kind: 'reviewed', review: await reviewOf(site, hash, pending, conflicts) };
+    const touched = { paths: applied.slice(0, LISTED_PATHS), count: applied.length };
+    delivered = await DELIVERED.create(
+      site.bucket,
+      { touched, branches: branches.map((branch) => branch.name) },
+      name,
+    );
+  }
+  await dropAppliedCopy(site, pending);
+  return { kind: 'applied', ...delivered };
+}

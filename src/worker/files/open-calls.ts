@@ -1,0 +1,223 @@
+// Who changed what in a folder. The calls that may be writing there, of all runs, are listed in a file. Each
+// snapshot's difference from the one before goes to the calls that were open meanwhile, and with none it is the user's.
+import { existsSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
+import { dirname, posix } from 'node:path';
+import { z } from 'zod';
+import { canonical } from '../../core/json.js';
+import { writeAtomic } from '../../platform/atomic-file.js';
+import { checked } from '../../platform/store/records.js';
+import {
+  type FileChange,
+  fileChangeSchema,
+  isSameVersion,
+  pathOnDisk,
+  pathText,
+  type RawPath,
+} from '../../workspace/snapshots/change.js';
+import { changesBetween, readSnapshot, saveFile } from '../../workspace/snapshots/snapshot.js';
+import { type ChangeRecord, readChangeRecord, timedChangeSchema, writeChangeRecord } from './records.js';
+import { type Place, type Site, snapshotOf } from './site.js';
+
+/** What a command leaves in the background has about a second to finish. */
+const AFTER_END_MS = 2000;
+
+const openCallSchema = z.object({
+  run: z.string(),
+  owner: z.string(),
+  name: z.string(),
+  step: z.string().nullable(),
+  by: z.enum(['command', 'tool', 'merge', 'apply', 'restore']),
+  /** It cannot be running any later. */
+  untilMs: z.number(),
+  /** It writes these and no others, and no snapshot is needed to tell what it did. */
+  paths: z.array(z.string()).optional(),
+  /** A file tool's one path as it was, ignored or not. */
+  saved: fileChangeSchema.shape.before.optional(),
+  /** It can write only below this folder, whose name ends in a slash. */
+  within: z.string().optional(),
+  line: z.string().optional(),
+  /** The snapshots at its start and its end. */
+  before: z.string().optional(),
+  after: z.string().optional(),
+  changes: z.array(timedChangeSchema),
+});
+
+const listSchema = z.object({
+  latest: z.string().optional(),
+  atMs: z.number(),
+  open: z.array(openCallSchema),
+});
+
+type OpenCall = z.infer<typeof openCallSchema>;
+export type Opening = Pick<OpenCall, 'name' | 'step' | 'by' | 'untilMs' | 'paths' | 'within' | 'line'>;
+
+/** One place's list. It is read and used under the repository's lock. */
+export class OpenCalls {
+  private readonly list: z.infer<typeof listSchema>;
+
+  constructor(
+    private readonly site: Site,
+    private readonly place: Place,
+  ) {
+    this.list = readList(place.calls);
+  }
+
+  /** The newest snapshot of the place. */
+  get latest(): string | undefined {
+    return this.list.latest;
+  }
+
+  has(name: string): boolean {
+    return this.find(name) !== undefined;
+  }
+
+  /** This run's calls that were never closed. */
+  own(): string[] {
+    return this.list.open.filter(({ owner }) => owner === this.site.owner).map(({ name }) => name);
+  }
+
+  /** The other runs that may be writing here now. */
+  others(): string[] {
+    const writing = this.list.open.filter(
+      ({ after, untilMs }) => after === undefined && untilMs > Date.now(),
+    );
+    return [...new Set(writing.filter(({ owner }) => owner !== this.site.owner).map(({ run }) => run))];
+  }
+
+  /** Begins the list of a copy that is made at this snapshot. */
+  async begin(snapshot: string): Promise<void> {
+    if (this.list.latest !== undefined) return;
+    this.list.latest = snapshot;
+    await this.save();
+  }
+
+  /** Does nothing if the call is open already. */
+  async open(opening: Opening): Promise<void> {
+    if (this.has(opening.name)) return;
+    const { run, owner, repo } = this.site;
+    const call: OpenCall = { ...opening, run: run.id, owner, changes: [] };
+    // Nobody else works in a copy, so with no call open its latest snapshot will do.
+    const needsOwn = this.place.kind === 'folder' && !call.paths;
+    if (needsOwn || this.list.open.length > 0) await this.look(call);
+    if (!call.paths) call.before = this.list.latest;
+    const [path] = call.by === 'tool' ? (call.paths ?? []) : [];
+    if (path !== undefined) call.saved = await saveFile(repo, this.place.dir, path);
+    if (call.saved) await repo.keep(owner, call.saved.oid);
+    this.list.open.push(call);
+    await this.save();
+  }
+
+  /**
+   * Stores what the call changed, and gives that record, also when it is asked again. A call with `paths` says what
+   * it has `written`, unless it is a file tool's. `endedAtMs` is when a command ended, if that is known.
+   */
+  async close(
+    name: string,
+    { written, endedAtMs }: { written?: FileChange[]; endedAtMs?: number } = {},
+  ): Promise<ChangeRecord | undefined> {
+    const { bucket, repo } = this.site;
+    const call = this.find(name);
+    if (!call) return readChangeRecord(bucket, name);
+    if (call.after === undefined) {
+      const exact = written ?? (await this.toolChange(call));
+      call.after = await this.look(call, endedAtMs);
+      call.changes.push(...exact.map((change) => ({ ...change, atMs: this.list.atMs + 0.5 })));
+      if (call.changes.length > 0) await this.save();
+    }
+    const { step, by, changes, before, after: snapshot } = call;
+    const git = await this.gitChange(before, snapshot);
+    const atMs = changes.at(-1)?.atMs ?? this.list.atMs;
+    const record = { name, place: this.place.kind, by, step, atMs, snapshot, changes, git };
+    const isNews = changes.length > 0 || git !== undefined;
+    if (isNews) await writeChangeRecord(bucket, repo, record);
+    await this.drop(name);
+    return isNews ? record : undefined;
+  }
+
+  /** Forgets a call, and what it has changed. */
+  async drop(name: string): Promise<void> {
+    this.list.open = this.list.open.filter((call) => call !== this.find(name));
+    await this.save();
+  }
+
+  private find(name: string): OpenCall | undefined {
+    return this.list.open.find((call) => call.name === name && call.owner === this.site.owner);
+  }
+
+  private async toolChange({ paths: [path] = [], saved: before }: OpenCall): Promise<FileChange[]> {
+    if (path === undefined || before === undefined) return [];
+    const after = await saveFile(this.site.repo, this.place.dir, path);
+    if (after) await this.site.repo.keep(this.site.owner, after.oid);
+    return isSameVersion(before, after) ? [] : [{ path, before, after }];
+  }
+
+  /** Takes a snapshot, and gives each change since the last one to those who may have made it. */
+  private async look(caller: OpenCall, endedAtMs = Infinity): Promise<string> {
+    const { list, place } = this;
+    const { latest, atMs: sinceMs } = list;
+    const now = await snapshotOf(this.site, place.dir);
+    const open = list.open.filter(({ after, untilMs }) => after === undefined && untilMs > sinceMs);
+    const matters = place.kind === 'copy' || open.some(({ paths }) => !paths);
+    const changes =
+      latest && latest !== now && matters ? await changesBetween(this.site.repo, latest, now) : [];
+    Object.assign(list, { latest: now, atMs: Math.max(Date.now(), sinceMs + 1) });
+    const exact = new Set(open.flatMap(({ paths = [] }) => paths));
+    for (const change of changes.filter(({ path }) => !exact.has(path))) {
+      const authors = authorsOf(change.path, open);
+      if (authors.length === 0 && place.kind === 'copy') authors.push(caller);
+      const shared = new Set(authors.map(({ owner }) => owner)).size > 1;
+      const isLate =
+        place.kind === 'folder' && authors.length === 1 && this.changedAfter(change.path, endedAtMs);
+      for (const author of authors) {
+        const unsure = shared || (isLate && author === caller) || undefined;
+        author.changes.push({ ...change, atMs: list.atMs, unsure });
+      }
+    }
+    return now;
+  }
+
+  /** With no worker alive, a command's end goes unseen, and the user may edit for hours before it is closed. */
+  private changedAfter(path: RawPath, endedAtMs: number): boolean {
+    const quietFromMs = endedAtMs + AFTER_END_MS;
+    if (Date.now() < quietFromMs) return false;
+    const file = pathOnDisk(this.place.dir, path);
+    return existsSync(file) && lstatSync(file).ctimeMs > quietFromMs;
+  }
+
+  private async gitChange(from: string | undefined, to: string): Promise<ChangeRecord['git']> {
+    if (from === undefined || from === to) return undefined;
+    const { repo } = this.site;
+    const [{ git: before }, { git: after }] = [await readSnapshot(repo, from), await readSnapshot(repo, to)];
+    if (!before || canonical(before) === canonical(after)) return undefined;
+    return { before, after: after ?? { branch: null, commit: null, staged: null } };
+  }
+
+  private save(): Promise<void> {
+    return writeList(this.place.calls, this.list);
+  }
+}
+
+/** Of several commands that ran at once, those whose lines name the file, if any do. */
+function authorsOf(path: RawPath, open: OpenCall[]): OpenCall[] {
+  const able = open.filter(({ paths, within = '' }) => !paths && path.startsWith(within));
+  const name = pathText(posix.basename(path));
+  const naming = able.filter(({ line }) => line?.includes(name));
+  return naming.length > 0 ? naming : able;
+}
+
+/** Takes a pruned run's calls off a folder's list. */
+export async function forgetCalls(file: string, owner: string): Promise<void> {
+  const list = readList(file);
+  const open = list.open.filter((call) => call.owner !== owner);
+  if (open.length < list.open.length) await writeList(file, { ...list, open });
+}
+
+function readList(file: string): z.infer<typeof listSchema> {
+  if (!existsSync(file)) return { atMs: 0, open: [] };
+  return checked(JSON.parse(readFileSync(file, 'utf8')), listSchema, `The file ${file}`);
+}
+
+async function writeList(file: string, list: z.infer<typeof listSchema>): Promise<void> {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  await writeAtomic(file, JSON.stringify(list));
+}

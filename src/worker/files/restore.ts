@@ -1,0 +1,120 @@
+// Takes a run's changes out of the user's folder, or the latest restore back.
+import { z } from 'zod';
+import type { Restored, RestoreRequest } from '../../core/api/files.js';
+import { RequestError } from '../../core/api/request-error.js';
+import { type RawPath, reversed } from '../../workspace/snapshots/change.js';
+import { among, gitChangeOf, shownPaths } from './describe.js';
+import { OpenCalls } from './open-calls.js';
+import { type ChangeRecord, netChanges, readChangeRecords, recordAt, selectRecords } from './records.js';
+import type { Site } from './site.js';
+import { writeChanges } from './write.js';
+
+const DURING_COMMANDS =
+  "An edit that you made while one of the run's commands ran counts as the run's, and is taken back with the rest.";
+
+/** The restores that have not been undone, oldest first, by the names of their records. */
+const RESTORES = recordAt(
+  'restores',
+  z.object({
+    standing: z.array(z.object({ name: z.string(), execution: z.string(), steps: z.array(z.string()) })),
+    /** The latest undo, and what it took back, for when it is made again after a crash. */
+    undone: z.object({ by: z.string(), name: z.string() }).optional(),
+  }),
+);
+
+export interface Restoring extends RestoreRequest {
+  name: string;
+  /** The run's execution that ended last. */
+  execution: string;
+  /** With `to`: the steps whose changes stay. */
+  keep?: string[];
+}
+
+/** `steps`: those whose changes have been taken back since the run last ended. */
+export function restoreFiles(site: Site, asked: Restoring): Promise<Restored & { steps: string[] }> {
+  const { repo, bucket, folder, run } = site;
+  const { name, execution, dryRun, force, undo } = asked;
+  return repo.locked(async () => {
+    const calls = new OpenCalls(site, folder);
+    const [writer] = calls.has(name) ? [] : calls.others();
+    if (writer !== undefined) throw busy(writer);
+    // A terminated run may have left a call open.
+    for (const open of calls.own()) if (open !== name) await calls.close(open);
+
+    const records = (await readChangeRecords(bucket)).filter((record) => record.name !== name);
+    const kept = (await RESTORES.read(bucket)) ?? { standing: [] };
+    const last = kept.undone?.by === name ? kept.undone.name : kept.standing.at(-1)?.name;
+    const chosen = undo
+      ? records.filter((record) => record.name === last)
+      : chosenRecords(site, records, asked);
+    if (undo && chosen.length === 0)
+      throw new RequestError('conflict', `Run ${run.id} has no restore to undo.`);
+    const wanted = among({ workspace: run.workspace, prefix: site.prefix }, asked.paths);
+    const changes = await netChanges(site, chosen, wanted);
+    const doubtful = force ? [] : changes.filter(({ collided }) => collided);
+    const back = changes.filter((change) => !doubtful.includes(change)).map(reversed);
+    const writing = { name, step: null, by: 'restore' as const, dryRun };
+    const { written, conflicts } = await writeChanges(site, folder, back, {
+      ...writing,
+      onConflict: force ? 'overwrite' : 'skip',
+    });
+
+    const paths = new Set(written.map(({ path }) => path));
+    const left = [
+      ...conflicts.filter((path) => !paths.has(path)),
+      ...doubtful.map(({ path }) => path),
+    ].sort();
+    let standing = kept.standing.filter((each) => each.name !== name);
+    if (!undo && paths.size > 0)
+      standing.push({ name, execution, steps: stepsBehind(site, records, asked, paths) });
+    // An undo of some files, or one that met a conflict, can be asked for again.
+    const isUndone = undo && last !== undefined && left.length === 0 && !asked.paths;
+    if (isUndone) standing = standing.filter((each) => each.name !== last);
+    if (!dryRun)
+      await RESTORES.write(bucket, { standing, undone: isUndone ? { by: name, name: last } : undefined });
+
+    const byCommand = chosen.some(
+      ({ by, changes: made }) => by === 'command' && made.some(({ path }) => paths.has(path)),
+    );
+    return {
+      restored: shownPaths(site, [...paths].sort(), Infinity),
+      conflicts: shownPaths(site, left, Infinity),
+      git: undo ? null : gitChangeOf(chosen.filter(({ place }) => place === 'folder')),
+      notes: byCommand && chosen[0]?.place === 'folder' ? [DURING_COMMANDS] : [],
+      steps: [...new Set(standing.flatMap((each) => (each.execution === execution ? each.steps : [])))],
+    };
+  });
+}
+
+export function busy(run: string): RequestError {
+  return new RequestError(
+    'conflict',
+    `Run ${run} is writing in that folder. Restore once it has ended, or cancel it.`,
+  );
+}
+
+/** An apply is one record with no step, so an isolated run's steps are told apart by the records of its copy. */
+function chosenRecords({ run }: Site, records: ChangeRecord[], { keep }: Restoring): ChangeRecord[] {
+  if (!keep) return selectRecords(records, 'folder');
+  const isLater = ({ step }: ChangeRecord): boolean => step === null || !keep.includes(step);
+  if (!run.files?.copy) return selectRecords(records, 'folder', isLater);
+  const appliedAtMs = records.findLast(({ by }) => by === 'apply')?.atMs ?? 0;
+  return selectRecords(records, 'copy', (record) => isLater(record) && record.atMs < appliedAtMs);
+}
+
+function stepsBehind(
+  { run }: Site,
+  records: ChangeRecord[],
+  { keep = [] }: Restoring,
+  paths: Set<RawPath>,
+): string[] {
+  const place = run.files?.copy ? 'copy' : 'folder';
+  return records.flatMap(({ step, ...record }) =>
+    step !== null &&
+    record.place === place &&
+    !keep.includes(step) &&
+    record.changes.some(({ path }) => paths.has(path))
+      ? [step]
+      : [],
+  );
+}
