@@ -1,4 +1,5 @@
 import type { RunEvent } from '../../core/view/events.js';
+import { isFilesEvent } from '../../core/view/fold-files.js';
 import { RunFold } from '../../core/view/fold.js';
 import type { RunView } from '../../core/view/schema.js';
 
@@ -15,6 +16,8 @@ export class EventLog {
   /** Event number `n` is at index `n - 1`. */
   readonly events: RunEvent[] = [];
   ended = false;
+  /** The number of the event with which the run last ended. */
+  endSeq = 0;
   parked = false;
   openGates = 0;
   private readonly fold = new RunFold();
@@ -36,7 +39,9 @@ export class EventLog {
       if (GATE_ENDINGS.has(event.type)) this.openGates--;
       if (event.type === 'run.parked' || event.type === 'run.resumed')
         this.parked = event.type === 'run.parked';
-      this.ended = ENDINGS.has(event.type);
+      // A restore or an apply comes after the end, and leaves the run ended.
+      if (ENDINGS.has(event.type)) this.endSeq = event.seq;
+      this.ended = ENDINGS.has(event.type) || (this.ended && isFilesEvent(event));
       if (this.ended) Object.assign(this, { parked: false, openGates: 0 });
     }
   }

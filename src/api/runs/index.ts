@@ -3,6 +3,9 @@ import { validatePlan } from '../../core/plan/validate.js';
 import type { Runs } from './contract.js';
 import { decideGate } from './decide.js';
 import type { RunsDeps } from './deps.js';
+import { changesOf, diffOf } from './files/changes.js';
+import { applyRun, restoreRun } from './files/errands.js';
+import { forkRun } from './files/fork.js';
 import { listFlows } from './flows.js';
 import { wholeInputs } from './inputs.js';
 import { Listing } from './listing.js';
@@ -50,11 +53,11 @@ export function openRuns({
     steer: (id, request, by) => steerRun(deps, id, request, by),
     transcript: (id, conversation) => transcriptOf(deps, id, conversation),
     revisions: (id) => revisionsOf(deps, id),
-    changes: () => Promise.reject(new Error('not built')),
-    diff: () => Promise.reject(new Error('not built')),
-    restore: () => Promise.reject(new Error('not built')),
-    apply: () => Promise.reject(new Error('not built')),
-    fork: () => Promise.reject(new Error('not built')),
+    changes: (id, query) => changesOf(deps, id, query),
+    diff: (id, query) => diffOf(deps, id, query),
+    restore: (id, request, by) => restoreRun(deps, id, request, by),
+    apply: (id, request, by) => applyRun(deps, id, request, by),
+    fork: (id, request, by) => forkRun(deps, id, request, by),
     prune: (request) => pruneRuns(deps, request),
     validate: async (plan) => validatePlan(plan, await deps.rules()),
     flows: async () => listFlows(deps.config.flows, await deps.rules()),

@@ -1,10 +1,12 @@
 import { optionalTsToMs } from '@temporalio/common';
 import type { Pruned } from '../../core/api/listings.js';
-import type { PruneRequest } from '../../core/api/requests.js';
+import { DEFAULT_QUEUE, type PruneRequest } from '../../core/api/requests.js';
 import { durationMs } from '../../core/duration.js';
 import type { Bucket } from '../../platform/store/store.js';
+import { ORIGIN } from '../../worker/files/records.js';
 import { endCommands } from '../../workspace/command/end.js';
 import type { RunsDeps } from './deps.js';
+import { hasErrand } from './files/errands.js';
 import { leaseEnded, readArchived, readRequest } from './records.js';
 import { WORKFLOW_TYPE } from './temporal.js';
 
@@ -13,25 +15,66 @@ interface End {
   atMs: number;
 }
 
+interface Removal {
+  id: string;
+  bucket: Bucket;
+  end: End;
+  /** Has a worker remove the run's snapshots and copies. */
+  dropFiles: () => Promise<void>;
+}
+
+const FREEING_MS = 30_000;
+
 /** Removes the runs that ended long enough ago. Runs share no blobs, so nothing else can miss theirs. */
 export async function pruneRuns(
   deps: RunsDeps,
-  { olderThan = '30d', dryRun = false }: PruneRequest,
+  { olderThan = '30d', dryRun = false, force = false }: PruneRequest,
 ): Promise<Pruned> {
   const cutoffMs = Date.now() - durationMs(olderThan);
   const runs: Pruned['runs'] = [];
+  const spared: string[] = [];
+  const freeing: Promise<void>[] = [];
   for (const bucket of await deps.store.runs()) {
     const id = (await readRequest(bucket))?.id;
     if (id === undefined) continue;
     const end = await endOf(deps, id, bucket);
     if (!end || end.atMs > cutoffMs) continue;
-    const bytes = await bucket.bytes();
-    if (dryRun || (await remove(deps, id, bucket, end))) {
-      runs.push({ id, endedAt: new Date(end.atMs).toISOString(), bytes });
+    const origin = await ORIGIN.read(bucket);
+    const view = origin && (await deps.timelines.of(id).find())?.log.view();
+    if (view?.files?.unapplied && !force) {
+      spared.push(id);
+      continue;
     }
+    const run = { id, endedAt: new Date(end.atMs).toISOString(), bytes: await bucket.bytes() };
+    const dropFiles = async (): Promise<void> => {
+      if (!origin) return;
+      const { repository, owner } = origin;
+      const [workflowId, queue] = [`belay-files-${owner}`, view?.queue ?? DEFAULT_QUEUE];
+      const errand = await deps.temporal.startErrand(
+        workflowId,
+        queue,
+        { do: 'drop', repository, owner },
+        `prune ${id}`,
+      );
+      // With no worker now, the next one frees the space.
+      if (errand)
+        freeing.push(
+          errand.result(FREEING_MS).then(
+            (bytes = 0) => void (run.bytes += bytes),
+            () => undefined,
+          ),
+        );
+    };
+    if (dryRun || (await remove(deps, { id, bucket, end, dropFiles }))) runs.push(run);
   }
+  await Promise.all(freeing);
   runs.sort((a, b) => Date.parse(a.endedAt) - Date.parse(b.endedAt));
-  return { dryRun, runs, bytes: runs.reduce((sum, run) => sum + run.bytes, 0) };
+  return {
+    dryRun,
+    runs,
+    bytes: runs.reduce((sum, run) => sum + run.bytes, 0),
+    ...(spared.length > 0 && { spared }),
+  };
 }
 
 /** Undefined unless the run is known to have ended. */
@@ -47,12 +90,16 @@ async function endOf({ temporal }: RunsDeps, id: string, bucket: Bucket): Promis
 }
 
 /** The bucket goes last, so that the next prune finds and finishes an interrupted one. */
-async function remove(deps: RunsDeps, id: string, bucket: Bucket, { execution }: End): Promise<boolean> {
+async function remove(
+  deps: RunsDeps,
+  { id, bucket, end: { execution }, dropFiles }: Removal,
+): Promise<boolean> {
   const lease = await leaseEnded(bucket, execution);
   if (!lease) return false;
   let removed = false;
   try {
-    if ((await endOf(deps, id, bucket))?.execution !== execution) return false;
+    if ((await endOf(deps, id, bucket))?.execution !== execution || (await hasErrand(deps, id))) return false;
+    await dropFiles();
     await deps.temporal.remove(id, execution);
     await endCommands(deps.spool, id);
     await deps.spool.drop(id);

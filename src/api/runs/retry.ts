@@ -14,6 +14,8 @@ import { putOutput } from '../../platform/store/outputs.js';
 import { checked } from '../../platform/store/records.js';
 import { admitRetry, checkRetriable } from './admit-retry.js';
 import type { RunsDeps } from './deps.js';
+import type { EventLog } from './event-log.js';
+import { hasErrand } from './files/errands.js';
 import { noticesOf } from './notices.js';
 import { getRun } from './read.js';
 import { leaseEnded, readCutShort } from './records.js';
@@ -40,6 +42,11 @@ export async function retryRun(
   const lease = await leaseEnded(bucket, reading.execution);
   if (!lease) throw raced;
   try {
+    if (run.files && (await hasErrand(deps, id)))
+      throw new RequestError(
+        'conflict',
+        `The files of run ${id} are being restored or applied. Retry once that is done.`,
+      );
     if ((await timelines.of(id).read()).execution !== reading.execution) throw raced;
     const { state, archived } = await whereItEnded(deps, id, reading);
     const { inputs, ...admitted } = await admitRetry(deps, reading.log, state, request);
@@ -47,7 +54,11 @@ export async function retryRun(
     const segment =
       archived ??
       (await archive(bucket, { run: id, execution, previous: null, events: log.events, state: null }));
-    const asked = { ...admitted, inputs: inputs && (await putOutput(bucket, inputs)) };
+    const asked = {
+      ...admitted,
+      restored: restoredIn(log),
+      inputs: inputs && (await putOutput(bucket, inputs)),
+    };
     retry(state, asked, Math.max(Date.now(), state.nowMs), by);
     if (!(await temporal.start({ state, inbox: [], segment, rollAfterCalls }, 'later'))) throw raced;
   } catch (error) {
@@ -73,12 +84,17 @@ export async function previewRetryOf(
   await awaitArchive(deps, id, reading);
   const { state } = await whereItEnded(deps, id, reading);
   const { inputs, ...admitted } = await admitRetry(deps, reading.log, state, request);
-  const asked = { ...admitted, inputs: inputs && { output: inputs } };
+  const asked = { ...admitted, restored: restoredIn(reading.log), inputs: inputs && { output: inputs } };
   const preview = previewRetry(state, asked, Math.max(Date.now(), state.nowMs));
   const { budget, budgetNotes: notes = [] } = admitted;
   return notes.length > 0
     ? { ...preview, budget: { limits: { ...state.spec.budget, ...budget }, notes } }
     : preview;
+}
+
+/** The steps whose changes to files have been taken back since the run ended. */
+function restoredIn({ events, endSeq }: EventLog): string[] | undefined {
+  return events.slice(endSeq).findLast((event) => event.type === 'run.restored')?.steps;
 }
 
 function checkVersion(id: string, { version }: { version: number }): void {
@@ -88,7 +104,7 @@ function checkVersion(id: string, { version }: { version: number }): void {
 }
 
 /** The last state, numbered to go on from the last event, and the segment with all events, if the run left one. */
-async function whereItEnded(
+export async function whereItEnded(
   { temporal, store }: RunsDeps,
   id: string,
   { log, execution, description }: Reading,
@@ -99,7 +115,11 @@ async function whereItEnded(
   if (ending?.execution === execution && !terminated) {
     checkVersion(id, ending.state);
     const state = checked(ending.state, endedStateSchema, `The last state of run ${id}`);
-    return { state: migrate(state), archived: ending.segment };
+    const last = migrate(state);
+    // What restores and applies have added since is not in the archive.
+    last.outbox.push(...log.events.slice(log.endSeq));
+    last.seq += log.seq - log.endSeq;
+    return { state: last, archived: ending.segment };
   }
   if (!description) {
     throw new RequestError(
@@ -113,7 +133,7 @@ async function whereItEnded(
   const state = migrate(last);
   // What the run did after its last publication is in the state, so readers must hear of it too.
   const unheard = state.outbox.filter(
-    ({ seq, type }) => terminated && seq >= log.seq && !type.startsWith('run.'),
+    ({ seq, type }) => terminated && seq >= log.endSeq && !type.startsWith('run.'),
   );
   if (terminated) abandon(state);
   state.outbox = unheard.map((event, index) => ({ ...event, seq: log.seq + index + 1 }));

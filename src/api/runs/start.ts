@@ -14,6 +14,7 @@ import { subscriptionOf } from '../../worker/webhooks/schema.js';
 import { admit, type Admitted } from './admit.js';
 import { standingBudget } from './budget.js';
 import type { RunsDeps } from './deps.js';
+import { checkSnapshots, filesSpecOf } from './files/spec.js';
 import { newRunId } from './id.js';
 import { getRun, viewOf } from './read.js';
 import { readRequest, recordRequest, recordStart, wasStarted } from './records.js';
@@ -34,6 +35,8 @@ export async function startRun(
 
   const admitted = await admit(request, config, await deps.rules());
   const { warnings } = admitted;
+  const files = filesSpecOf(request, admitted.plan?.plan, config);
+  await checkSnapshots(request, files, admitted.workspace);
   const bucket = store.run(id);
   const budgets = { config: config.budget, request: request.budget ?? {} };
   if (
@@ -41,7 +44,7 @@ export async function startRun(
     (await readRequest(bucket))?.hash !== hash
   )
     throw taken(id);
-  const spec = await specOf({ ...request, id, by }, admitted, deps, bucket);
+  const spec = { ...(await specOf({ ...request, id, by }, admitted, deps, bucket)), files };
   const state = begin(spec, admitted.plan ?? onlyAgent(request), Date.now(), previewInputs(admitted.inputs));
   const created = await temporal.start({ state, inbox: [], segment: null, rollAfterCalls }, 'first');
   if (created) noteStart(id);
@@ -50,7 +53,7 @@ export async function startRun(
 }
 
 /** The run that this request started before. It is not validated again: its flow may have changed since. */
-async function repeated(deps: RunsDeps, id: string, hash: string): Promise<StartedRun | undefined> {
+export async function repeated(deps: RunsDeps, id: string, hash: string): Promise<StartedRun | undefined> {
   const bucket = deps.store.run(id);
   // In the reverse of the order of writing, so that a start which is under way is never misread.
   const started = await wasStarted(bucket);
@@ -69,7 +72,7 @@ async function repeated(deps: RunsDeps, id: string, hash: string): Promise<Start
   throw new RequestError('conflict', `${message} Choose another id to run it again.`);
 }
 
-function taken(id: string): RequestError {
+export function taken(id: string): RequestError {
   return new RequestError('conflict', `Run ${id} was started with another request. Choose another id.`);
 }
 

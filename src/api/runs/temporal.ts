@@ -1,12 +1,14 @@
 import {
   type Client,
   WorkflowExecutionAlreadyStartedError,
+  WorkflowFailedError,
   WorkflowNotFoundError,
   type WorkflowService,
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { z } from 'zod';
 import { RequestError } from '../../core/api/request-error.js';
+import type { Errand } from '../../core/run/files/contract.js';
 import { CANCEL_BY_SIGNAL, openingOf, type RunInput, type RunMemo } from '../../core/run/history.js';
 import type { RunSpec, RunState } from '../../core/run/state.js';
 import type { StateV1 } from '../../core/run/v1/migrate.js';
@@ -40,6 +42,11 @@ type HistoryPage = Answer<WorkflowService['getWorkflowExecutionHistory']>;
 export type HistoryEvent = NonNullable<NonNullable<HistoryPage['history']>['events']>[number];
 type Listing = Answer<WorkflowService['listWorkflowExecutions']>;
 type Pollers = Answer<WorkflowService['describeTaskQueue']>['pollers'];
+
+export interface StartedErrand {
+  result(withinMs: number): Promise<number | undefined>;
+  terminate(): Promise<void>;
+}
 
 /** What the API asks of Temporal. Every call is bounded, and throws `unavailable` if no answer comes. */
 export class Temporal {
@@ -134,6 +141,34 @@ export class Temporal {
       if (grpcCode(error) !== GRPC.invalidArgument) throw error;
       throw new RequestError('invalid', `Temporal refused to start the run: ${causeOf(error)}`);
     });
+  }
+
+  /** Undefined if a workflow of that id is running. `result` gives undefined if the errand takes longer. */
+  async startErrand(
+    workflowId: string,
+    taskQueue: string,
+    errand: Errand,
+    summary: string,
+  ): Promise<StartedErrand | undefined> {
+    const options = { workflowId, taskQueue, args: [errand], staticSummary: plainSummary(summary) };
+    const handle = await this.ask(() => this.client.workflow.start('files', options)).catch(
+      (error: unknown) => {
+        if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+        throw error;
+      },
+    );
+    if (!handle) return undefined;
+    const result = (withinMs: number): Promise<number | undefined> =>
+      this.client
+        .withDeadline(Date.now() + withinMs, () => handle.result())
+        .then(Number, (error: unknown) => {
+          if (error instanceof WorkflowFailedError) throw error.cause?.cause ?? error;
+          return undefined;
+        });
+    return {
+      result,
+      terminate: () => this.terminate(workflowId, handle.firstExecutionRunId, 'No worker took it.', ''),
+    };
   }
 
   /** Does nothing if the run has ended, as does `cancel`. */

@@ -8,6 +8,7 @@ import type { RunError } from '../../core/view/schema.js';
 import { archivedEvents } from '../../platform/store/archive.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { withTimeout } from '../../platform/waiting.js';
+import { lateEvents } from '../../worker/files/errand.js';
 import { EventLog } from './event-log.js';
 import { isKept, noSuchRun, readArchived, readCutShort, recordCutShort } from './records.js';
 import { SharedWait } from './shared-wait.js';
@@ -86,6 +87,13 @@ export class Timeline {
 
   /** Catches up with everything that the run had published when this was called. */
   async find(): Promise<Reading | undefined> {
+    const reading = await this.findPublished();
+    if (!reading?.log.ended || !reading.log.view().files) return reading;
+    reading.log.add(await lateEvents(this.sources.bucket, reading.execution, reading.log.seq));
+    return reading;
+  }
+
+  private async findPublished(): Promise<Reading | undefined> {
     const { temporal, bucket } = this.sources;
     for (;;) {
       const before = this.cursor;

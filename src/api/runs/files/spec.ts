@@ -1,0 +1,39 @@
+import { invalid } from '../../../core/api/request-error.js';
+import type { StartRequest } from '../../../core/api/requests.js';
+import type { Plan } from '../../../core/plan/schema.js';
+import type { FilesSpec } from '../../../core/run/files/contract.js';
+import { whyNoSnapshots } from '../../../workspace/snapshots/root.js';
+import type { RunSettings } from '../deps.js';
+
+/** The request's word counts first, then that of a person's flow or, for a goal, the config's. */
+export function filesSpecOf(
+  request: StartRequest,
+  plan: Plan | undefined,
+  config: RunSettings,
+): FilesSpec | undefined {
+  const standing: Pick<Plan, 'isolate' | 'apply' | 'snapshots'> = plan
+    ? plan.origin === 'model'
+      ? {}
+      : plan
+    : config;
+  const {
+    snapshots = standing.snapshots,
+    isolate = standing.isolate,
+    apply = standing.apply ?? 'ask',
+  } = request;
+  const protect = request.protect?.length ? request.protect : undefined;
+  if (protect ?? isolate) return { snapshots, isolate: { apply, protect } };
+  return snapshots === undefined ? undefined : { snapshots };
+}
+
+/** Refuses at once what a worker would only find out. One on another queue may have another disk. */
+export async function checkSnapshots(
+  { queue }: StartRequest,
+  files: FilesSpec | undefined,
+  workspace: string,
+): Promise<void> {
+  const why = files?.snapshots && queue === undefined ? await whyNoSnapshots(workspace) : undefined;
+  if (why === undefined) return;
+  const message = `snapshots cannot be taken. ${why}`;
+  throw invalid('The run cannot start', [{ code: 'invalid_value', path: 'snapshots', message }]);
+}
