@@ -77,7 +77,13 @@ export class Intent {
   }
 
   beginRollback(): void {
-    if (!this.isRollingBack) this.mark(ROLLING_BACK);
+    if (this.isRollingBack) return;
+    try {
+      this.mark(ROLLING_BACK);
+    } catch {
+      // A full disk must not keep the files from going back. Without the mark, a later call goes forward again.
+      this.marks += ROLLING_BACK;
+    }
   }
 
   finish(result: Carried): Promise<void> {

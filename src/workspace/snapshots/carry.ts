@@ -30,6 +30,8 @@ export interface CarryOptions {
   dryRun?: boolean;
   /** A file outside the folder that names this one operation. A second call finishes it, or repeats its result. */
   intent: string;
+  /** A folder inside that stays though it is emptied, such as a workspace below its root. */
+  keepFolder?: RawPath;
 }
 
 interface Operation {
@@ -46,8 +48,9 @@ export async function carry(
   repo: Repository,
   folder: string,
   changes: FileChange[],
-  { onConflict, dryRun = false, intent: intentFile }: CarryOptions,
+  options: CarryOptions,
 ): Promise<Carried> {
+  const { onConflict, dryRun = false, intent: intentFile } = options;
   const intent = await Intent.open(intentFile);
   if (intent.result && !dryRun) return intent.result;
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
@@ -57,7 +60,7 @@ export async function carry(
   const operation = { repo, folder, intent };
   try {
     if (intent.isRollingBack) await rollBack(operation);
-    return await goForward(operation, changes, onConflict);
+    return await goForward(operation, changes, options);
   } catch (error) {
     const cause =
       error instanceof FilesFailure
@@ -86,7 +89,7 @@ function resultOf({ writes, conflicts }: Plan, onConflict: OnConflict): Carried 
 async function goForward(
   operation: Operation,
   changes: FileChange[],
-  onConflict: OnConflict,
+  { onConflict, keepFolder }: CarryOptions,
 ): Promise<Carried> {
   const { repo, folder, intent } = operation;
   for (let round = 1; ; round++) {
@@ -103,15 +106,11 @@ async function goForward(
     await intent.plan(made, writes);
     const changed = await makeWrites(operation, writes, () => intent.beginWrite());
     if (changed === undefined) {
-      const deleted = all.filter(({ after }) => !after);
-      await removeEmptyFolders(
-        folder,
-        deleted.flatMap(({ path }) => disk.parentsOf(path)),
-      );
-      await disk.syncParents(
-        folder,
-        all.map(({ path }) => path),
-      );
+      const emptied = all
+        .flatMap(({ path, after }) => (after ? [] : disk.parentsOf(path)))
+        .filter((path) => path !== keepFolder);
+      await disk.removeEmptyFolders(folder, emptied);
+      await disk.syncParents(folder, all);
       await intent.finish(result);
       return result;
     }
@@ -138,10 +137,7 @@ async function rollBack(operation: Operation): Promise<void> {
   }
   const begun = intent.writes.slice(0, intent.begun);
   await undoFolders(folder, begun);
-  await disk.syncParents(
-    folder,
-    begun.map(({ path }) => path),
-  );
+  await disk.syncParents(folder, begun);
   await intent.forget();
 }
 
@@ -200,15 +196,8 @@ async function removeDrafts(operation: Operation): Promise<void> {
   }
 }
 
-async function removeEmptyFolders(folder: string, paths: RawPath[]): Promise<void> {
-  for (const path of [...new Set(paths)].sort().reverse()) {
-    await setImmediate();
-    disk.removeIfEmpty(folder, path);
-  }
-}
-
 async function undoFolders(folder: string, writes: Write[]): Promise<void> {
-  await removeEmptyFolders(
+  await disk.removeEmptyFolders(
     folder,
     writes.flatMap(({ makes }) => makes),
   );

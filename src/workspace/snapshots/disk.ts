@@ -52,17 +52,24 @@ export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+function statsOf(folder: string, path: RawPath): fs.BigIntStats | undefined {
+  try {
+    return fs.lstatSync(pathOnDisk(folder, path), { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    if (hasCode(error, 'ENAMETOOLONG')) return undefined;
+    throw error;
+  }
+}
+
 export function locate(folder: string, path: RawPath): Place {
-  const statsOf = (at: RawPath): fs.BigIntStats | undefined =>
-    fs.lstatSync(pathOnDisk(folder, at), { bigint: true, throwIfNoEntry: false });
   const folders: RawPath[] = [];
   for (const parent of parentsOf(path)) {
-    const stats = statsOf(parent);
+    const stats = statsOf(folder, parent);
     if (!stats) return { folders };
     if (!stats.isDirectory()) return { folders, obstacle: { path: parent, isLink: stats.isSymbolicLink() } };
     folders.push(parent);
   }
-  return { folders, stats: statsOf(path) };
+  return { folders, stats: statsOf(folder, path) };
 }
 
 export async function look(folder: string, path: RawPath): Promise<Found> {
@@ -101,7 +108,7 @@ export async function foldersToClear(
   for (const name of await fs.promises.readdir(pathOnDisk(folder, path), 'latin1')) {
     const entry = `${path}/${name}`;
     if (isGoing(entry)) continue;
-    if (!fs.lstatSync(pathOnDisk(folder, entry), { throwIfNoEntry: false })?.isDirectory()) return undefined;
+    if (!statsOf(folder, entry)?.isDirectory()) return undefined;
     const inner = await foldersToClear(folder, entry, isGoing);
     if (!inner) return undefined;
     folders.push(...inner);
@@ -109,12 +116,20 @@ export async function foldersToClear(
   return [...folders, path];
 }
 
-/** One that holds anything stays, and so does one that can't be removed. */
 export function removeIfEmpty(folder: string, path: RawPath): void {
   try {
     if (locate(folder, path).stats?.isDirectory()) fs.rmdirSync(pathOnDisk(folder, path));
   } catch (error) {
-    if (codeOf(error) === undefined) throw error;
+    if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
+  }
+}
+
+/** Innermost first. One that holds anything stays, and so does one that can't be removed. */
+export async function removeEmptyFolders(folder: string, paths: RawPath[]): Promise<void> {
+  for (const path of [...new Set(paths)].sort().reverse()) {
+    await setImmediate()
+      .then(() => removeIfEmpty(folder, path))
+      .catch(() => undefined);
   }
 }
 
@@ -160,9 +175,9 @@ function giveTo(file: Buffer, owner: Owner | undefined): void {
   }
 }
 
-/** Makes the names in the folders around these paths survive a power cut. */
-export async function syncParents(folder: string, paths: RawPath[]): Promise<void> {
-  for (const parent of new Set(paths.flatMap((path) => ['', ...parentsOf(path)]))) {
+/** Makes the names in the folders around these files survive a power cut. */
+export async function syncParents(folder: string, files: { path: RawPath }[]): Promise<void> {
+  for (const parent of new Set(files.flatMap(({ path }) => ['', ...parentsOf(path)]))) {
     const handle = await open(pathOnDisk(folder, parent), fs.constants.O_DIRECTORY).catch(() => undefined);
     await handle?.sync().finally(() => handle.close());
   }

@@ -131,7 +131,8 @@ export async function compose(
     let collided = false;
     for (const edit of edits) {
       // Takes the run's work so far out of the user's version. Colliding lines count as the run's, to hide none.
-      const merge = await mergeChange(repo, edit.after, { before: edit.before, after: before }, 'incoming');
+      const lines = edit.before ? 'incoming' : undefined;
+      const merge = await mergeChange(repo, edit.after, { before: edit.before, after: before }, lines);
       collided ||= merge.collided;
       if (merge.version !== undefined) before = merge.version;
       // Nothing of the run's work is left in a file that the user has deleted, or made anew.
