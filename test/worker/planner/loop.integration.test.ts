@@ -79,9 +79,11 @@ describe('planning', () => {
   });
 
   test.concurrent('planOnly gives a plan that runs later with no model call', async () => {
-    const plan = submit([bash('a', 'echo once >> ledger')]);
+    const notThePlanners = { isolate: true, flow: { apply: 'never', snapshots: false } };
+    const plan = submit([bash('a', 'echo once >> ledger')], notThePlanners);
     const scene = await stage.play({ planner: [plan] }, { planOnly: true });
     expect(scene.run).toMatchObject(done({ origin: 'model', steps: [{ id: 'a' }] }));
+    for (const key of ['isolate', 'apply', 'snapshots']) expect(scene.run.output).not.toHaveProperty(key);
     expect(linesOf(scene, 'ledger')).toEqual([]);
     const { id } = await stage.client.start({ plan: scene.run.output, workspace: scene.dir });
     const again = await stage.client.get(id, { wait: '90s' });
@@ -131,6 +133,7 @@ describe('review', () => {
     const edits = {
       'edit.steps': { ...plan, steps: [calc('sum', '1'), calc('more', '2')] },
       'edit.budget': { ...plan, budget: { usd: 0.01 } },
+      'edit.isolate': { ...plan, isolate: true },
     };
     for (const [path, edit] of Object.entries(edits)) {
       await expect(scene.decide('approve', { edit })).rejects.toMatchObject({
