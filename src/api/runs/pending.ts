@@ -1,7 +1,7 @@
 // A decision is a signal in the run's history before any worker has judged it, so every API process can see it.
 import { z } from 'zod';
 import type { Json } from '../../core/json.js';
-import { budgetSchema, planSchema, type Problem } from '../../core/plan/schema.js';
+import { planSchema, type Problem } from '../../core/plan/schema.js';
 import { type JudgeCall, STATE_VERSION } from '../../core/run/call.js';
 import { editNeeded } from '../../core/run/gates/decisions.js';
 import { type Objection, objectionTo } from '../../core/run/gates/signal.js';
@@ -91,7 +91,7 @@ function marksIn(store: Store): Bucket {
 }
 
 const planSubjectSchema = z.object({
-  plan: z.object({ budget: budgetSchema.optional(), inputs: planSchema.shape.inputs }),
+  plan: planSchema.pick({ budget: true, inputs: true, snapshots: true, isolate: true, apply: true }).strip(),
   diff: z.object({ frozen: z.array(z.string()) }).optional(),
 });
 

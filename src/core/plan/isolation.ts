@@ -6,6 +6,14 @@ import type { Plan } from './schema.js';
 
 export const IDLE_APPLY = '"apply" has no effect: without "isolate", the run works in the workspace itself';
 
+type FileSettings = Pick<Plan, 'snapshots' | 'isolate' | 'apply'>;
+
+/** What a flow says of its files. One that is marked as a model's may add a safeguard, and cannot lift one. */
+export function fileSettingsOf({ origin, snapshots, isolate, apply }: Plan): FileSettings {
+  if (origin !== 'model') return { snapshots, isolate, apply };
+  return { snapshots: snapshots || undefined, isolate, apply: apply === 'auto' ? undefined : apply };
+}
+
 /** The errors in these fields of a step, or of a request. */
 export function* checkIsolation(fields: Record<string, unknown>, at: Path): Generator<Finding> {
   const { isolate, attempts, model, protect } = fields;
@@ -42,7 +50,12 @@ function faultOf(glob: string): string | undefined {
 }
 
 /** Warns of those that do nothing where they stand. The `attempts` of a reading agent still choose its models. */
-export function* checkIdleIsolation({ apply, isolate, steps }: Plan): Generator<Finding> {
+export function* checkIdleIsolation(plan: Plan): Generator<Finding> {
+  const { apply, isolate, steps } = plan;
+  for (const field of ['snapshots', 'apply'] as const) {
+    const message = `"${field}: ${plan[field]}" has no effect in a model's plan; to trust the plan, remove "origin"`;
+    if (plan[field] !== fileSettingsOf(plan)[field]) yield { code: 'no_effect', at: [field], message };
+  }
   if (apply !== undefined && !isolate) yield { code: 'no_effect', at: ['apply'], message: IDLE_APPLY };
   for (const [index, step] of steps.entries()) {
     if (step.type !== 'agent' || !step.readonly) continue;

@@ -102,7 +102,10 @@ export interface JudgeCall {
   about?: 'undo' | 'output' | 'repeat';
   entry?: string;
   /** What binds the edit of a plan. It may refer to the `frozen` steps without listing them. */
-  bounds?: { frozen: string[]; maxSteps?: number } & Pick<Plan, 'budget' | 'inputs'>;
+  bounds?: { frozen: string[]; maxSteps?: number } & Pick<
+    Plan,
+    'budget' | 'inputs' | 'snapshots' | 'isolate' | 'apply'
+  >;
 }
 
 /** Each kind of call, with what it is asked and what it can answer besides `Failed`. Its activity is named after it. */

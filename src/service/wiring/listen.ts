@@ -5,6 +5,7 @@ import { standingBudget } from '../../api/runs/budget.js';
 import { loadRegistered } from '../../api/runs/flows.js';
 import type { Api } from '../../api/server.js';
 import { RequestError } from '../../core/api/request-error.js';
+import { fileSettingsOf } from '../../core/plan/isolation.js';
 import { hasCode } from '../../platform/error-code.js';
 import type { Config } from '../config/config.js';
 import { fullDiskError } from '../home/disk.js';
@@ -60,5 +61,5 @@ async function standingOf(config: Config, flow: string | undefined): Promise<Sta
     openTools: () => true,
   });
   const plan = checked?.plan;
-  return { budget: standingBudget(config.budget, plan), isolate: plan?.isolate, apply: plan?.apply };
+  return { budget: standingBudget(config.budget, plan), ...(plan && fileSettingsOf(plan)) };
 }

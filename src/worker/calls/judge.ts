@@ -121,8 +121,8 @@ function judgePlan({ edit, bounds }: JudgeCall, rules: StepRules): Judged {
   const known = new Set(bounds?.frozen);
   const { checked, errors } = validatePlan(edit, { ...rules, known, maxSteps: bounds?.maxSteps });
   if (!checked) return invalid(errors);
-  // Both were read when the run started, so a change would be ignored.
-  const changed = (['budget', 'inputs'] as const).filter(
+  // These were read when the run started, so a change would be ignored.
+  const changed = (['budget', 'inputs', 'snapshots', 'isolate', 'apply'] as const).filter(
     (key) =>
       checked.plan[key] !== undefined && canonical(checked.plan[key]) !== canonical(bounds?.[key] ?? {}),
   );

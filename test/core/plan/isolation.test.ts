@@ -1,3 +1,4 @@
+import { fileSettingsOf } from '../../../src/core/plan/isolation.js';
 import { validatePlan } from '../../../src/core/plan/validate.js';
 
 function found(step, plan = {}) {
@@ -31,4 +32,12 @@ test.each(['/etc/**', '!/etc', '~/notes', '..', '../lib/**', 'a/../../b', '{a,..
 test('apply needs a copy of the run, not of a step', () => {
   expect(found({ isolate: true }, { apply: 'never' })).toEqual(['no_effect apply']);
   expect(found({}, { isolate: true, apply: 'never' })).toEqual([]);
+});
+
+test("a plan that is marked as a model's may add safeguards, but not lift them", () => {
+  const careful = { snapshots: true, isolate: true, apply: 'never' };
+  expect(fileSettingsOf({ origin: 'model', ...careful })).toEqual(careful);
+  const careless = { origin: 'model', snapshots: false, isolate: true, apply: 'auto' };
+  expect(fileSettingsOf(careless)).toEqual({ isolate: true });
+  expect(found({}, careless)).toEqual(['no_effect snapshots', 'no_effect apply']);
 });

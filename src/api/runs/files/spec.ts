@@ -1,21 +1,18 @@
 import { invalid } from '../../../core/api/request-error.js';
 import type { StartRequest } from '../../../core/api/requests.js';
+import { fileSettingsOf } from '../../../core/plan/isolation.js';
 import type { Plan } from '../../../core/plan/schema.js';
 import type { FilesSpec } from '../../../core/run/files/contract.js';
 import { whyNoSnapshots } from '../../../workspace/snapshots/root.js';
 import type { RunSettings } from '../deps.js';
 
-/** The request's word counts first, then that of a person's flow or, for a goal, the config's. */
+/** The request's word counts first, then that of the flow or, for a goal, the config's. */
 export function filesSpecOf(
   request: StartRequest,
   plan: Plan | undefined,
   config: RunSettings,
 ): FilesSpec | undefined {
-  const standing: Pick<Plan, 'isolate' | 'apply' | 'snapshots'> = plan
-    ? plan.origin === 'model'
-      ? {}
-      : plan
-    : config;
+  const standing = plan ? fileSettingsOf(plan) : { ...config, snapshots: undefined };
   const {
     snapshots = standing.snapshots,
     isolate = standing.isolate,

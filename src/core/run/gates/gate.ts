@@ -1,5 +1,6 @@
-import { canonical, type JsonObject } from '../../json.js';
+import { canonical, type JsonObject, own } from '../../json.js';
 import { shortHash } from '../../text.js';
+import { isIsolated } from '../files/snapshots.js';
 import { emit, type Gate, type GateTarget, type RunState, stepOf } from '../state.js';
 import { yieldSlot } from '../steps/slots.js';
 
@@ -20,8 +21,10 @@ export function openGate(state: RunState, { target, timeoutMs, ...rest }: GateOp
     target.kind === 'doubt' || target.kind === 'stale'
       ? null
       : state.nowMs + (timeoutMs ?? DEFAULT_EXPIRY_MS);
+  const copy = copyAround(state, rest.step);
   const shown = {
     ...rest,
+    ...(copy && { copy }),
     kind: target.kind,
     expiresAt: expiryMs === null ? null : new Date(expiryMs).toISOString(),
   };
@@ -35,6 +38,12 @@ export function openGate(state: RunState, { target, timeoutMs, ...rest }: GateOp
   }
   yieldSlot(state, rest.step);
   return id;
+}
+
+/** Whose copy holds the changes that a person may want to see before deciding. */
+function copyAround(state: RunState, step: string | null): Gate['shown']['copy'] {
+  if (step !== null && own(state.conversations, step)?.copy) return 'step';
+  return isIsolated(state) ? 'run' : undefined;
 }
 
 /** Takes a gate off the open list. Decisions that were still in line for it have lost. */
