@@ -30,6 +30,7 @@ const ANSWERS = {
 
   quote,
   model,
+  files: () => ({ kind: 'opened' }),
 
   judge: ({ gate, edit, call, bounds }) => {
     if (edit === 'nonsense' || gate === 'approval' || gate === 'question') {

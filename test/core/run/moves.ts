@@ -4,7 +4,8 @@ import { replied, unanswered } from './models.js';
 import { World } from './world.js';
 
 export const bash = (id, more = {}) => ({ id, type: 'bash', command: `work ${id}`, ...more });
-export const start = (steps, request = {}) => new World({ plan: { steps }, request }, INVARIANTS);
+export const start = (steps, request = {}) =>
+  pastSnapshot(new World({ plan: { steps }, request }, INVARIANTS));
 export const running = (world) => [...world.flying.values()].map((call) => call.label);
 export const statuses = (world) =>
   Object.fromEntries(world.view().steps.map((step) => [step.id, step.status]));
@@ -15,11 +16,20 @@ export function end(world, label, outcome?) {
   const call = callOf(world, label);
   world.end(call, outcome ?? answer(call, world));
   world.turn();
+  pastSnapshot(world);
+}
+
+/** An example need not mention a first snapshot that no step waits for. */
+function pastSnapshot(world) {
+  const label = 'files: take the first snapshot';
+  if (callOf(world, label) && world.state.files.status === 'open') end(world, label);
+  return world;
 }
 
 export function decide(world, decision) {
   world.signal(decision);
   world.turn();
+  pastSnapshot(world);
 }
 
 /** Lets a conversation's request be prepared, and returns its model call. */

@@ -59,6 +59,7 @@ export class World {
       accept,
       planOnly,
       budget,
+      files: request.files,
     };
     this.state = this.overTheWire(begin(spec, goal ? null : this.firstPlan(), this.nowMs));
     this.watchers = watchers.map((watcher) => watcher(this));

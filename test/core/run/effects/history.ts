@@ -32,7 +32,11 @@ export class History extends World {
     const flow = flowOf(seed);
     const limit = dice.oneIn(10) && { maxSteps: 1 + dice.below(4), onExhausted: dice.pick(['stop', 'ask']) };
     const request = flow.isGoal
-      ? { goal: 'a goal', replan: dice.pick(['on_failure', 'on_failure', 'every_step']) }
+      ? {
+          goal: 'a goal',
+          files: { snapshots: false },
+          replan: dice.pick(['on_failure', 'on_failure', 'every_step']),
+        }
       : { budget: limit || {} };
     request.review = dice.oneIn(12);
     // The first turn is taken inside `super`, so the parts are put in place by the first watcher.
