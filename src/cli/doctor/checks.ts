@@ -10,6 +10,7 @@ import { problemLine } from '../failure.js';
 import { plural } from '../text.js';
 import type { Check, Finding } from './finding.js';
 import { modelsCheck } from './models.js';
+import { snapshotsCheck } from './snapshots.js';
 import { temporalCheck, upgradeCheck } from './temporal.js';
 
 const settingsCheck: Check = {
@@ -89,6 +90,7 @@ export const CHECKS: Check[] = [
   upgradeCheck,
   storeCheck,
   sandboxCheck,
+  snapshotsCheck,
   modelsCheck,
   toolsCheck,
   flowsCheck,

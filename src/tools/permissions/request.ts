@@ -42,5 +42,7 @@ export interface PermissionRequest {
   unseen?: boolean;
   /** Its step has a private copy, and it works on the real files all the same. */
   bypassesCopy?: boolean;
+  /** One of its git commands that throws work away, and may take the user's with it. */
+  discarding?: string;
   secrets?: readonly string[];
 }

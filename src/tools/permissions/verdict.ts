@@ -45,7 +45,7 @@ export function readRule(texts: readonly string[], file: Located): Rule | undefi
 
 function modelVerdict(permissions: Permissions, permission: PermissionRequest, who: string): Verdict {
   const { approval, allow } = permissions;
-  const { target, reach, secrets = [] } = permission;
+  const { target, reach, discarding, secrets = [] } = permission;
   if (secrets.length > 0) {
     return ask(
       `${who}, and it wants the secrets ${secrets.join(', ')}. Only a call that a person wrote gets a secret unasked.`,
@@ -62,12 +62,21 @@ function modelVerdict(permissions: Permissions, permission: PermissionRequest, w
       `${who}, and its MCP server works on the real files, not on this run's private copy. To change that, add ${permission.tool} to permissions.allow in belay.yaml.`,
     );
   }
-  if (reach === 'reads' || approval === 'auto' || (reach === 'inside' && approval === 'safe')) return ALLOW;
-  if (!permission.unseen && isCovered(rulesFor(allow, permission.tool), permission)) return ALLOW;
+  if (reach === 'reads' || approval === 'auto') return ALLOW;
+  const isSafe = reach === 'inside' && approval === 'safe';
+  if (isSafe && discarding === undefined) return ALLOW;
+  // Of a line that is otherwise safe, only the command that discards needs a rule.
+  const judged =
+    isSafe && discarding !== undefined && target.kind === 'command'
+      ? { ...target, commands: target.commands && [discarding] }
+      : target;
+  if (!permission.unseen && isCovered(rulesFor(allow, permission.tool), { ...permission, target: judged }))
+    return ALLOW;
   const rule = permission.unseen ? '' : 'add a rule to permissions.allow or ';
-  const looser = reach === 'inside' ? 'safe' : 'auto';
+  const looser = reach === 'inside' && discarding === undefined ? 'safe' : 'auto';
+  const does = isSafe ? 'throws work away' : permission.does;
   return ask(
-    `${who}, and it ${permission.does}, so "approval: ${approval}" asks. To change that, ${rule}set permissions.approval to ${looser} in belay.yaml.`,
+    `${who}, and it ${does}, so "approval: ${approval}" asks. To change that, ${rule}set permissions.approval to ${looser} in belay.yaml.`,
   );
 }
 

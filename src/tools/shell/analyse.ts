@@ -1,5 +1,4 @@
-import { parse } from 'unbash';
-import type { Command, Redirect, SyntaxNode } from 'unbash';
+import { type Command, parse, type Redirect, type SyntaxNode } from 'unbash';
 import { type Folders, pathFrom, stretchesOf } from './folders.js';
 import { isHarmlessSyntax, isHarmlessVariable } from './harmless.js';
 import { readingOf } from './readers.js';
@@ -16,9 +15,20 @@ import {
 } from './tree.js';
 import { SHELL, unwrap } from './wrappers.js';
 
+export interface SimpleCommand {
+  words: (string | null)[];
+  text: string;
+  /** Where it may run, relative to where the line starts. */
+  folders: Folders;
+  /** A wrapper such as xargs adds to its words. */
+  hasMoreArgs: boolean;
+}
+
 export interface Analysis {
   /** Every simple command that the line runs. A wrapper is followed by what it wraps; a null word isn't literal. */
-  commands: { words: (string | null)[]; text: string }[];
+  commands: SimpleCommand[];
+  /** False if the line may change folders in a way that its commands' `folders` do not follow. */
+  followsFolders: boolean;
   /** False if the line may run a command that is not listed by name. */
   complete: boolean;
   /** It has a command or process substitution. */
@@ -41,6 +51,7 @@ interface Context {
 }
 
 const MAX_DEPTH = 16;
+const CHANGES_FOLDER = /^(cd|pushd|popd|source|\.)$/;
 const NOT_A_FILE = /^\/dev\/(null|stdout|stderr|fd\/[12])$/;
 const EXPANSIONS = new Set(['SimpleExpansion', 'ParameterExpansion', 'Glob', 'ExtendedGlob', 'TestCommand']);
 
@@ -48,6 +59,7 @@ const EXPANSIONS = new Set(['SimpleExpansion', 'ParameterExpansion', 'Glob', 'Ex
 export function analyseCommand(command: string): Analysis {
   const found: Analysis = {
     commands: [],
+    followsFolders: true,
     complete: !command.includes('\0'),
     substitutes: false,
     writesFile: false,
@@ -81,7 +93,7 @@ function visitNode(node: SyntaxNode, context: Context, isTrackedCd: boolean): vo
   if (node.type === 'Redirect') visitRedirect(node, context);
   if (node.type !== 'Command' || !node.name) return;
   const args = argsOf(node);
-  if (isTrackedCd) list(args, found);
+  if (isTrackedCd) list(args, context, false);
   else visitCommand(args, node, context, false);
 }
 
@@ -98,18 +110,24 @@ function visitRedirect({ operator, target }: Redirect, context: Context): void {
   notePaths([path], context);
 }
 
-function list(args: readonly Arg[], found: Analysis): void {
-  found.commands.push({ words: args.map((arg) => arg.value), text: args.map((arg) => arg.text).join(' ') });
+function list(args: readonly Arg[], { found, folders }: Context, hasMoreArgs: boolean): void {
+  found.commands.push({
+    words: args.map((arg) => arg.value),
+    text: args.map((arg) => arg.text).join(' '),
+    folders,
+    hasMoreArgs,
+  });
 }
 
 function visitCommand(args: Arg[], node: Command, context: Context, hasMoreArgs: boolean): void {
   const { found } = context;
-  list(args, found);
+  list(args, context, hasMoreArgs);
   const name = args[0]?.value ?? null;
   if (name === null || context.depth >= MAX_DEPTH) {
     found.complete = false;
     return;
   }
+  if (CHANGES_FOLDER.test(name)) found.followsFolders = false;
   if (name.includes('/')) found.readOnly = false;
   if (hasMoreArgs || args.some((arg) => arg.value === null)) found.paths = null;
 
@@ -128,6 +146,7 @@ function visitCommand(args: Arg[], node: Command, context: Context, hasMoreArgs:
     isHarmlessVariable(arg.outline.replace(/=.*/s, '')),
   );
   if (!wrapped.harmless || !setsHarmless) found.readOnly = false;
+  if (!wrapped.harmless || name === 'find') found.followsFolders = false;
   if (isEmpty) found.paths = null;
   const inner = { ...context, depth: context.depth + 1 };
   for (const command of wrapped.commands) visitCommand(command, node, inner, hasMoreArgs || wrapped.appends);

@@ -8,7 +8,10 @@ import { CallFailure, type CommandAction } from '../../core/run/call.js';
 import type { Ended, Rejoin } from '../../platform/journal/journal.js';
 import { digest } from '../../platform/store/store.js';
 import { commandPermission, isSandboxed } from '../../tools/permissions/command-request.js';
+import { analyseCommand } from '../../tools/shell/analyse.js';
 import { bindCommand } from '../../tools/shell/bind.js';
+import { type Discard, discardsOf } from '../../tools/shell/discards.js';
+import { pathFrom } from '../../tools/shell/folders.js';
 import { oneLineLiteral } from '../../tools/shell/quoting.js';
 import { commandEnvironment } from '../../workspace/command/environment.js';
 import { block, readSupervisor } from '../../workspace/command/marks.js';
@@ -104,6 +107,12 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     return subject;
   }
 
+  const discards = (): Discard[] =>
+    discardsOf(analyseCommand(line)).map((discard) => ({
+      ...discard,
+      folders: discard.folders?.map((folder) => pathFrom(cwd, folder)) ?? null,
+    }));
+
   const { step, role, timeoutMs } = call;
   const largest = largestValue(action.command, env, scope);
   const memo: CommandMemo = {
@@ -131,6 +140,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     effect: effectFor(call, author, permission.mutates ? 'once' : 'read'),
     writes: mutates ? { line, confined: sandboxed } : undefined,
     outside: permission.mutates && online,
+    discards: mutates && author !== 'person' && !copy ? discards : undefined,
     detached: true,
     memo,
     tellsDoubt: call.role === 'agent' && !online,

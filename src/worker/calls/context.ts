@@ -10,6 +10,7 @@ import { type Grant, loadGrant } from '../../tools/permissions/grant.js';
 import { Policy } from '../../tools/permissions/policy.js';
 import type { PermissionRequest } from '../../tools/permissions/request.js';
 import type { Permissions } from '../../tools/permissions/schema.js';
+import type { Discard } from '../../tools/shell/discards.js';
 import type { Toolbox } from '../../tools/toolbox.js';
 import type { Surroundings } from '../../workspace/command/environment.js';
 import type { Spool } from '../../workspace/command/spool.js';
@@ -109,6 +110,8 @@ export interface ResolvedCall {
   writes?: { path: string } | { line?: string; confined: boolean };
   /** It may change something other than the folder's files. */
   outside: boolean;
+  /** Its git commands that throw work away, with absolute folders. Only those of a model in the user's own folder. */
+  discards?: () => Discard[];
   /** It needs no journal. */
   pure?: boolean;
   /** It outlives its worker, and another attempt on the same machine joins it. */

@@ -5,17 +5,31 @@ import { ownSecretKind } from '../../platform/own-secrets.js';
 import { digest } from '../../platform/store/store.js';
 import { bindCommand } from '../../tools/shell/bind.js';
 import type { CallContext, ResolvedCall } from './context.js';
+import { describeLoss } from './lost-work.js';
 
 /** Throws a `denied` failure, gives the question that is still open, or lets the call pass. */
 export async function passGate(context: CallContext, resolved: ResolvedCall): Promise<Asks | undefined> {
   const denial = denialOf(context, resolved);
   if (denial !== undefined) throw new CallFailure('denied', denial);
-  const verdict = context.policy.verdict(resolved.permission);
-  if (verdict.kind === 'allow') return undefined;
-  if (verdict.kind === 'deny') throw new CallFailure('denied', verdict.why);
+  const { permission } = resolved;
+  const plain = context.policy.verdict(permission);
+  if (plain.kind === 'deny') throw new CallFailure('denied', plain.why);
+  const discards = (resolved.discards?.() ?? []).flatMap((discard) => {
+    const verdict = context.policy.verdict({ ...permission, discarding: discard.command });
+    return verdict.kind === 'allow' ? [] : [{ ...discard, verdict }];
+  });
+  const verdict = plain.kind === 'allow' ? discards[0]?.verdict : plain;
+  if (!verdict) return undefined;
+  // What would be lost is no part of the token, so an approval holds while the user goes on editing.
   const question = await questionOf(context, resolved);
   if (context.call.approved?.includes(question.token)) return undefined;
-  return { kind: 'asks', ...question, message: [verdict.why, resolved.warning].filter(Boolean).join(' ') };
+  const loss = discards.length > 0 ? await describeLoss(context, discards) : undefined;
+  if (plain.kind === 'allow' && loss === undefined) return undefined;
+  return {
+    kind: 'asks',
+    ...question,
+    message: [loss, verdict.why, resolved.warning].filter(Boolean).join(' '),
+  };
 }
 
 /** What a person is shown of a call, its probe included, and the token that stands for exactly that. */

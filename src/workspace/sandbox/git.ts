@@ -61,7 +61,8 @@ function foldersIn(dir: string, copy?: MountedCopy): string[] {
     .map(({ name }) => join(dir, name));
 }
 
-function textOf(file: string, copy?: MountedCopy): string {
+/** Empty for anything but a regular file. */
+export function textOf(file: string, copy?: MountedCopy): string {
   const real = onDisk(realPath(file, copy), copy);
   return entryAt(real)?.isFile() ? readFileSync(real, 'utf8').trim() : '';
 }

@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { nodeFinding } from '../../../src/cli/doctor/examine.js';
+import { gitFinding } from '../../../src/cli/doctor/snapshots.js';
 import { makeWorkspace } from '../../support/service.js';
 
 async function doctor(files, env = {}, flags = ['--json']) {
@@ -21,13 +22,14 @@ test('a missing sandbox is a warning, with its remedy', async () => {
   expect(stdout).toMatch(/^ok +home +\/.*\/home$/m);
   expect(stdout).toMatch(/^ok +temporal .*temporal version/m);
   expect(stdout).toMatch(/^warning +sandbox .*\n +Unset BELAY_SANDBOX/m);
+  expect(stdout).toMatch(/^ok +snapshots +git \d.*\/home\/work$/m);
   expect(code).toBe(0);
 });
 
 test('every fault is named, with how to mend it', async () => {
   const files = {
     'belay.yaml':
-      'workspaces: [., gone]\ntokens: { ci: { tokenEnv: CI_TOKEN, role: runner } }\ntools: [gone.mjs]\nmcp: { dead: { command: "false" } }',
+      'workspaces: [., gone, /]\ntokens: { ci: { tokenEnv: CI_TOKEN, role: runner } }\ntools: [gone.mjs]\nmcp: { dead: { command: "false" } }',
     'flows/bad.yaml': 'steps: 3',
   };
   const { code, ok, findings } = await doctor(files, { BELAY_TEMPORAL_CLI: process.execPath });
@@ -36,6 +38,7 @@ test('every fault is named, with how to mend it', async () => {
     ['settings', 'failed', expect.stringContaining('gone is not a folder')],
     ['settings', 'warning', expect.stringContaining('CI_TOKEN is not set')],
     ['temporal', 'failed', expect.stringContaining('is not the Temporal CLI')],
+    ['snapshots', 'warning', expect.stringContaining('Runs in / have no snapshots')],
     ['tools', 'failed', expect.stringContaining('gone.mjs does not exist')],
     ['tools', 'failed', expect.stringContaining('mcp.dead')],
     ['flows', 'failed', expect.stringContaining('bad.yaml:1:')],
@@ -65,4 +68,9 @@ test('a faulty config ends the checks, and a token pasted into it is not repeate
 test('Node versions compare as numbers', () => {
   const statuses = ['20.9.0', '20.20.0', '100.0.0'].map((version) => nodeFinding(version).status);
   expect(statuses).toEqual(['failed', 'ok', 'ok']);
+});
+
+test('a missing or old git is a warning', () => {
+  const printed = ['', 'git version 2.9.5', 'git version 2.32.0', 'git version 2.39.5 (Apple Git-154)'];
+  expect(printed.map((text) => gitFinding(text).status)).toEqual(['warning', 'warning', 'ok', 'ok']);
 });
