@@ -22,6 +22,7 @@ export interface Discard {
 }
 
 interface Subcommand {
+  args: Arg[];
   options: Options;
   /** What follows `--`, if there is one. */
   after?: Arg[];
@@ -75,11 +76,15 @@ function restore({ options, after = [] }: Subcommand): Stake[] {
   return files(onlyIndex ? ['staged'] : states, [...options.operands, ...after], options);
 }
 
-function clean({ options, after = [] }: Subcommand): Stake[] {
+function clean({ args, options, after = [] }: Subcommand): Stake[] {
   if (has(options, '-n --dry-run')) return [];
   const paths = [...options.operands, ...after];
   const states: FileState[] = has(options, '-X') ? [] : ['untracked'];
-  if (has(options, '-x -X')) states.push('ignored');
+  // Forced twice, it also removes nested repositories, which are found as ignored folders are.
+  const forces = args.flatMap(({ text }) =>
+    /^-\w+$/.test(text) ? (text.match(/f/g) ?? []) : text.startsWith('--f') ? ['f'] : [],
+  );
+  if (has(options, '-x -X') || forces.length > 1) states.push('ignored');
   return files(states, paths.length > 0 ? paths : [literalArg('.')], options);
 }
 
@@ -162,7 +167,7 @@ export function discardsOf({ commands, followsFolders }: Analysis): Discard[] {
     const end = args.findIndex(({ value }) => value === '--');
     const options = readOptions(end < 0 ? args : args.slice(0, end), WITH_VALUE, 'anywhere');
     const after = end < 0 ? undefined : args.slice(end + 1);
-    const found = SUBCOMMANDS.get(name)?.({ options, after, alsoRuns }) ?? [];
+    const found = SUBCOMMANDS.get(name)?.({ args, options, after, alsoRuns }) ?? [];
     if (found.length === 0) return [];
     // What is untracked now may have been added by then.
     const stakes = found.map((stake) =>

@@ -21,7 +21,7 @@ type FilesStake = Placed & { of: 'files' };
 /** A sentence for whoever decides, or undefined if there is nothing to lose. `discards` have absolute folders. */
 export async function describeLoss(context: CallContext, discards: Discard[]): Promise<string | undefined> {
   const top = await findRoot(context.call.folder);
-  const stakes = await placeStakes(discards, top);
+  const stakes = discards.flatMap((discard) => placeStakes(discard, top));
   try {
     const files = await filesAtStake(
       context,
@@ -36,19 +36,18 @@ export async function describeLoss(context: CallContext, discards: Discard[]): P
   }
 }
 
-/** A repository outside the workspace's is left out: the sandbox keeps it safe, and leaving the sandbox asks. */
-async function placeStakes(discards: Discard[], top: string): Promise<Placed[]> {
-  const placed: Placed[] = [];
-  for (const { folders, stakes } of discards) {
-    for (const folder of folders?.map((each) => realPath(each)) ?? [undefined]) {
-      let existing = folder ?? top;
-      while (!existsSync(existing)) existing = dirname(existing);
-      const root = within(top, existing) ? await findRoot(existing) : undefined;
-      if (root !== undefined && existsSync(join(root, '.git')))
-        placed.push(...stakes.map((stake) => ({ ...stake, root, folder })));
-    }
-  }
-  return placed;
+/** A folder outside the workspace's repository is left out: the sandbox keeps it safe, and leaving the sandbox asks. */
+function placeStakes({ folders, stakes }: Discard, top: string): Placed[] {
+  return (folders?.map((each) => realPath(each)) ?? [undefined]).flatMap((folder) => {
+    const root = within(top, folder ?? top) ? repositoryAround(folder ?? top) : undefined;
+    return root === undefined ? [] : stakes.map((stake) => ({ ...stake, root, folder }));
+  });
+}
+
+/** The one that git would find. Unlike a snapshot's root, it may ignore the folder. */
+function repositoryAround(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return folder === '/' ? undefined : repositoryAround(dirname(folder));
 }
 
 /** Relative to the workspace. */
@@ -58,6 +57,7 @@ async function filesAtStake(context: CallContext, top: string, stakes: FilesStak
   await mkdir(deps.workDir, { recursive: true, mode: 0o700 });
   // A repository of its own, so that the look waits for no snapshot's lock.
   const scratch = await mkdtemp(join(deps.workDir, 'look-'));
+  const rawTop = toRawPath(top);
   const found = new Set<RawPath>();
   try {
     const repo = await Repository.open(scratch);
@@ -65,9 +65,12 @@ async function filesAtStake(context: CallContext, top: string, stakes: FilesStak
       const here = stakes.filter((stake) => stake.root === root);
       const ignoredToo = here.some(({ states }) => states.includes('ignored'));
       for (const { path, how } of await unsavedIn(repo, root, ignoredToo)) {
-        const absolute = `${toRawPath(root)}/${path}`;
-        if (here.some((stake) => stake.states.includes(how) && covers(stake, absolute)))
-          found.add(absolute.slice(toRawPath(top).length + 1));
+        const absolute = join(toRawPath(root), path);
+        if (
+          within(rawTop, absolute) &&
+          here.some((stake) => stake.states.includes(how) && covers(stake, absolute))
+        )
+          found.add(absolute.slice(rawTop.length + 1));
       }
     }
   } finally {
@@ -78,7 +81,7 @@ async function filesAtStake(context: CallContext, top: string, stakes: FilesStak
   const hidden = deps.excluded(top);
   return [...found]
     .filter((path) => !own?.has(path) && !hidden.some((each) => within(each, path)))
-    .map((path) => relative(call.folder, join(top, pathText(path))) + (path.endsWith('/') ? '/' : ''));
+    .map((path) => relative(call.folder, join(top, pathText(path))) + (path.endsWith('/') ? '/' : '') || '.');
 }
 
 async function unsavedIn(

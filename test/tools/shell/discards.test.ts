@@ -31,6 +31,7 @@ test.each([
   ['git restore -SW -s v1 a', 'smu:a'],
   ['git clean -fd', 'u:.'],
   ['git clean -fdx -e keep build', 'ui:build'],
+  ['git clean -ffd', 'ui:.'],
   ['git clean -fX', 'i:.'],
   ['git stash drop', 'stashes'],
   ['git stash -u; git stash clear', 'stashes smu:*'],

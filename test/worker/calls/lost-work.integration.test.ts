@@ -7,7 +7,7 @@ const files = {
   'mine.txt': 'one\n',
   'theirs.txt': 'one\n',
   'pkg/clean.txt': 'one\n',
-  '.gitignore': '.env\n',
+  '.gitignore': '.env\nbuild\n',
 };
 const GIT = 'git -c user.name=a -c user.email=a@b.c';
 const sh = (rig, script) => execFileSync('bash', ['-ec', script], { cwd: rig.dir, stdio: 'pipe' });
@@ -58,6 +58,8 @@ within('only what a command reaches counts', { files, sandbox: true }, async (ri
   expect(await loses('git reset --hard', { own: undefined })).toBe(work('mine.txt, theirs.txt'));
   expect(await loses('git clean -fd')).toBe(work('pkg/n1, pkg/n2, pkg/n3, pkg/n4, pkg/n5 and 2 more'));
   expect(await loses('git clean -fX')).toBe(work('.env'));
+  sh(rig, 'mkdir build');
+  expect(await loses('cd build && git reset --hard')).toBe(work('theirs.txt'));
   expect(await loses('git reset --hard', { author: 'person' })).toBe('allowed');
   expect(await loses('git reset --hard', { copy: { dir: rig.copy, root: rig.dir } })).toBe('allowed');
 });
