@@ -8,7 +8,7 @@ import { type DiffLine, linesOf } from './patch.js';
 export function Diff({ patch }: { patch: string }): ReactNode {
   const lines = useMemo(() => linesOf(patch), [patch]);
   const highest = lines.reduce((most, { before = 0, after = 0 }) => Math.max(most, before, after), 0);
-  const style: Record<string, number> = { '--digits': String(highest).length };
+  const style: Record<string, number> = { '--digits': Math.max(2, String(highest).length) };
   return (
     <pre className={highest > 0 ? 'diff numbered' : 'diff'} style={style} tabIndex={0}>
       {lines.map((line, index) => (
@@ -25,7 +25,7 @@ function Line({ kind, text, before, after, differs }: DiffLine): ReactNode {
       {visible(bare.slice(0, differs?.from))}
       {differs && <mark>{visible(bare.slice(differs.from, differs.to))}</mark>}
       {differs && visible(bare.slice(differs.to))}
-      {bare !== text && <i title="The line ends in a carriage return">␍</i>}
+      {bare !== text && <i title="The line ends in a carriage return" />}
       {'\n'}
     </span>
   );

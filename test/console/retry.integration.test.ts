@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeInBrowser } from '../support/browser.js';
 import { eventually } from '../support/eventually.js';
@@ -8,14 +8,14 @@ import { openScene, photograph } from './scene.js';
 const press = (where, name) => where.getByRole('button', { name, exact: true }).click();
 const sees = (where, text) => where.getByText(text).first().waitFor();
 
-describeInBrowser('a retry in the console', () => {
+describeInBrowser('taking work back in the console', () => {
   let scene;
   beforeAll(async () => {
     scene = await openScene();
   });
   afterAll(() => scene?.close());
 
-  test('is shown first, takes an edited plan, and asks about each doubt and about stale work', async () => {
+  test('a retry is shown first, takes an edited plan, and asks about each doubt and about stale work', async () => {
     const { client, dir } = scene.service;
     const steps = [
       bash('make', 'mkdir site', { undo: 'rm -rf site' }),
@@ -64,6 +64,68 @@ describeInBrowser('a retry in the console', () => {
     await page.getByRole('tab', { name: 'Timeline' }).click();
     await sees(page.getByRole('region', { name: 'Retries and undo' }), 'upload: a person gave its output');
     await photograph(page, 'retry-timeline');
+    expect(scene.faults).toEqual([]);
+  });
+
+  test('changes are reviewed, sent back, applied, restored, brought back and forked', async () => {
+    const { client, dir } = scene.service;
+    const limits = () => readFileSync(join(dir, 'limits.ini'), 'utf8');
+    const page = await scene.visit('#/new');
+    await page.getByLabel('What should be done?').fill('Allow more retries');
+    await page.getByText('Files:').click();
+    await page.getByLabel('Work in').selectOption('A private copy');
+    const sent = page.waitForRequest((request) => request.method() === 'POST');
+    await press(page, 'Start run');
+    expect((await sent).postDataJSON()).toEqual({ goal: 'Allow more retries', isolate: true });
+
+    await page.getByRole('link', { name: 'See the diff so far' }).click();
+    const tab = page.getByRole('tabpanel', { name: 'Changes' });
+    await sees(tab, 'No file has been changed so far');
+    const id = (await client.inbox()).items[0].run;
+    await press(page, 'Approve');
+    await sees(tab, '+retries = 5');
+    const gate = page.getByRole('article', { name: /: changes/ });
+    await sees(gate, '+retries = 5');
+    await gate.getByLabel('Comment').fill('Make it seven');
+    expect(await gate.getByRole('button', { name: 'Reject' }).isDisabled()).toBe(true);
+    await photograph(page, 'changes-gate');
+    await press(gate, 'Request changes');
+    await press(page, 'Approve');
+    await sees(tab, '+retries = 7');
+    await sees(gate, '+retries = 7');
+    expect(limits()).toContain('retries = 3');
+    await press(gate, 'Reject');
+
+    const files = page.getByRole('region', { name: 'Files' });
+    await sees(files, 'not applied');
+    const download = page.waitForEvent('download');
+    await press(tab, 'Download the patch');
+    expect(readFileSync(await (await download).path(), 'utf8')).toBe(await client.diff(id));
+    await press(files, 'Apply');
+    await press(files, 'Apply the changes');
+    await sees(files, 'Applied to 1 file');
+    expect(limits()).toContain('retries = 7');
+    await press(files, 'Close');
+
+    writeFileSync(join(dir, 'limits.ini'), 'retries = 9\n');
+    await press(files, 'Restore');
+    await sees(files, 'edited since, left alone');
+    await files.getByLabel('Also overwrite').check();
+    await photograph(page, 'restore');
+    await press(files, 'Restore 1 file');
+    await sees(files, 'Restored 1 file');
+    expect(limits()).toContain('retries = 3');
+    await press(files, 'Undo');
+    await press(files, 'Bring back 1 file');
+    const record = page.getByRole('region', { name: 'Record' });
+    for (const verb of ['Applied', 'Restored', 'Restore undone']) await sees(record, `${verb} by admin`);
+    expect(limits()).toBe('retries = 9\n');
+
+    await page.goto(`${scene.service.url}/#/runs/${id}?step=set-5`);
+    await press(page, 'Fork from here');
+    await page.getByRole('button', { name: 'Start the fork' }).dblclick();
+    await sees(record, `Forked from ${id}, after set-5`);
+    expect(page.url()).toContain(`${id}-fork-`);
     expect(scene.faults).toEqual([]);
   });
 });

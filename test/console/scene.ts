@@ -44,6 +44,12 @@ function script(request, { tools }) {
     if (!JSON.stringify(request).includes('The night shift')) return '{"question": "Which team?"}';
     return { calls: [{ name: 'submit_plan', args: { steps: [bash('greet', 'echo hello')] } }] };
   }
+  if (JSON.stringify(request).includes('Allow more retries')) {
+    const retries = JSON.stringify(request).includes('Make it seven') ? 7 : 5;
+    const args = { path: 'limits.ini', content: `retries = ${retries}\ntimeout = 30\n` };
+    const steps = [{ id: `set-${retries}`, type: 'tool', tool: 'write_file', args }];
+    return { calls: [{ name: 'submit_plan', args: { steps } }] };
+  }
   const canary = {
     steps: [bash('publish', 'echo canary', { deps: ['sign-off'] })],
     accept: ['echo healthy'],
