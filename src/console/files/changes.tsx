@@ -23,6 +23,8 @@ interface Versions {
   named: Map<string, number>;
 }
 
+const UNCHANGED: Versions = { seq: 0, any: 0, unnamed: 0, named: new Map() };
+
 interface Source {
   run: string;
   step: string | undefined;
@@ -42,8 +44,8 @@ export function ChangesTab({ run, step }: { run: RunView; step?: string }): Reac
               <Download run={run.id} step={step} label="Download the patch" />
             </div>
           )}
-          <Paths title={ESCAPED} of={changes.escaped} tone="failed" />
-          <GitNotice run={run.id} of={changes.git} inCopy={run.files?.isolated} />
+          {step === undefined && <Paths title={ESCAPED} of={changes.escaped} tone="failed" />}
+          <GitNotice run={run.id} of={changes.git} />
           {changes.total.files > 0 ? (
             <Files source={source} page={changes} before={0} />
           ) : (
@@ -56,9 +58,14 @@ export function ChangesTab({ run, step }: { run: RunView; step?: string }): Reac
   );
 }
 
+/** The files of a run that stands still. */
+export function AllFiles({ run }: { run: string }): ReactNode {
+  return <NextFiles source={{ run, step: undefined, versions: UNCHANGED }} before={0} />;
+}
+
 /** Follows the events that come after the tab was opened, since the view does not tell a second edit of a file. */
 function useVersions(run: RunView): Versions {
-  const known = useRef<Versions>({ seq: run.seq, any: 0, unnamed: 0, named: new Map() });
+  const known = useRef<Versions>({ ...UNCHANGED, seq: run.seq });
   const { data } = useLoad(
     run.id,
     async (client) => {
@@ -121,7 +128,7 @@ function NextFiles({
   before,
 }: {
   source: Source;
-  cursor: string;
+  cursor?: string;
   before: number;
 }): ReactNode {
   return <Await of={usePage(source, cursor)}>{(page) => <Files {...{ source, page, before }} />}</Await>;

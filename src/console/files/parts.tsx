@@ -139,30 +139,19 @@ export function Branches({ of: branches }: { of: Branch[] }): ReactNode {
   ));
 }
 
-/** In a copy, the user's own HEAD and index are as they were, so there is nothing to take back. */
-export function GitNotice({
-  run,
-  of: git,
-  inCopy,
-}: {
-  run: string;
-  of: GitChange | null;
-  inCopy?: boolean;
-}): ReactNode {
+export function GitNotice({ run, of: git }: { run: string; of: GitChange | null }): ReactNode {
   if (!git) return null;
   const [before, after] = [git.before, git.after].map(({ branch, commit }) =>
     oneLine(`${branch ?? 'no branch'} at ${commit?.slice(0, 8) ?? 'no commit'}`),
   );
-  const moved = before !== after && (
-    <p>
-      {inCopy ? 'In the copy, HEAD moved' : 'HEAD moved'} from <code>{before}</code> to <code>{after}</code>.
-      {!inCopy && git.command !== null && ' A restore changes only files. This command takes HEAD back:'}
-    </p>
-  );
-  if (inCopy || (!moved && !git.unstaged)) return moved;
   return (
     <div className="notice waiting stack tight">
-      {moved}
+      {git.command !== null && (
+        <p>
+          HEAD moved from <code>{before}</code> to <code>{after}</code>. A restore changes only files. This
+          command takes HEAD back:
+        </p>
+      )}
       {git.command !== null && <Code value={git.command} />}
       {git.unstaged && (
         <div className="heading">

@@ -158,7 +158,7 @@ function Outcome({ run, undo, onUndo, onClose, of }: Props & { of: Restored }): 
 function Notes({ run, of: { git, notes } }: { run: RunView; of: Restored }): ReactNode {
   return (
     <>
-      {!run.files?.isolated && <GitNotice run={run.id} of={git} />}
+      <GitNotice run={run.id} of={git} />
       {notes.length > 0 && <p className="message muted">{visible(notes.join('\n'))}</p>}
     </>
   );

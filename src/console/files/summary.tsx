@@ -48,8 +48,6 @@ function Ending({ run, files, onChanged }: Props): ReactNode {
     <Await of={loaded}>
       {({ items, total, escaped, git }) => {
         const changed = total.files > 0;
-        const inCopy = files.isolated && files.unapplied;
-        const pending = inCopy && (changed || git !== null);
         // A warning may say that nothing was recorded, and then nobody knows that nothing changed.
         if (!changed && !git && escaped.length === 0 && files.warnings.length > 0) return null;
         return (
@@ -62,10 +60,10 @@ function Ending({ run, files, onChanged }: Props): ReactNode {
                   {mayRestore && files.restored && (
                     <button onClick={() => open('undo')}>Undo the restore</button>
                   )}
-                  {mayRestore && changed && !inCopy && (
+                  {mayRestore && changed && !files.unapplied && (
                     <button onClick={() => open('restore')}>Restore</button>
                   )}
-                  {mayApply && pending && (
+                  {mayApply && files.unapplied && (
                     <button className="primary" onClick={() => open('apply')}>
                       Apply
                     </button>
@@ -73,8 +71,8 @@ function Ending({ run, files, onChanged }: Props): ReactNode {
                 </div>
               )}
             </div>
-            {(changed || pending || files.branches.length > 0) && <Whereabouts files={files} />}
-            {git?.command && !files.isolated && <p>The run also moved HEAD.</p>}
+            {(changed || files.unapplied || files.branches.length > 0) && <Whereabouts files={files} />}
+            {git?.command && <p>The run also moved HEAD.</p>}
             <Paths title={ESCAPED} of={escaped} tone="failed" />
             {form === undefined && changed && <FileLines of={items} />}
             {form === undefined && total.files > items.length && (

@@ -1,5 +1,6 @@
-import { type ReactNode, useMemo } from 'react';
+import { type ReactNode, useMemo, useState } from 'react';
 import type { ChangedFile, ChangesSubject } from '../../core/view/files.js';
+import { AllFiles } from '../files/changes.js';
 import {
   Branches,
   COLLIDING,
@@ -15,10 +16,9 @@ import {
 import { ChangesLink } from '../parts.js';
 import { type FilePatch, filesOf } from '../patch.js';
 
-/** The diff is the gate's own, which its hash covers, and is not loaded again. */
 export function ChangesToApply({ run, of: subject }: { run: string; of: ChangesSubject }): ReactNode {
-  const { total, files, diff, truncated, branches, ignored, escaped, conflicts } = subject;
-  const patches = useMemo(() => filesOf(diff), [diff]);
+  const { total, truncated, branches, ignored, escaped, conflicts } = subject;
+  const [whole, showWhole] = useState(false);
   return (
     <>
       <Paths title={COLLIDING} of={conflicts} tone="failed" />
@@ -27,9 +27,31 @@ export function ChangesToApply({ run, of: subject }: { run: string; of: ChangesS
         <Total of={total} />
         <ChangesLink run={run}>Open in the Changes tab</ChangesLink>
       </div>
+      {whole ? <AllFiles run={run} /> : <OwnDiff of={subject} />}
+      {truncated && !whole && (
+        <p className="notice waiting heading">
+          This is only the beginning of the diff, and Apply takes all of it.
+          <button className="end" onClick={() => showWhole(true)}>
+            Show all of it
+          </button>
+        </p>
+      )}
+      <Branches of={branches} />
+      <Paths title={IGNORED} of={ignored} tone="waiting" />
+    </>
+  );
+}
+
+/** What the gate itself holds, which costs no request. */
+function OwnDiff({ of: { files, diff, truncated } }: { of: ChangesSubject }): ReactNode {
+  const patches = useMemo(() => filesOf(diff), [diff]);
+  // The last file of a cut diff would pass for a whole one.
+  const whole = truncated ? patches.slice(0, -1) : patches;
+  return (
+    <>
       {truncated && <FileLines of={files} />}
       <div className="files">
-        {patches.map((patch, index) => (
+        {whole.map((patch, index) => (
           <FileFold key={index} file={counted(patch)} opened>
             <FileDiff of={patch} />
           </FileFold>
@@ -42,14 +64,6 @@ export function ChangesToApply({ run, of: subject }: { run: string; of: ChangesS
             </FileFold>
           ))}
       </div>
-      {truncated && (
-        <p className="banner waiting">
-          This is only the beginning of the diff, and an approval applies all of it.{' '}
-          <ChangesLink run={run}>Read the rest</ChangesLink>
-        </p>
-      )}
-      <Branches of={branches} />
-      <Paths title={IGNORED} of={ignored} tone="waiting" />
     </>
   );
 }
