@@ -90,7 +90,7 @@ export function Tabs({
     event.currentTarget.querySelectorAll('button')[index]?.focus();
   }
   return (
-    <div>
+    <div className={linked && 'linked'}>
       <div ref={list} role="tablist" aria-label={label} onKeyDown={move}>
         {names.map((name) => (
           <button
