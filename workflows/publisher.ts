@@ -39,7 +39,7 @@ export class Publisher {
     this.status = statusOf(input.state);
     this.doubts = new Set(openGatesOf(input.state).flatMap(({ id, kind }) => (kind === 'doubt' ? [id] : [])));
     this.details = new Details(input.state);
-    this.dispatcher = new WebhookDispatcher(input.state.spec);
+    this.dispatcher = new WebhookDispatcher(input.state);
     this.dispatcher.announce(this.log.filter(({ seq }) => seq > told));
   }
 

@@ -1,5 +1,5 @@
 import { startChild, workflowInfo } from '@temporalio/workflow';
-import type { RunSpec } from '../src/core/run/state.js';
+import type { RunState } from '../src/core/run/state.js';
 import { type Announcement, newsOf, type WebhookBatch } from '../src/core/run/webhook-batch.js';
 import { clip } from '../src/core/text.js';
 import type { RunEvent } from '../src/core/view/events.js';
@@ -13,15 +13,15 @@ export class WebhookDispatcher {
   /** Settles once Temporal has started a child for all news so far. That takes no worker and no receiver. */
   handedOver: Promise<unknown> | undefined;
 
-  constructor(private readonly spec: RunSpec) {}
+  constructor(private readonly state: RunState) {}
 
   announce(events: RunEvent[]): void {
-    const { id, goal, flow, workItem, webhooks } = this.spec;
+    const { id, goal, flow, workItem, webhooks } = this.state.spec;
     if (!webhooks) return;
     const run = { id, goal: goal && clip(goal, GOAL_CHARS), flow, workItem };
     const wanted = ({ type }: Announcement): boolean =>
       webhooks.some((webhook) => webhook.events.includes(type));
-    const news = events.flatMap((event) => newsOf(event) ?? []).filter(wanted);
+    const news = events.flatMap((event) => newsOf(event, this.state.files) ?? []).filter(wanted);
     while (news.length > 0) {
       const batch: WebhookBatch = {
         version: 1,

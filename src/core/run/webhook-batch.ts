@@ -1,16 +1,24 @@
 import { clip } from '../text.js';
 import type { RunEvent } from '../view/events.js';
 import type { GateKind, StopReason } from '../view/schema.js';
+import type { FilesState } from './files/contract.js';
 
 export const WEBHOOK_EVENTS = ['gate.opened', 'run.completed', 'run.failed', 'run.cancelled'] as const;
 export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
 
 const TEXT_CHARS = 300;
+const NAMED_FILES = 10;
 
 /** A webhook as a run knows it. Only a worker's config can turn `key` into a URL. */
 export interface Subscription {
   key: string;
   events: WebhookEvent[];
+}
+
+/** The first files that a run's calls changed, and the first thing to beware of. */
+interface EndedFiles {
+  touched: string[];
+  warning?: string;
 }
 
 /** What a webhook tells of an event. It holds no output and no gate's subject. */
@@ -19,7 +27,12 @@ export type Announcement = { seq: number; at: string } & (
       type: 'gate.opened';
       gate: { id: string; kind: GateKind; step: string | null; message: string; expiresAt: string | null };
     }
-  | { type: Exclude<WebhookEvent, 'gate.opened'>; stopReason: StopReason; error: string | null }
+  | {
+      type: Exclude<WebhookEvent, 'gate.opened'>;
+      stopReason: StopReason;
+      error: string | null;
+      files?: EndedFiles;
+    }
 );
 
 /** The input of the `webhooks` workflow. */
@@ -37,15 +50,22 @@ export type Delivery = Pick<WebhookBatch, 'run' | 'execution'> & { news: Announc
 export type Receipt =
   { delivered: true } | { delivered: false; problem: string; final?: true; retryAfterMs?: number };
 
-export function newsOf(event: RunEvent): Announcement | undefined {
+export function newsOf(event: RunEvent, filesState?: FilesState): Announcement | undefined {
   const { seq, at } = event;
   if (event.type === 'gate.opened') {
     const { type, gate: id, kind, step, message, expiresAt } = event;
     return { seq, at, type, gate: { id, kind, step, message: clip(message, TEXT_CHARS), expiresAt } };
   }
+  const { touched = [], warnings: [warning] = [] } = filesState ?? {};
+  const files = (touched.length > 0 || warning) && {
+    files: {
+      touched: touched.slice(0, NAMED_FILES).map((path) => clip(path, TEXT_CHARS)),
+      warning: warning && clip(warning, TEXT_CHARS),
+    },
+  };
   if (event.type === 'run.completed')
-    return { seq, at, type: event.type, stopReason: 'completed', error: null };
+    return { seq, at, type: event.type, stopReason: 'completed', error: null, ...files };
   if (event.type !== 'run.failed' && event.type !== 'run.cancelled') return undefined;
   const { type, stopReason, error } = event;
-  return { seq, at, type, stopReason, error: clip(error.message, TEXT_CHARS) };
+  return { seq, at, type, stopReason, error: clip(error.message, TEXT_CHARS), ...files };
 }

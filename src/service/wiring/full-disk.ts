@@ -17,6 +17,7 @@ export function mindingDisk(home: string, runs: Runs): Runs {
     ...runs,
     start: withRoom(runs.start.bind(runs)),
     retry: withRoom(runs.retry.bind(runs)),
+    fork: withRoom(runs.fork.bind(runs)),
     ready: async () => !diskFault(home) && runs.ready(),
     async get(id, options) {
       const run = await runs.get(id, options);

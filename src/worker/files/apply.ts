@@ -91,6 +91,12 @@ export function applyPending(
   return repo.locked(async () => {
     await loadBlobs(site, await readChangeRecords(bucket), blobsOf(changes));
     const writing = { name, step: null, by: 'apply' as const, onConflict: 'abort' as const, dryRun };
+    const between = { copy: copy.dir, target: folder.dir };
+    // New refs do no harm and cannot be rolled back with the files, so a repository that refuses them is found out first.
+    if (pending.branches.length > 0 && !dryRun) {
+      const { conflicts: foreseen } = await writeChanges(site, folder, changes, { ...writing, dryRun: true });
+      if (foreseen.length === 0) await addBranches(repo, between, pending.branches);
+    }
     const { written, conflicts } =
       changes.length > 0
         ? await writeChanges(site, folder, changes, writing)
@@ -98,9 +104,7 @@ export function applyPending(
     const all = (paths: string[]): string[] => shownPaths(site, paths, Infinity);
     const ignored = shownPaths(site, pending.ignored);
     if (conflicts.length > 0) return { applied: [], conflicts: all(conflicts), branches: [], ignored };
-    const branches = dryRun
-      ? pending.branches
-      : await addBranches(repo, { copy: copy.dir, target: folder.dir }, pending.branches);
+    const branches = dryRun ? pending.branches : await addBranches(repo, between, pending.branches);
     if (!dryRun) await APPLIED.write(bucket, { throughMs });
     return { applied: all(written.map(({ path }) => path)), conflicts: [], branches, ignored };
   });

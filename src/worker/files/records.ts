@@ -189,20 +189,24 @@ export async function netChanges(
 /**
  * The records of one place that `isOwn` picks, with the restores between them.
  * Without those, work that a retry did again after a restore would seem to collide with an edit of the user's.
+ * `toNow` adds the later restores, which gives what is still left of the work.
  */
 export function selectRecords(
   records: ChangeRecord[],
   place: ChangeRecord['place'],
   isOwn: (record: ChangeRecord) => boolean = () => true,
+  { toNow = false } = {},
 ): ChangeRecord[] {
   const here = records.filter((record) => record.place === place);
   const own = new Set(here.filter((record) => record.by !== 'restore' && isOwn(record)));
   const touched = new Set<RawPath>();
-  return here.slice(0, here.findLastIndex((record) => own.has(record)) + 1).flatMap((record) => {
-    if (record.by === 'restore')
-      return { ...record, changes: record.changes.filter(({ path }) => touched.has(path)) };
-    if (!own.has(record)) return [];
-    for (const { path } of record.changes) touched.add(path);
-    return record;
-  });
+  return here
+    .slice(0, toNow ? undefined : here.findLastIndex((record) => own.has(record)) + 1)
+    .flatMap((record) => {
+      if (record.by === 'restore')
+        return { ...record, changes: record.changes.filter(({ path }) => touched.has(path)) };
+      if (!own.has(record)) return [];
+      for (const { path } of record.changes) touched.add(path);
+      return record;
+    });
 }

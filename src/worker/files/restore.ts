@@ -95,9 +95,8 @@ export function busy(run: string): RequestError {
 
 /** An apply is one record with no step, so an isolated run's steps are told apart by the records of its copy. */
 function chosenRecords({ run }: Site, records: ChangeRecord[], { keep }: Restoring): ChangeRecord[] {
-  if (!keep) return selectRecords(records, 'folder');
-  const isLater = ({ step }: ChangeRecord): boolean => step === null || !keep.includes(step);
-  if (!run.files?.copy) return selectRecords(records, 'folder', isLater);
+  const isLater = ({ step }: ChangeRecord): boolean => step === null || !keep?.includes(step);
+  if (!keep || !run.files?.copy) return selectRecords(records, 'folder', isLater, { toNow: true });
   const appliedAtMs = records.findLast(({ by }) => by === 'apply')?.atMs ?? 0;
   return selectRecords(records, 'copy', (record) => isLater(record) && record.atMs < appliedAtMs);
 }

@@ -5,7 +5,7 @@ import type { FilesCall, StepCopy, Traces } from '../../core/run/files/contract.
 import { addBranches, newBranches } from '../../workspace/copies/branches.js';
 import { ignoredChanges } from '../../workspace/copies/inspect.js';
 import { carry } from '../../workspace/snapshots/carry.js';
-import type { FileChange, RawPath } from '../../workspace/snapshots/change.js';
+import { type FileChange, type RawPath, toRawPath } from '../../workspace/snapshots/change.js';
 import { changesBetween } from '../../workspace/snapshots/snapshot.js';
 import { checkProtected, dropCopy, noteProtected, runPlace, STEP_COPY } from './copies.js';
 import { changedBy, shownPaths } from './describe.js';
@@ -79,6 +79,7 @@ async function takeIn(
   const { repo, bucket } = site;
   const options = {
     onConflict: 'mark' as const,
+    keepFolder: toRawPath(site.prefix),
     intent: intentOf(site, `take in ${copy.name} ${base} ${theirs}`),
   };
   const changes = await changesBetween(repo, base, theirs);

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { digest } from '../../platform/store/store.js';
 import { carry } from '../../workspace/snapshots/carry.js';
-import { type FileChange, FilesFailure, type RawPath } from '../../workspace/snapshots/change.js';
+import { type FileChange, FilesFailure, type RawPath, toRawPath } from '../../workspace/snapshots/change.js';
 import { OpenCalls, type Opening } from './open-calls.js';
 import type { ChangeRecord } from './records.js';
 import type { Place, Site } from './site.js';
@@ -24,7 +24,12 @@ export async function writeChanges(
   changes: FileChange[],
   { onConflict, dryRun, ...call }: Writing,
 ): Promise<{ written: FileChange[]; conflicts: RawPath[]; record?: ChangeRecord }> {
-  const options = { onConflict, dryRun, intent: intentOf(site, call.name) };
+  const options = {
+    onConflict,
+    dryRun,
+    intent: intentOf(site, call.name),
+    keepFolder: toRawPath(site.prefix),
+  };
   if (dryRun) return carry(site.repo, place.dir, changes, options);
   const calls = new OpenCalls(site, place);
   await calls.open({ ...call, paths: changes.map(({ path }) => path), untilMs: Date.now() + LONGEST_MS });

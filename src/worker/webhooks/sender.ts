@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { Webhook } from 'standardwebhooks';
 import { writeJson } from '../../core/json-text.js';
 import { parseRetryAfter } from '../../core/retry-after.js';
-import type { Delivery, Receipt } from '../../core/run/webhook-batch.js';
+import type { Announcement, Delivery, Receipt } from '../../core/run/webhook-batch.js';
 import { fetchByProxy, ProxyFailure } from '../../platform/proxy.js';
 import { digest } from '../../platform/store/store.js';
 import { poll } from '../../platform/waiting.js';
@@ -134,7 +134,11 @@ function standard({ run, news: { type, at, ...rest } }: Delivery, links: Links |
 function slack({ run, news }: Delivery, links: Links | null): object {
   const isGate = news.type === 'gate.opened';
   const headline = `Run ${run.id} ${isGate ? `needs a decision (${news.gate.kind})` : news.type.slice('run.'.length)}`;
-  const lines = [headline, run.goal ?? run.flow, isGate ? news.gate.message : news.error];
+  const lines = [
+    headline,
+    run.goal ?? run.flow,
+    ...(isGate ? [news.gate.message] : [news.error, ...filesLines(news)]),
+  ];
   const blocks: object[] = lines.flatMap((line) =>
     line?.trim() ? { type: 'section', text: { type: 'plain_text', text: escape(line), emoji: false } } : [],
   );
@@ -146,6 +150,14 @@ function slack({ run, news }: Delivery, links: Links | null): object {
     });
   }
   return { text: escape(headline), blocks, unfurl_links: false };
+}
+
+function filesLines({ files }: Exclude<Announcement, { type: 'gate.opened' }>): (string | undefined)[] {
+  const changed = files?.touched.length ? `Changed: ${files.touched.join(', ')}`.slice(0, 500) : undefined;
+  return [
+    changed && `${changed}\nbelay diff shows the changes, and belay restore takes them back.`,
+    files?.warning,
+  ];
 }
 
 function escape(text: string): string {

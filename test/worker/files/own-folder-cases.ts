@@ -199,6 +199,16 @@ export function ownFolderCases(stage) {
     expect([scene.read('web/app.js'), scene.read('web/prod.key')]).toEqual(['new\n', 'old\n']);
   });
 
+  test('a file that two steps wrote can be restored in two goes', async () => {
+    const scene = inRepository(stage, 'twice', []);
+    await scene.start(flow(bash('one', 'echo 1 > log'), bash('two', 'echo 2 >> log', { deps: ['one'] })));
+    await scene.settled();
+    await stage.client.restore('twice', { to: 'one' });
+    expect(scene.read('log')).toBe('1\n');
+    expect(await stage.client.restore('twice', {})).toMatchObject({ restored: ['log'], conflicts: [] });
+    expect([scene.names(), await scene.changed()]).toEqual([['a.txt', 'b.txt'], ['added log']]);
+  });
+
   test('a flow that no model writes in takes no snapshots', async () => {
     const scene = inRepository(stage, 'plain', []);
     await scene.start({ steps: [bash('one', 'echo 1 > one')] });

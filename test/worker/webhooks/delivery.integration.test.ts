@@ -119,6 +119,16 @@ describe('with a service that stays up', () => {
     expect((await hear('chat', 2)).map((post) => post.json.type)).toContain('run.cancelled');
   });
 
+  test.concurrent('an ending names the files that the run changed', async () => {
+    await belay.client.start({
+      id: 'edits',
+      isolate: true,
+      apply: 'never',
+      plan: { steps: [bash('a', 'touch made')] },
+    });
+    expect(verified((await hear('edits', 1))[0]).data.files.touched).toContain('made');
+  });
+
   test.concurrent('no command gets a URL or a secret, even by asking', async () => {
     const run = await settled(belay.client, 'env', [bash('a', 'env')]);
     expect(run.steps[0].output).toContain('PATH=');
