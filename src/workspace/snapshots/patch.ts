@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FileChange } from './change.js';
+import { writeRows } from './git.js';
+import { writeTree } from './objects.js';
 import type { Repository } from './repository.js';
 
 export interface ChangeStats {
@@ -10,32 +10,44 @@ export interface ChangeStats {
   binary: boolean;
 }
 
+/** The lines that each change adds and removes, in the order of `changes`. A binary file has none. */
 export async function statsOf(repo: Repository, changes: FileChange[]): Promise<ChangeStats[]> {
-  const stats = new Map<string, ChangeStats>();
-  const rows = (await diff(repo, changes, ['--numstat', '-z'])).toString('latin1');
-  for (const [, added, removed, path = ''] of rows.matchAll(/(\S+)\t(\S+)\t([^\0]*)\0/g)) {
-    stats.set(path, { added: Number(added) || 0, removed: Number(removed) || 0, binary: added === '-' });
+  const stats = changes.map(() => ({ added: 0, removed: 0, binary: false }));
+  if (changes.length === 0) return stats;
+  // The files are named by number, since a path may come more than once.
+  const treeOf = (side: 'before' | 'after'): Promise<string> =>
+    writeTree(
+      repo.dir,
+      changes.flatMap(({ [side]: file }, index) =>
+        file ? [{ ...file, name: String(index).padStart(9, '0') }] : [],
+      ),
+    );
+  const rows = await repo.git(['diff-tree', '--numstat', await treeOf('before'), await treeOf('after')]);
+  for (const [, added, removed, index] of rows.toString().matchAll(/^(\S+)\t(\S+)\t(\d+)$/gm)) {
+    stats[Number(index)] = {
+      added: Number(added) || 0,
+      removed: Number(removed) || 0,
+      binary: added === '-',
+    };
   }
-  return changes.map(({ path }) => stats.get(path) ?? { added: 0, removed: 0, binary: false });
+  return stats;
 }
 
-export function patchOf(repo: Repository, changes: FileChange[]): Promise<Buffer> {
-  return diff(repo, changes, ['--patch', '--binary']);
-}
-
-async function diff(repo: Repository, changes: FileChange[], format: string[]): Promise<Buffer> {
-  const trees = [await treeOf(repo, changes, 'before'), await treeOf(repo, changes, 'after')];
-  return repo.git(['diff-tree', '-r', ...format, ...trees]);
-}
-
-async function treeOf(repo: Repository, changes: FileChange[], side: 'before' | 'after'): Promise<string> {
-  const env = { GIT_INDEX_FILE: join(repo.dir, randomUUID()) };
-  const rows = changes.map(({ path, [side]: file }) => (file ? `${file.mode} ${file.oid}\t${path}\0` : ''));
-  await repo.git(['update-index', '-z', '--index-info'], {
-    env,
-    input: Buffer.from(rows.join(''), 'latin1'),
+/** A patch that `git apply` takes, in the order of the paths. Each path may come once. */
+export async function patchOf(repo: Repository, changes: FileChange[]): Promise<Buffer> {
+  if (changes.length === 0) return Buffer.alloc(0);
+  return repo.withScratch(async (dir) => {
+    async function indexOf(side: 'before' | 'after'): Promise<Record<string, string>> {
+      const env = { GIT_INDEX_FILE: join(dir, side) };
+      const rows = changes.flatMap(({ path, [side]: file }) =>
+        file ? [`${file.mode} ${file.oid}\t${path}`] : [],
+      );
+      await repo.git(['update-index', '-z', '--index-info'], { env, input: writeRows(rows) });
+      return env;
+    }
+    const before = (await repo.git(['write-tree'], { env: await indexOf('before') })).toString().trim();
+    return repo.git(['diff-index', '--cached', '--patch', '--binary', before], {
+      env: await indexOf('after'),
+    });
   });
-  const tree = await repo.git(['write-tree'], { env });
-  await rm(env.GIT_INDEX_FILE, { force: true });
-  return tree.toString().trim();
 }

@@ -1,28 +1,26 @@
-import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { existsSync, mkdirSync } from 'node:fs';
+import { appendFile, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Readable } from 'node:stream';
-import { git, type GitOptions } from './git.js';
+import { Readable } from 'node:stream';
+import { readFolderState } from './folder-state.js';
+import { git, type GitOptions, makeGitDir } from './git.js';
+import { withLock } from './lock.js';
+import { bytesIn, dropObjectsExcept, lines, namesIn, readObject, sha1, writeObject } from './objects.js';
 
-/** No attribute in the user's files may change a byte on its way in or out. */
-const EXACT_BYTES = '* -text -filter -ident -working-tree-encoding\n';
-
-const queues = new Map<string, Promise<unknown>>();
-
-/** A git directory of Belay's own, outside every workspace. It holds the snapshots of one folder and of its copies. */
+/**
+ * A git directory of Belay's own, outside every workspace. It holds the snapshots of one folder and of its copies.
+ * Beside git's files it has `owners/`, with a list of pinned objects for each owner, `folders/`, with what the latest
+ * snapshot of each folder found, and `scratch/`. Whoever writes to it or releases an owner holds its lock.
+ */
 export class Repository {
   private constructor(readonly dir: string) {}
 
   /** Makes it if it is not there. */
-  static async open(dir: string): Promise<Repository> {
-    const attributes = join(dir, 'info', 'attributes');
-    if (!existsSync(attributes)) {
-      await mkdir(join(dir, 'info'), { recursive: true, mode: 0o700 });
-      await git(dir, ['init', '--quiet', '--bare', '--template=']);
-      await writeFile(attributes, EXACT_BYTES);
-    }
-    return new Repository(dir);
+  static open(dir: string): Promise<Repository> {
+    return new Promise((resolve) => {
+      makeGitDir(dir, { flush: true });
+      resolve(new Repository(dir));
+    });
   }
 
   async git(args: string[], options?: GitOptions): Promise<Buffer> {
@@ -30,45 +28,74 @@ export class Repository {
   }
 
   readBlob(oid: string): Promise<Buffer> {
-    return this.git(['cat-file', 'blob', oid]);
+    return readObject(this.dir, 'blob', oid);
   }
 
-  async writeBlob(input: GitOptions['input']): Promise<string> {
+  async writeBlob(input: GitOptions['input'] = ''): Promise<string> {
+    if (!(input instanceof Readable)) return writeObject(this.dir, 'blob', Buffer.from(input));
     return (await this.git(['hash-object', '-w', '--no-filters', '--stdin'], { input })).toString().trim();
   }
 
-  /** Does `work` while nobody else holds the lock. It must not ask for the lock again. */
+  /** Does `work` while nobody else, in any process, holds the lock. It must not ask for the lock again. */
   locked<T>(work: () => Promise<T>): Promise<T> {
-    const result = (queues.get(this.dir) ?? Promise.resolve()).then(work);
-    queues.set(
-      this.dir,
-      result.catch(() => undefined),
-    );
-    return result;
+    return withLock(join(this.dir, 'lock'), work);
   }
 
-  /** Pins a snapshot or a blob until its owner is released. */
-  keep(owner: string, oid: string): Promise<void> {
-    return writeFile(this.pinsOf(owner), `${oid}\n`, { flag: 'a' });
+  /** Pins snapshots or blobs until their owner is released. */
+  async keep(owner: string, ...oids: string[]): Promise<void> {
+    mkdirSync(join(this.dir, 'owners'), { recursive: true });
+    // The line break in front ends a line that a power cut has torn.
+    await appendFile(join(this.dir, 'owners', sha1(owner)), `\n${lines(oids)}`, { flush: true });
   }
 
-  /** Gives the bytes that were freed. */
+  /** Removes all that neither another owner nor a folder's next snapshot needs, and gives the bytes freed. */
   async release(owner: string): Promise<number> {
-    await rm(this.pinsOf(owner), { force: true });
-    return 0;
+    const before = await bytesIn(this.dir);
+    const owners = join(this.dir, 'owners');
+    await remove(join(owners, sha1(owner)));
+    await remove(join(this.dir, 'scratch'));
+    const others = await namesIn(owners);
+    const roots = new Set<string>();
+    for (const name of others) {
+      for (const [oid] of (await readFile(join(owners, name), 'utf8')).matchAll(/^\w{40}$/gm)) roots.add(oid);
+    }
+    for (const name of await namesIn(join(this.dir, 'folders'))) {
+      const dir = join(this.dir, 'folders', name);
+      const state = readFolderState(dir);
+      if (others.length > 0 && state && existsSync(state.folder)) roots.add(state.snapshot);
+      else await this.forget(dir);
+    }
+    await dropObjectsExcept(this.dir, [...roots]);
+    return Math.max(0, before - (await bytesIn(this.dir)));
   }
 
   packOf(oids: string[]): Promise<Buffer> {
-    return this.git(['pack-objects', '--quiet', '--stdout'], {
-      input: oids.map((oid) => `${oid}\n`).join(''),
-    });
+    return this.git(['pack-objects', '--quiet', '--stdout'], { input: lines(oids) });
   }
 
   async loadPack(input: Buffer | Readable): Promise<void> {
     await this.git(['index-pack', '--stdin'], { input });
   }
 
-  private pinsOf(owner: string): string {
-    return join(this.dir, `pins-${createHash('sha1').update(owner).digest('hex')}`);
+  /** Lends `work` an empty folder. */
+  async withScratch<T>(work: (dir: string) => Promise<T>): Promise<T> {
+    mkdirSync(join(this.dir, 'scratch'), { recursive: true });
+    const dir = await mkdtemp(join(this.dir, 'scratch', 'work-'));
+    return work(dir).finally(() => remove(dir));
   }
+
+  /** The git directory with a folder's index and state. */
+  dirFor(folder: string): string {
+    return join(this.dir, 'folders', sha1(folder));
+  }
+
+  /** Removes one that `dirFor` named. HEAD goes first, so that what a kill leaves of it is made anew. */
+  async forget(dir: string): Promise<void> {
+    await remove(join(dir, 'HEAD'));
+    await remove(dir);
+  }
+}
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true, maxRetries: 3 });
 }

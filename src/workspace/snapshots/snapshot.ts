@@ -1,120 +1,197 @@
-import { createHash } from 'node:crypto';
-import { existsSync, lstatSync, readFileSync, readlinkSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+// A snapshot is a git tree with the folder's `files`, a record `about` them, and a patch of what was `staged`.
+import { constants } from 'node:fs';
+import { open, readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { z } from 'zod';
-import { type FileChange, fileChangeSchema, type FileVersion, pathOnDisk, type RawPath } from './change.js';
-import { git } from './git.js';
+import {
+  type FileChange,
+  FilesFailure,
+  type FileVersion,
+  pathOnDisk,
+  pathText,
+  type RawPath,
+  toRawPath,
+} from './change.js';
+import { FolderIndex, type LeftOut } from './folder-index.js';
+import { modeBitsSchema, readFolderState, remember } from './folder-state.js';
+import { distrustFolder, excluding } from './git.js';
+import { fileVersion, LIMITS, lookInto, megabytes, usualBits } from './held-files.js';
+import { readTree, writeTree } from './objects.js';
 import type { Repository } from './repository.js';
+import { asFolders, coveredBy, ifDamaged, type ScanTarget } from './scan.js';
+import { findUserGit, indexStamp, isPlainPath, makeView, readHead } from './user-git.js';
 
-const snapshotSchema = z.object({
-  tree: z.string(),
+export { committedVersions, type UncommittedPath, uncommittedPaths } from './uncommitted.js';
+
+const aboutSchema = z.object({
   leftOut: z.array(z.object({ path: z.string(), why: z.enum(['ignored', 'too_large', 'unreadable']) })),
+  exclude: z.array(z.string()),
+  /** Files that were held or are tracked, and are known not to be there though their folder is left out. */
+  absent: z.array(z.string()),
+  modeBits: modeBitsSchema,
   git: z
     .object({ branch: z.string().nullable(), commit: z.string().nullable(), staged: z.string().nullable() })
     .nullable(),
 });
 
-export type Snapshot = z.infer<typeof snapshotSchema>;
+type Stored = z.infer<typeof aboutSchema> & { tree: string };
 
-export interface UncommittedPath {
-  path: RawPath;
-  how: 'staged' | 'modified' | 'untracked';
+/** `git.staged` is the blob of a patch from HEAD to the index. It is null if nothing is staged, or none can be made. */
+export type Snapshot = Pick<Stored, 'tree' | 'leftOut' | 'git'>;
+
+interface SnapshotOptions {
+  /** Files and folders that are never looked at. */
+  exclude: RawPath[];
+  /** For the first snapshot of a copy: one of its source. What that holds is held here too, even if it is ignored. */
+  like?: string;
 }
 
-const split = (output: Buffer): string[] => output.toString('latin1').split('\0').slice(0, -1);
-
-function indexOf(repo: Repository, folder: string): string {
-  return join(repo.dir, `index-${createHash('sha1').update(folder).digest('hex')}`);
-}
-
+/** The same files give the same id. Until it is pinned with `keep`, the next `release` may remove it. */
 export async function takeSnapshot(
   repo: Repository,
   folder: string,
-  { exclude }: { exclude: RawPath[] },
+  options: SnapshotOptions,
 ): Promise<string> {
-  const at = { cwd: folder, env: { GIT_WORK_TREE: folder, GIT_INDEX_FILE: indexOf(repo, folder) } };
-  const list = async (...args: string[]): Promise<string[]> =>
-    split(await repo.git(['ls-files', '-z', '--exclude-standard', ...args], at)).filter(
-      (path) => !exclude.some((other) => `${path}/`.startsWith(`${other}/`)),
-    );
-  const paths = [...(await list('-m')), ...(await list('-o'))].filter((path) => !path.endsWith('/'));
-  const input = Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
-  await repo.git(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { ...at, input });
-  const tree = (await repo.git(['write-tree'], at)).toString().trim();
-  const leftOut = (await list('-o', '-i', '--directory')).map((path) => ({ path, why: 'ignored' }));
-  const ask = async (...args: string[]): Promise<string | null> =>
-    (await git(join(folder, '.git'), args, { accepts: () => true })).output.toString().trim() || null;
-  const head = existsSync(join(folder, '.git'))
-    ? {
-        branch: await ask('symbolic-ref', '--short', 'HEAD'),
-        commit: await ask('rev-parse', '-q', '--verify', 'HEAD'),
-        staged: null,
-      }
-    : null;
-  return repo.writeBlob(JSON.stringify({ tree, leftOut, git: head }));
+  const real = await realpath(folder).catch(() => {
+    throw new FilesFailure(`The folder ${folder} does not exist.`);
+  });
+  distrustFolder(real);
+  const exclude = [...new Set(options.exclude.map((path) => path.replace(/\/$/, '')))]
+    .filter(isPlainPath)
+    .sort();
+  const start =
+    readFolderState(repo.dirFor(real)) ?? (options.like ? await readStored(repo, options.like) : undefined);
+  const index = new FolderIndex(repo, real, exclude, start);
+  const { tree, leftOut, absent, modeBits } = await index.update();
+  const git = await readGitState(index);
+  const about = JSON.stringify({ leftOut, exclude, absent, modeBits, git } satisfies z.infer<
+    typeof aboutSchema
+  >);
+  const snapshot = await writeTree(repo.dir, [
+    { mode: '100644', name: 'about', oid: await repo.writeBlob(about) },
+    { mode: '40000', name: 'files', oid: tree },
+    ...(git?.staged ? [{ mode: '100644', name: 'staged', oid: git.staged }] : []),
+  ]);
+  index.commit({ snapshot, tree, absent, modeBits });
+  return snapshot;
+}
+
+async function readGitState({ repo, folder, exclude, answers }: ScanTarget): Promise<Snapshot['git']> {
+  const user = findUserGit(toRawPath(folder));
+  const head = user && readHead(user);
+  if (!head) {
+    // The patch that it names would not outlast a release.
+    delete answers.staged;
+    return null;
+  }
+  const stamp = indexStamp(user);
+  const [staged = null] = await remember(
+    answers,
+    'staged',
+    JSON.stringify([stamp, head.commit, exclude]),
+    async () => {
+      if (stamp === undefined) return [];
+      const diff = ['diff', '--cached', '--binary', '--no-renames', '--diff-filter=u', ...excluding(exclude)];
+      const patch = await repo
+        .withScratch(async (dir) => (await makeView(dir, user)).git(diff, { maxBytes: LIMITS.heldFileBytes }))
+        .catch(ifDamaged(undefined));
+      return patch?.length ? [await repo.writeBlob(patch)] : [];
+    },
+  );
+  return { branch: head.branch && pathText(head.branch), commit: head.commit, staged };
+}
+
+async function readStored(repo: Repository, id: string): Promise<Stored> {
+  const entries = await readTree(repo.dir, id).catch(ifDamaged(undefined));
+  const [about, tree] = [entries?.get('about'), entries?.get('files')];
+  if (!about || !tree) throw new FilesFailure(`The snapshot ${id} is not in ${repo.dir}.`);
+  return { tree, ...aboutSchema.parse(JSON.parse((await repo.readBlob(about)).toString())) };
 }
 
 export async function readSnapshot(repo: Repository, id: string): Promise<Snapshot> {
-  return snapshotSchema.parse(JSON.parse((await repo.readBlob(id)).toString()));
+  const { tree, leftOut, git } = await readStored(repo, id);
+  return { tree, leftOut, git };
 }
 
-function versionOf(mode?: string, oid?: string): FileVersion | null {
-  return mode === '000000' ? null : fileChangeSchema.shape.after.parse({ mode, oid });
-}
-
+/** In the order of their paths. A file that one of the two left out is no change, since nobody knows what it was. */
 export async function changesBetween(repo: Repository, from: string, to: string): Promise<FileChange[]> {
-  const [one, other] = [await readSnapshot(repo, from), await readSnapshot(repo, to)];
+  if (from === to) return [];
+  const [one, other] = await Promise.all([readStored(repo, from), readStored(repo, to)]);
+  const [wasUnknown, isUnknown] = [unknownTo(one), unknownTo(other)];
+  const changes = await differences(repo, one, other);
+  return changes.filter(
+    ({ path, before, after }) => (before ?? !wasUnknown(path)) && (after ?? !isUnknown(path)),
+  );
+}
+
+/** The files that `from` holds and `to` leaves out, as too large or unreadable. `changesBetween` omits them. */
+export async function droppedBetween(
+  repo: Repository,
+  from: string,
+  to: string,
+): Promise<(LeftOut & { before: FileVersion })[]> {
+  const [one, other] = await Promise.all([readStored(repo, from), readStored(repo, to)]);
+  const reasons = new Map(
+    other.leftOut.filter(({ why }) => why !== 'ignored').map(({ path, why }) => [path, why]),
+  );
+  if (reasons.size === 0) return [];
+  return (await differences(repo, one, other)).flatMap(({ path, before }) => {
+    const why = reasons.get(path);
+    return before && why ? [{ path, why, before }] : [];
+  });
+}
+
+function unknownTo({ leftOut, exclude, absent }: Stored): (path: RawPath) => boolean {
+  const isLeftOut = coveredBy([...leftOut.map(({ path }) => path), ...asFolders(exclude)]);
+  const known = new Set(absent);
+  return (path) => isLeftOut(path) && !known.has(path);
+}
+
+async function differences(repo: Repository, one: Stored, other: Stored): Promise<FileChange[]> {
+  if (one.tree === other.tree) return [];
+  const [before, after] = [versionsIn(one), versionsIn(other)];
   const rows = (await repo.git(['diff-tree', '-r', '-z', one.tree, other.tree])).toString('latin1');
   return [...rows.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/g)]
-    .map(([, was, is, old, now, path = '']) => ({
+    .map(([, was, is, old = '', now = '', path = '']) => ({
       path,
-      before: versionOf(was, old),
-      after: versionOf(is, now),
+      before: before(path, was, old),
+      after: after(path, is, now),
     }))
-    .filter(
-      ({ path, before }) =>
-        before ??
-        !one.leftOut.some((out) => (out.path.endsWith('/') ? path.startsWith(out.path) : path === out.path)),
-    );
+    .filter((change) => change.before ?? change.after);
 }
 
+function versionsIn({
+  modeBits,
+}: Stored): (path: RawPath, mode: string | undefined, oid: string) => FileVersion | null {
+  const others = new Map(modeBits.others);
+  return (path, mode, oid) =>
+    fileVersion(mode, oid, others.get(path) ?? usualBits(modeBits.usual, mode === '100755'));
+}
+
+/** Stores one file, whatever the ignore rules say. Null if there is none, or if a link leads to its folder. */
 export async function saveFile(repo: Repository, folder: string, path: RawPath): Promise<FileVersion | null> {
+  const refuse = (why: string): FilesFailure =>
+    new FilesFailure(`${pathText(path)} cannot be saved: ${why}.`);
+  if (!isPlainPath(path)) throw refuse(`it is in a git directory, or not in ${folder}`);
+  const found = lookInto(folder)(path, LIMITS.heldFileBytes);
+  if (found === 'too_large') throw refuse(`it is larger than ${megabytes(LIMITS.heldFileBytes)}`);
+  if (found === 'unreadable') throw refuse('it cannot be read');
+  if (typeof found === 'string') return null;
   const file = pathOnDisk(folder, path);
-  const stats = existsSync(pathOnDisk(folder, `${path}/../`.replace(/[^/]+\/\.\.\/$/, '.') + '/'))
-    ? lstatSync(file, { throwIfNoEntry: false })
-    : undefined;
-  if (stats?.isSymbolicLink())
-    return { mode: '120000', oid: await repo.writeBlob(readlinkSync(file, 'buffer')) };
-  if (!stats?.isFile()) return null;
-  return { mode: stats.mode & 0o100 ? '100755' : '100644', oid: await repo.writeBlob(readFileSync(file)) };
-}
-
-export function forgetFolder(repo: Repository, folder: string): Promise<void> {
-  return rm(indexOf(repo, folder), { force: true });
-}
-
-export async function uncommittedPaths(_repo: Repository, root: string): Promise<UncommittedPath[]> {
-  const args = ['--no-optional-locks', 'status', '--porcelain', '-z', '-uall', '--no-renames'];
-  const { output } = await git(join(root, '.git'), args, { cwd: root, accepts: () => true });
-  return split(output).map((row) => ({
-    path: row.slice(3),
-    how: row[0] === '?' ? 'untracked' : row[0] === ' ' ? 'modified' : 'staged',
-  }));
-}
-
-export async function committedVersions(
-  _repo: Repository,
-  root: string,
-  paths: RawPath[],
-): Promise<Map<RawPath, FileVersion>> {
-  const { output } = await git(join(root, '.git'), ['ls-tree', '-r', '-z', 'HEAD'], { accepts: () => true });
-  const versions = new Map<RawPath, FileVersion>();
-  for (const [, mode, oid, path = ''] of output
-    .toString('latin1')
-    .matchAll(/(\d+) blob (\w+)\t([^\0]*)\0/g)) {
-    const version = versionOf(mode, oid);
-    if (version && paths.includes(path)) versions.set(path, version);
+  if (found.isSymbolicLink())
+    return fileVersion('120000', await repo.writeBlob(await readlink(file, 'buffer')));
+  const handle = await open(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    if ((await handle.stat()).ino !== found.ino) throw refuse('it was replaced while it was read');
+    const oid = await repo.writeBlob(await handle.readFile());
+    return fileVersion(found.mode & 0o100 ? '100755' : '100644', oid, found.mode & 0o7777);
+  } finally {
+    await handle.close();
   }
-  return versions;
+}
+
+/** Drops the index of a folder that is gone, or is about to be made anew. Its snapshots stay. */
+export async function forgetFolder(repo: Repository, folder: string): Promise<void> {
+  const parent = await realpath(dirname(folder)).catch(() => dirname(folder));
+  await repo.forget(repo.dirFor(await realpath(folder).catch(() => join(parent, basename(folder)))));
 }
