@@ -138,9 +138,8 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
         ...request(),
         comment: comment.trim() || undefined,
       });
-      onDecided(
-        answer.applied ? `${TITLES[form]} of ${run}: ${answer.gate.status}.` : 'Your decision is recorded.',
-      );
+      const status = revises && answer.gate.status === 'rejected' ? 'sent back' : answer.gate.status;
+      onDecided(answer.applied ? `${TITLES[form]} of ${run}: ${status}.` : 'Your decision is recorded.');
     });
     return (
       <button key={label} className={style} disabled={action.busy || !ready} onClick={decide}>
@@ -165,7 +164,7 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
       });
     }
     if (!editable || draft === undefined)
-      return button(APPROVALS[form] ?? 'Approve', 'primary', () => ({ decision: 'approve' }));
+      return button(APPROVALS[form] ?? 'Approve', revises ? '' : 'primary', () => ({ decision: 'approve' }));
     const edited = (): DecideRequest => ({ decision: 'approve', edit: editable.read(draft) });
     return button('Approve as edited', 'primary', edited, draft !== editable.text);
   }
@@ -213,7 +212,8 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
             {draft === undefined ? 'Edit' : 'Discard edit'}
           </button>
         )}
-        {changes?.revisable && button('Request changes', '', () => ({ decision: 'reject' }), revises)}
+        {changes?.revisable &&
+          button('Request changes', revises ? 'primary' : '', () => ({ decision: 'reject' }), revises)}
         {button('Reject', 'danger', () => ({ decision: 'reject' }), !revises)}
       </div>
     </>
