@@ -1,12 +1,14 @@
 // Fills the draft of a copy, and sets it to a snapshot.
 import { lstat, mkdir, rm } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
+import { within } from '../sandbox/paths.js';
 import { carry } from '../snapshots/carry.js';
-import { pathText, type RawPath, toRawPath } from '../snapshots/change.js';
+import { pathOnDisk, pathText, type RawPath, toRawPath } from '../snapshots/change.js';
 import { git } from '../snapshots/git.js';
 import type { Repository } from '../snapshots/repository.js';
 import {
   changesBetween,
+  droppedBetween,
   forgetFolder,
   readSnapshot,
   type Snapshot,
@@ -42,10 +44,9 @@ export function treeIn(draft: string): string {
 export async function fillDraft(repo: Repository, draft: string, order: Order): Promise<void> {
   const { source, at } = order;
   const [tree, began] = [treeIn(draft), join(draft, 'began')];
-  const exclude = [
-    ...order.exclude.map((path) => path.replace(/\/$/, '')),
-    ...order.own.map((path) => toRawPath(relative(source, path))),
-  ];
+  const given = order.exclude.map((path) => path.replace(/\/$/, ''));
+  const own = order.own.map((path) => toRawPath(relative(source, path)));
+  const exclude = [...given, ...own.filter((path) => !given.some((other) => within(other, path)))];
   const earlier = await findNotes(source);
   const hidden = exclude.map((path) => join(source, pathText(path)));
   const origin: Origin = { root: source, hidden, isCopy: earlier !== undefined };
@@ -56,7 +57,7 @@ export async function fillDraft(repo: Repository, draft: string, order: Order): 
   const hasGit = await mayBeGit(source);
   const copied: Copied = new Map();
   const seen = repo.locked(async () => {
-    const id = await takeSnapshot(repo, source, { exclude });
+    const id = await takeSnapshot(repo, source, { exclude, like: at });
     return { id, ...(await readSnapshot(repo, id)) };
   });
   await allEnded([
@@ -82,7 +83,7 @@ export async function fillDraft(repo: Repository, draft: string, order: Order): 
     const tips = await withPlainConfig(dir, async () => {
       const before = tipsOf(await readRefs(dir));
       if (folder !== '.' || !wanted.git) return before;
-      await setHead(repo, dir, found.git, wanted.git);
+      await setHead(repo, dir, (gitMoved ? found : await seen).git, wanted.git);
       return wanted.git.commit === null ? before : [...before, wanted.git.commit];
     });
     const inherited = earlier ? earlier.repositories.find((one) => one.folder === folder)?.inherited : tips;
@@ -135,24 +136,28 @@ async function setFiles(
 ): Promise<Snapshot> {
   if (known === at) return readSnapshot(repo, at);
   const tree = treeIn(draft);
-  const setFrom = async (snapshot: string): Promise<boolean> => {
-    const changes = await changesBetween(repo, snapshot, at);
-    const intent = join(draft, `intent-${snapshot}`);
-    if (changes.length > 0) await carry(repo, tree, changes, { onConflict: 'overwrite', intent });
-    return changes.some(({ path }) => /(^|\/)\.gitignore$/.test(path));
-  };
+  const snapshotDraft = (): Promise<string> => takeSnapshot(repo, tree, { exclude, like: at });
   return repo.locked(async () => {
     try {
-      // Nobody keeps the source's snapshot, so it may have been pruned while the lock was free.
-      const isKnown = known !== undefined && (await readSnapshot(repo, known).then(Boolean, () => false));
-      const first = isKnown ? known : await takeSnapshot(repo, tree, { exclude });
-      // With the ignore rules of that time, files show that the later rules hid.
-      if (await setFrom(first)) await setFrom(await takeSnapshot(repo, tree, { exclude }));
-      return await readSnapshot(repo, first);
+      const from = known !== undefined && (await tellsAll(repo, known, at)) ? known : await snapshotDraft();
+      const changes = await changesBetween(repo, from, at);
+      for (const { path, before } of await droppedBetween(repo, at, from)) {
+        await rm(pathOnDisk(tree, path), { recursive: true, force: true });
+        changes.push({ path, before: null, after: before });
+      }
+      if (changes.length > 0)
+        await carry(repo, tree, changes, { onConflict: 'overwrite', intent: join(draft, 'intent') });
+      return await readSnapshot(repo, from);
     } finally {
       await forgetFolder(repo, tree);
     }
   });
+}
+
+/** Not if it has been pruned since the lock was last held, or if other ignore rules may hide files of `at` from it. */
+async function tellsAll(repo: Repository, known: string, at: string): Promise<boolean> {
+  const changes = await changesBetween(repo, known, at).catch(() => undefined);
+  return changes?.every(({ path }) => basename(path) !== '.gitignore') ?? false;
 }
 
 /** Puts the branch, the commit and the staged content back, as far as the objects for them still exist. */

@@ -6,10 +6,10 @@ import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FilesFailure, pathOnDisk, pathText, type RawPath } from '../snapshots/change.js';
 
-const CP = process.platform === 'darwin' ? '/bin/cp -cfpPR' : 'cp -af --reflink=auto';
+const CP = process.platform === 'darwin' ? 'cp -cfpPR' : 'cp -af --reflink=auto';
 /** What `cp` says of files that cannot be read, that cannot be copied by their kind, or that went away. */
 const SKIPPED =
-  /Permission denied|No such file|Not a directory|not permitted|not supported|socket|was replaced/;
+  /(Permission denied|No such file or directory|Not a directory|not permitted|not supported|\(not copied\)\.?|being copied)$/;
 const REMOVAL_TRIES = 20;
 /** File times come from a clock that may stand still for 10 ms. */
 const CLOCK_TICK_MS = 12;
@@ -18,7 +18,9 @@ async function run(
   [program = '', ...args]: string[],
   { cwd = '/', input }: { cwd?: string; input?: Buffer } = {},
 ): Promise<{ output: Buffer; complaint: string; code: number | null }> {
-  const child = spawn(program, args, { cwd, env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+  // The system's own come first, since the PATH may lead into a workspace, where a model can put programs.
+  const env = { PATH: `/usr/bin:/bin:${process.env.PATH ?? '/bin'}`, LC_ALL: 'C' };
+  const child = spawn(program, args, { cwd, env });
   child.stdin.on('error', () => undefined).end(input);
   const [output, complaint] = await Promise.all([
     buffer(child.stdout),
@@ -46,7 +48,7 @@ export async function copyEntries(from: string, names: RawPath[], to: string): P
   // Unlike an argument of Node's, what xargs reads need not be text. It takes 255 for a reason to stop and say so.
   const script = `${CP} "$@" "$0/"; [ $? -le 1 ] || exit 255`;
   const { complaint, code } = await run(['xargs', '-0', 'sh', '-c', script, to], { cwd: from, input });
-  const failure = complaint.split('\n').find((line) => line.startsWith('cp: ') && !SKIPPED.test(line));
+  const failure = complaint.split('\n').find((line) => /^\S*cp: /.test(line) && !SKIPPED.test(line));
   if (failure !== undefined || code !== 0) throw new FilesFailure(failure ?? complaint.trim());
 }
 

@@ -12,24 +12,12 @@ import {
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { makeCopy, removeCopy } from '../../../src/workspace/copies/copy.js';
-import { contents, sh, site } from './site.js';
+import { copyEntries } from '../../../src/workspace/copies/tree.js';
+import { contents, drafted, sh, site } from './site.js';
 
 const STATE = 'git status --porcelain -b; git rev-parse HEAD; git diff --cached';
 const WORK =
   'save mine; echo more >> mine; git stash -q; git worktree prune; git gc -q --prune=now; git fsck';
-
-/** Puts a script in the place of `cp` while `work` runs. It finds the real one in $CP. */
-async function withCp(top, script, work) {
-  const { PATH } = process.env;
-  mkdirSync(join(top, 'bin'), { recursive: true });
-  writeFileSync(join(top, 'bin/cp'), `#!/bin/sh\nCP=${sh(top, 'command -v cp')}\n${script}`, { mode: 0o755 });
-  process.env.PATH = `${top}/bin:${PATH}`;
-  try {
-    return await work();
-  } finally {
-    process.env.PATH = PATH;
-  }
-}
 
 const onLinux = process.platform === 'linux' ? test : test.skip;
 
@@ -82,17 +70,25 @@ line'; touch -t 200102030405 node_modules/a/x; chmod 555 node_modules/a`);
     expect(sh(made, 'cat loose a.log')).toBe('loose\ny');
   });
 
-  onLinux('are those of the snapshot even if a file was different only while it was copied', async () => {
-    const { top, user, copy } = await site('mkdir user; echo old > user/a');
-    const script = `echo new > ${user}/a; echo x > ${user}/brief; $CP ./brief "$@"; echo old > ${user}/a; rm ${user}/brief`;
-    const made = await withCp(top, script, () => copy());
-    expect(sh(made, 'ls; cat a')).toBe('a\nold');
+  test('are those of the snapshot even if they were different only while they were copied', async () => {
+    const { user, repo, snapshot, place } = await site('mkdir user; echo old > user/a');
+    const [target, at] = [place(), await snapshot()];
+    sh(user, 'echo new > a; touch brief');
+    // The lock holds back the look at the source, and not the copying.
+    const [making] = await repo.locked(async () => {
+      const started = makeCopy(repo, { source: user, target, at, exclude: [] });
+      await drafted(target, 'a', 'brief');
+      sh(user, 'echo old > a; rm brief');
+      return [started];
+    });
+    await making;
+    expect(sh(target, 'ls; cat a')).toBe('a\nold');
   });
 
-  onLinux('lack one that went away meanwhile, without a failure', async () => {
-    const { top, user, copy } = await site('mkdir user; cd user; echo "*.tmp" > .gitignore; touch a.tmp b');
-    const made = await withCp(top, `rm ${user}/a.tmp; exec $CP "$@"`, () => copy());
-    expect(readdirSync(made)).toEqual(['.gitignore', 'b']);
+  test('lack one that went away meanwhile, without a failure', async () => {
+    const { world, user } = await site('mkdir user made; touch user/b');
+    await copyEntries(user, ['gone', 'b'], join(world, 'made'));
+    expect(readdirSync(join(world, 'made'))).toEqual(['b']);
   });
 });
 
@@ -109,19 +105,6 @@ describe('making a copy', () => {
     await make(target);
     expect(sh(target, 'cat first')).toBe('mine');
     expect(readdirSync(dirname(target))).toEqual(['.files.belay-notes', 'files']);
-  });
-
-  onLinux('leaves nothing when the disk is full', async () => {
-    const { top, user, repo, snapshot, place } = await site('mkdir user; echo a > user/a');
-    const [target, at] = [place(), await snapshot()];
-    const making = withCp(top, '$CP "$@"; $CP a /dev/full', () =>
-      makeCopy(repo, { source: user, target, at, exclude: [] }),
-    );
-    await expect(making).rejects.toMatchObject({
-      name: 'FilesFailure',
-      message: expect.stringContaining('the disk is full'),
-    });
-    expect(readdirSync(dirname(target))).toEqual([]);
   });
 
   test('clears a draft that a program is still writing to', async () => {

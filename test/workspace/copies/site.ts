@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import {
+  existsSync,
   lstatSync,
   mkdirSync,
   mkdtempSync,
@@ -10,11 +11,12 @@ import {
   realpathSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { makeCopy } from '../../../src/workspace/copies/copy.js';
 import { removeTree } from '../../../src/workspace/copies/tree.js';
 import { Repository } from '../../../src/workspace/snapshots/repository.js';
 import { takeSnapshot } from '../../../src/workspace/snapshots/snapshot.js';
+import { eventually } from '../../support/eventually.js';
 
 const SETTINGS = {
   'user.name': 'Ada',
@@ -62,6 +64,13 @@ export function contents(folder: string, prefix = ''): Record<string, string> {
     if (entry.isDirectory()) Object.assign(found, contents(folder, path));
   }
   return found;
+}
+
+/** Waits until a draft of the copy has these files. */
+export function drafted(target: string, ...names: string[]) {
+  const parent = dirname(target);
+  const hasAll = (draft) => names.every((name) => existsSync(join(parent, draft, 'tree', name)));
+  return eventually(() => expect(readdirSync(parent).some(hasAll)).toBe(true));
 }
 
 const tops: string[] = [];
