@@ -1,17 +1,19 @@
 // Brings the commits that were made in a copy to another folder, as new branches.
 import { createReadStream } from 'node:fs';
-import { mkdir, mkdtemp, readdir, realpath, rm, symlink } from 'node:fs/promises';
+import { lchown, lstat, mkdir, mkdtemp, readdir, realpath, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import type { Readable } from 'node:stream';
 import type { Branch } from '../../core/view/files.js';
 import { syncFolder, writeAtomic } from '../../platform/atomic-file.js';
-import { entryAt, realPath } from '../sandbox/paths.js';
+import { entryAt, realPath, within } from '../sandbox/paths.js';
 import { FilesFailure } from '../snapshots/change.js';
 import { git, type GitOptions } from '../snapshots/git.js';
 import type { Repository } from '../snapshots/repository.js';
 import { linesOf, locateGit, OBJECT_ID, type Ref, tipsOf } from './git-directory.js';
 import { type GitView, openView } from './git-view.js';
 import { findNotes, readNotes } from './notes.js';
+import { unlessDamaged } from './own-git.js';
 
 const HEADS = 'refs/heads/';
 const COMMITS_SHOWN = 20;
@@ -80,7 +82,7 @@ export async function addBranches(
     const tips = here.map(({ tip }) => tip);
     const present = await commitsAmong(pair, tips);
     const lost = here.find(({ tip }) => !present.has(tip));
-    if (lost) throw new FilesFailure(`The copy no longer has the commit ${lost.tip} of ${lost.name}.`);
+    if (lost) throw new FilesFailure(`the copy no longer has the commit ${lost.tip} of ${lost.name}.`);
     await bringObjects(pair, tips);
     for (const branch of here) made.set(branch, await createBranch(pair.theirs, branch));
   });
@@ -104,14 +106,19 @@ async function forEachPair(folders: Folders, work: (pair: Pair) => Promise<void>
     if (!from || !to) continue;
     const scratch = await mkdtemp(join(tmpdir(), 'belay-branches-'));
     try {
-      const [ours, theirs] = [
-        await openView(join(scratch, 'a'), from),
-        await openView(join(scratch, 'b'), to),
-      ];
+      // What a model did to the copy's git directory must not keep its files from being applied.
+      const ours = await openView(join(scratch, 'copy'), from).catch(unlessDamaged);
+      if (!ours) continue;
+      const theirs = await openView(join(scratch, 'target'), to);
       const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: join(ours.dir, 'objects'), GIT_ALLOW_PROTOCOL: '' };
       const both: Pair['both'] = (args, options) =>
         git(theirs.dir, args, { ...options, env: { ...env, ...options?.env } });
       await work({ folder, inherited, ours, theirs, both });
+    } catch (error) {
+      const why = error instanceof Error ? error.message : String(error);
+      throw new FilesFailure(`The copy's commits cannot be brought to ${join(target, folder)}: ${why}`, {
+        cause: error,
+      });
     } finally {
       await rm(scratch, { recursive: true, force: true });
     }
@@ -167,10 +174,7 @@ async function bringObjects(pair: Pair, tips: string[]): Promise<void> {
   const folder = await folderIn(theirs, 'objects/pack');
   // Git sees a pack once it has its index.
   for (const name of [pack, pack.replace(/pack$/, 'idx')]) {
-    await writeAtomic(join(folder, name), createReadStream(join(packs, name)), {
-      exclusive: true,
-      mode: 0o444,
-    });
+    await addFile(theirs, join(folder, name), createReadStream(join(packs, name)), 0o444);
     if (!entryAt(join(theirs.dir, 'objects/pack', name)))
       await symlink(join(packs, name), join(theirs.dir, 'objects/pack', name));
   }
@@ -178,12 +182,31 @@ async function bringObjects(pair: Pair, tips: string[]): Promise<void> {
 }
 
 /** A folder of the target's git directory to write in. It is made if need be, and never reached through a link. */
-async function folderIn({ original }: GitView, path: string): Promise<string> {
-  const folder = join(original.common, path);
-  if (realPath(folder) !== folder)
-    throw new FilesFailure(`No branch can be added, because the way to ${folder} leads through a link.`);
-  await mkdir(folder, { recursive: true });
+async function folderIn(view: GitView, path: string): Promise<string> {
+  const folder = join(view.original.common, path);
+  if (realPath(folder) !== folder) throw new FilesFailure(`the way to ${folder} leads through a link.`);
+  const first = await mkdir(folder, { recursive: true });
+  for (let made = folder; first !== undefined && within(first, made); made = dirname(made))
+    await giveToOwner(view, made);
   return folder;
+}
+
+/** False if there is such a file already. */
+async function addFile(
+  view: GitView,
+  file: string,
+  content: string | Readable,
+  mode: number,
+): Promise<boolean> {
+  const isNew = await writeAtomic(file, content, { exclusive: true, mode });
+  if (isNew) await giveToOwner(view, file);
+  return isNew;
+}
+
+/** A worker that runs as root must leave nothing that the user cannot remove. */
+async function giveToOwner({ original }: GitView, path: string): Promise<void> {
+  const { uid, gid } = await lstat(original.common);
+  if (process.getuid?.() === 0) await lchown(path, uid, gid).catch(() => undefined);
 }
 
 async function createBranch(view: GitView, { name: wanted, tip }: Branch): Promise<string> {
@@ -212,7 +235,7 @@ async function createRef(view: GitView, ref: string, tip: string): Promise<boole
   }
   // Git would take a lock, and a kill would leave that in the user's way.
   await folderIn(view, dirname(ref));
-  return writeAtomic(join(view.original.common, ref), `${tip}\n`, { exclusive: true, mode: 0o666 });
+  return addFile(view, join(view.original.common, ref), `${tip}\n`, 0o666);
 }
 
 /**

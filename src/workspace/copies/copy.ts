@@ -5,13 +5,13 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, realpath, rename } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { hasCode, isOutOfSpace } from '../../platform/error-code.js';
+import { hasCode } from '../../platform/error-code.js';
 import { realPath, within } from '../sandbox/paths.js';
 import { FilesFailure, type RawPath } from '../snapshots/change.js';
 import type { Repository } from '../snapshots/repository.js';
 import { fillDraft, treeIn } from './draft.js';
 import { besideCopy, findNotes, notesFolder } from './notes.js';
-import { removeTree } from './tree.js';
+import { isDiskFull, removeTree } from './tree.js';
 
 interface CopyRequest {
   /** A root: the user's, or another copy. */
@@ -35,8 +35,7 @@ export async function makeCopy(repo: Repository, request: CopyRequest): Promise<
   underWay.set(target, making);
   await making.catch((error: unknown) => {
     const message = error instanceof Error ? error.message : String(error);
-    const isFull = isOutOfSpace(error) || /No space left|quota exceeded/i.test(message);
-    const why = isFull
+    const why = isDiskFull(error)
       ? 'the disk is full. Free some space, or set BELAY_WORK_DIR to another disk.'
       : message;
     throw new FilesFailure(`${source} could not be copied to ${target}: ${why}`, { cause: error });

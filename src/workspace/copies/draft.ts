@@ -16,7 +16,14 @@ import {
 } from '../snapshots/snapshot.js';
 import { locateGit, type Origin, readRefs, tipsOf } from './git-directory.js';
 import { findNotes, type Notes, writeNotes } from './notes.js';
-import { adoptRepository, type Copied, copyGitDirectory, mayBeGit, withPlainConfig } from './own-git.js';
+import {
+  adoptRepository,
+  type Copied,
+  copyGitDirectory,
+  mayBeGit,
+  unlessDamaged,
+  withPlainConfig,
+} from './own-git.js';
 import { allEnded, changedSince, copyAttributes, copyTree, findIn, isPresent, markTime } from './tree.js';
 
 /** What says that a merge, a rebase or the like is under way. */
@@ -85,7 +92,7 @@ export async function fillDraft(repo: Repository, draft: string, order: Order): 
       if (folder !== '.' || !wanted.git) return before;
       await setHead(repo, dir, (gitMoved ? found : await seen).git, wanted.git);
       return wanted.git.commit === null ? before : [...before, wanted.git.commit];
-    });
+    }).catch(unlessDamaged);
     const inherited = earlier ? earlier.repositories.find((one) => one.folder === folder)?.inherited : tips;
     repositories.push({ folder, inherited: inherited ?? [] });
   }

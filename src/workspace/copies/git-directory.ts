@@ -113,15 +113,16 @@ export interface Refs {
 
 /** For a git directory with a plain config. It reads no object, so a missing one does no harm. */
 export async function readRefs(gitDir: string): Promise<Refs> {
-  const ask = async (...args: string[]): Promise<string[]> =>
-    linesOf(
-      (await git(gitDir, args, { accepts: (code) => args[0] !== 'for-each-ref' || code === 0 })).output,
-    );
-  const [rows, [current], [head]] = await Promise.all([
-    ask('for-each-ref', '--format=%(objectname) %(refname)'),
-    ask('symbolic-ref', '--quiet', 'HEAD'),
-    ask('rev-parse', '--quiet', '--verify', 'HEAD'),
-  ]);
+  // Refs whose objects are elsewhere are listed too.
+  const env = { GIT_REF_PARANOIA: '1' };
+  const ask = async (args: string[], accepts?: () => boolean): Promise<string[]> =>
+    linesOf((await git(gitDir, args, { env, accepts })).output);
+  const rows = await ask(['for-each-ref', '--format=%(objectname) %(refname)']);
+  const [current] = await ask(['symbolic-ref', '--quiet', 'HEAD'], () => true);
+  const head =
+    current === undefined
+      ? (await ask(['rev-parse', '--quiet', '--verify', 'HEAD'], () => true))[0]
+      : rows.find((row) => row.endsWith(` ${current}`))?.split(' ')[0];
   const refs = rows.map((row) => row.split(' ')).map(([tip = '', name = '']) => ({ name, tip }));
   return { refs, current, head };
 }

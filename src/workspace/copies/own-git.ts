@@ -3,7 +3,7 @@ import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/
 import { basename, join, relative, resolve } from 'node:path';
 import { entryAt, realPath, within } from '../sandbox/paths.js';
 import { pathOnDisk, pathText, type RawPath, toRawPath } from '../snapshots/change.js';
-import { git } from '../snapshots/git.js';
+import { git, GitFailure } from '../snapshots/git.js';
 import {
   copyRegular,
   type GitDirectory,
@@ -15,7 +15,16 @@ import {
   textOf,
   writePlainConfig,
 } from './git-directory.js';
-import { copyAttributes, copyEntries, copyTree, findIn, isPresent, namesIn, removeTree } from './tree.js';
+import {
+  copyAttributes,
+  copyEntries,
+  copyTree,
+  findIn,
+  isDiskFull,
+  isPresent,
+  namesIn,
+  removeTree,
+} from './tree.js';
 
 /** What a linked worktree has in common with its main repository, apart from the objects. */
 const SHARED =
@@ -111,10 +120,8 @@ async function cutLoose(origin: Origin, original: GitDirectory, dir: string, cop
     if (own !== common && settings.has('core.bare'))
       await configure(file, '--replace-all', 'core.bare', 'false');
   }
-  const allowed = lenders.filter(
-    (path) => isInside(origin, path) || !(origin.isCopy || within(origin.root, path)),
-  );
-  if (allowed.length > 0) await takeBorrowed(dir, allowed);
+  const allowed = lenders.filter((path) => !origin.hidden.some((hidden) => within(hidden, path)));
+  if (allowed.length > 0 && !origin.isCopy) await takeBorrowed(dir, allowed).catch(unlessDamaged);
   copied.set(own, dir);
   for (const path of await modulesIn(dir, 'modules')) {
     const module = join(own, path);
@@ -159,7 +166,7 @@ async function takeBorrowed(dir: string, lenders: string[]): Promise<void> {
 }
 
 async function configure(file: string, ...args: string[]): Promise<void> {
-  await git('/dev/null', ['config', '--file', file, ...args]);
+  await git('/dev/null', ['config', '--file', file, ...args]).catch(unlessDamaged);
 }
 
 /** Lets git work on a draft's git directory while its config, which may name programs to run, is out of the way. */
@@ -169,8 +176,15 @@ export async function withPlainConfig<T>(dir: string, work: () => Promise<T>): P
   const [settings, exists] = [await settingsIn(config), entryAt(config) !== undefined];
   if (exists) await rename(config, aside);
   await writePlainConfig(config, settings);
-  const result = await work();
-  await rm(config);
-  if (exists) await rename(aside, config);
-  return result;
+  try {
+    return await work();
+  } finally {
+    await rm(config);
+    if (exists) await rename(aside, config);
+  }
+}
+
+/** A repository that git cannot read is copied as it is. */
+export function unlessDamaged(error: unknown): undefined {
+  if (!(error instanceof GitFailure) || isDiskFull(error)) throw error;
 }

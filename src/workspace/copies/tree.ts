@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { chmod, lchown, lstat, mkdir, readdir, utimes, writeFile } from 'node:fs/promises';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isOutOfSpace } from '../../platform/error-code.js';
 import { FilesFailure, pathOnDisk, pathText, type RawPath } from '../snapshots/change.js';
 
 const CP = process.platform === 'darwin' ? 'cp -cfpPR' : 'cp -af --reflink=auto';
@@ -29,6 +30,11 @@ async function run(
   ]);
   if (child.signalCode) throw new FilesFailure(`${program} was ended by ${child.signalCode}.`);
   return { output, complaint, code: child.exitCode };
+}
+
+/** As Node says it, or a program. */
+export function isDiskFull(error: unknown): boolean {
+  return isOutOfSpace(error) || /No space left|Out of diskspace|quota exceeded/i.test(String(error));
 }
 
 /** Waits for all, so that nothing is still writing when a failure is cleared up. */

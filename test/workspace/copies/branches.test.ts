@@ -113,11 +113,12 @@ test.each([
   ['a clone that borrows objects', '--shared origin'],
 ])('%s takes them, with its remote out of reach', async (_, how) => {
   const { world, user, copy, list, add } = await copied(
-    `repo origin; (cd origin; mkdir deep; save deep/a; save first); git clone -q ${how} user`,
+    `repo origin; (cd origin; mkdir deep; save deep/a; save first); git clone -q ${how} user
+     git -C user branch old; git -C user pack-refs --all`,
   );
-  sh(copy, 'save mine');
+  sh(copy, 'save mine; git branch -f old');
   sh(world, 'mv origin away');
-  expect(await add(await list())).toMatchObject([{ name: 'belay/run', count: 1 }]);
+  expect(names(await add(await list()))).toEqual(['belay/run', 'belay/run-old']);
   sh(world, 'mv away origin');
   expect(sh(user, 'git fsck; git show belay/run:mine belay/run:deep/a')).toBe('mine\ndeep/a');
 });

@@ -226,6 +226,14 @@ describe('the repositories in a copy', () => {
       expect(sh(join(target, folder), `git cat-file -e ${secret} || echo absent`)).toBe('absent');
   });
 
+  test('may be damaged', async () => {
+    const { copy } = await site(`
+      repo user; cd user; repo a; echo junk > a/.git/packed-refs; echo /nowhere > a/.git/objects/info/alternates`);
+    expect(sh(await copy(), 'cat a/first a/.git/packed-refs; git -C a config core.bare')).toBe(
+      'first\njunk\nfalse',
+    );
+  });
+
   test('follow no way out of another copy', async () => {
     const { world, copy } = await site('repo private; (cd private; save plans); repo user');
     const [first, tip] = [await copy(), sh(world, 'git -C private rev-parse HEAD')];

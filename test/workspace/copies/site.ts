@@ -70,7 +70,7 @@ export function contents(folder: string, prefix = ''): Record<string, string> {
 export function drafted(target: string, ...names: string[]) {
   const parent = dirname(target);
   const hasAll = (draft) => names.every((name) => existsSync(join(parent, draft, 'tree', name)));
-  return eventually(() => expect(readdirSync(parent).some(hasAll)).toBe(true));
+  return eventually('the draft', () => existsSync(parent) && readdirSync(parent).some(hasAll));
 }
 
 const tops: string[] = [];
