@@ -48,7 +48,7 @@ test('unreadable files fail no copy, and closed folders no removal', async () =>
   const { top, user, place } = await site(`
     repo user; cd user; mkdir closed fixed; touch closed/a fixed/b secret; chmod 0 closed secret; chmod 555 fixed .`);
   const isRoot = process.getuid?.() === 0;
-  if (isRoot) sh(top, `chown -R 65534 . ${folder}`);
+  if (isRoot) sh(top, `chown -R 65534 .; chmod -R a+rX ${folder}`);
   const run = (...args) =>
     execFileSync(process.execPath, [program, ...args], isRoot ? { uid: 65534, cwd: top } : {});
   const target = place();
