@@ -11,6 +11,7 @@ import {
   linesOf,
   locateGit,
   type Origin,
+  readRefs,
   settingsIn,
   textOf,
   writePlainConfig,
@@ -71,7 +72,23 @@ export async function copyGitDirectory(
   if (packedAt() !== before && entryAt(join(to, 'objects'))?.isDirectory())
     await copyEntries(join(common, 'objects'), ['pack'], join(to, 'objects'));
   await cutLoose(origin, { own, common }, to, copied);
+  if (own !== common && entryAt(join(own, 'reftable'))) await takeTableHead(own, to).catch(unlessDamaged);
   await copyAttributes(own, to);
+}
+
+/** Where refs are kept in reftables, a linked worktree's HEAD is in a table of its own, which only git can read. */
+async function takeTableHead(own: string, dir: string): Promise<void> {
+  const [table, aside] = [join(dir, 'reftable'), join(dir, 'reftable.lock')];
+  await withPlainConfig(dir, async () => {
+    await rename(table, aside);
+    await copyRegular(join(own, 'reftable'), table);
+    const { current, head } = await readRefs(dir).finally(async () => {
+      await removeTree(table);
+      await rename(aside, table);
+    });
+    if (current !== undefined) await git(dir, ['symbolic-ref', 'HEAD', current]);
+    else if (head !== undefined) await git(dir, ['update-ref', '--no-deref', 'HEAD', head]);
+  });
 }
 
 /** Mends the `.git` that came with a folder below the root, and gives its git directory. One that leads astray is removed. */
