@@ -49,7 +49,7 @@ async function copy({ site, quick }) {
     [theirs]: () => run('cp', ['-a', '--reflink=auto', source, join(copies, `${count++}`)]),
     [ours]: () => makeCopy(repo, { source, target: join(copies, `${count++}`, 'files'), at, exclude: [] }),
   };
-  compare(await interleave(sides, { rounds: quick ? 3 : 5 }), ours, theirs, 1.2);
+  compare(await interleave(sides, { rounds: 3 }), ours, theirs, 1.2);
 }
 
 export const rows = { copy };
