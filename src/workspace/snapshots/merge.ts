@@ -128,17 +128,20 @@ export async function compose(
   const composed: (FileChange & { collided?: true })[] = [];
   for (const { path, before: first, after, edits } of histories.values()) {
     let before = first;
-    let collided = false;
+    let collision: Change | undefined;
     for (const edit of edits) {
       // Takes the run's work so far out of the user's version. Colliding lines count as the run's, to hide none.
       const lines = edit.before ? 'incoming' : undefined;
       const merge = await mergeChange(repo, edit.after, { before: edit.before, after: before }, lines);
-      collided ||= merge.collided;
+      if (merge.collided) collision = edit;
       if (merge.version !== undefined) before = merge.version;
       // Nothing of the run's work is left in a file that the user has deleted, or made anew.
       else if (!edit.before || !edit.after) before = edit.after;
     }
-    if (!isSameVersion(before, after)) composed.push({ path, before, after, ...(collided && { collided }) });
+    // A run that took its own work back may have taken the user's with it.
+    if (collision && isSameVersion(before, after)) before = collision.after;
+    if (isSameVersion(before, after)) continue;
+    composed.push(collision ? { path, before, after, collided: true } : { path, before, after });
   }
   return composed.sort((one, other) => (one.path < other.path ? -1 : 1));
 }

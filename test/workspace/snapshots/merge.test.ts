@@ -38,6 +38,7 @@ test.each([
   ['the same line, and another', [[lines('abcdefg'), lines('Abcdefg')], [lines('UbcVefg'), lines('UbcVefG')]], lines('abcVefg'), true],
   ['a binary file', [['\u00001', '\u00002'], ['\u0000U', '\u00003']], '\u00001', true],
   ['a file that the run added', [[none, lines('abc')], [lines('abU'), lines('AbU')]], none, true],
+  ['a file that the run added and deleted', [[none, 'R'], ['U', none]], 'U', true],
   ['a deletion', [['1', '2'], [none, '3']], none, true],
   ['a file made anew', [['1', none], ['U', '3']], 'U', true],
 ])("leaves out the user's edit between two calls: %s", async (_, calls, before, collided) => {
