@@ -29,6 +29,7 @@ export async function writeChanges(
     dryRun,
     intent: intentOf(site, call.name),
     keepFolder: toRawPath(site.prefix),
+    owner: site.owner,
   };
   if (dryRun) return carry(site.repo, place.dir, changes, options);
   const calls = new OpenCalls(site, place);

@@ -1,33 +1,15 @@
-// Reads and writes many blobs without a process for each.
+// Hashes and reads many blobs without a process for each.
 import { webcrypto } from 'node:crypto';
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { deflate } from 'node:zlib';
-import { syncFolder, writeAtomic } from '../../platform/atomic-file.js';
 import { FilesFailure } from './change.js';
 import type { Repository } from './repository.js';
 
 const BATCH_BYTES = 16 * 1024 * 1024;
 const BATCH_BLOBS = 1000;
 
-function asObject(content: Buffer): Buffer<ArrayBuffer> {
-  return Buffer.concat([Buffer.from(`blob ${content.length}\0`), content]);
-}
-
+/** In the thread pool, since a file may be large. */
 export async function hashBlob(content: Buffer): Promise<string> {
-  return Buffer.from(await webcrypto.subtle.digest('SHA-1', asObject(content))).toString('hex');
-}
-
-/** As a loose object, which has reached the disk when this returns: it may soon be the only copy. */
-export async function storeBlob(repo: Repository, content: Buffer): Promise<string> {
-  const oid = await hashBlob(content);
-  const folder = join(repo.dir, 'objects', oid.slice(0, 2));
-  await mkdir(folder, { recursive: true });
-  const packed = await promisify(deflate)(asObject(content), { level: 1 });
-  await writeAtomic(join(folder, oid.slice(2)), packed, { mode: 0o444 });
-  await syncFolder(folder);
-  return oid;
+  const object = Buffer.concat([Buffer.from(`blob ${content.length}\0`), content]);
+  return Buffer.from(await webcrypto.subtle.digest('SHA-1', object)).toString('hex');
 }
 
 /** Has no entry for a blob that the repository lacks. */

@@ -1,6 +1,6 @@
 // Works out what carrying changes into a folder would write there, and changes nothing in it.
 import { z } from 'zod';
-import { blobSizes, storeBlob } from './blobs.js';
+import { blobSizes } from './blobs.js';
 import {
   blobsOf,
   type FileChange,
@@ -83,7 +83,7 @@ export async function planCarry(
     const clears = stats?.isDirectory() ? await foldersToClear(folder, path, isGoing) : [];
     if (!clears) return false;
 
-    if (before && content && !stored.has(before.oid)) await storeBlob(repo, content);
+    if (before && content && !stored.has(before.oid)) await repo.writeBlob(content);
     const merge = await mergeChange(repo, before, change, onConflict === 'mark' ? 'marked' : undefined);
     const overwrites = merge.collided && onConflict === 'overwrite';
     const after = overwrites ? replaceVersion(before, change.after) : merge.version;

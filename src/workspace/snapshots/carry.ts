@@ -7,6 +7,7 @@ import { withBlobs } from './blobs.js';
 import { type Carried, Intent } from './carry-intent.js';
 import { foldName, type OnConflict, type Plan, planCarry, type Write } from './carry-plan.js';
 import {
+  blobsOf,
   type FileChange,
   FilesFailure,
   isSameVersion,
@@ -32,6 +33,8 @@ export interface CarryOptions {
   intent: string;
   /** A folder inside that stays though it is emptied, such as a workspace below its root. */
   keepFolder?: RawPath;
+  /** Pins both versions of each written file for this owner, so that pruning another can't take the way back. */
+  owner?: string;
 }
 
 interface Operation {
@@ -89,7 +92,7 @@ function resultOf({ writes, conflicts }: Plan, onConflict: OnConflict): Carried 
 async function goForward(
   operation: Operation,
   changes: FileChange[],
-  { onConflict, keepFolder }: CarryOptions,
+  { onConflict, keepFolder, owner }: CarryOptions,
 ): Promise<Carried> {
   const { repo, folder, intent } = operation;
   for (let round = 1; ; round++) {
@@ -103,6 +106,7 @@ async function goForward(
       await rollBack(operation);
       return result;
     }
+    if (owner !== undefined) await pin(repo, owner, blobsOf(writes));
     await intent.plan(made, writes);
     const changed = await makeWrites(operation, writes, () => intent.beginWrite());
     if (changed === undefined) {
@@ -116,6 +120,11 @@ async function goForward(
     }
     if (round === MAX_ROUNDS) throw keepsChanging(folder, changed);
   }
+}
+
+/** In parts, since a function takes only so many arguments. */
+async function pin(repo: Repository, owner: string, oids: string[]): Promise<void> {
+  while (oids.length > 0) await repo.keep(owner, ...oids.splice(0, 10_000));
 }
 
 /** Takes out what was written by the same merge, so that an edit made since then stays. */

@@ -1,6 +1,6 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { storeBlob, withBlobs } from './blobs.js';
+import { withBlobs } from './blobs.js';
 import { type FileChange, type FileVersion, isSameVersion, type RawPath } from './change.js';
 import { git } from './git.js';
 import type { Repository } from './repository.js';
@@ -72,35 +72,33 @@ export async function mergeChange(
   const merged = await mergeText(repo, { current, before, after }, lines);
   const collided = !before || (merged?.collided ?? true);
   if (!merged || (collided && !lines)) return { collided };
-  return { collided, version: withContent(await storeBlob(repo, merged.text)) };
+  return { collided, version: withContent(await repo.writeBlob(merged.text)) };
 }
 
 /** Gives nothing unless all the versions are text. */
-async function mergeText(
+function mergeText(
   repo: Repository,
   versions: Record<'current' | 'before' | 'after', Version>,
   lines: keyof typeof COLLIDING_LINES | undefined,
 ): Promise<{ text: Buffer; collided: boolean } | undefined> {
-  const cwd = await mkdtemp(join(repo.dir, 'merge-'));
-  const run = (options: string[]): ReturnType<typeof git> =>
+  const run = (cwd: string, options: string[]): ReturnType<typeof git> =>
     git(repo.dir, ['merge-file', '--stdout', ...options, 'current', 'before', 'after'], {
       cwd,
       // It counts the conflicts, up to 127.
       accepts: (code) => code >= 0 && code <= 127,
     });
-  try {
+  return repo.withScratch(async (cwd) => {
     await writeFile(join(cwd, 'before'), '');
     const files = Object.entries(versions).flatMap(([name, file]) => (file ? { name, oid: file.oid } : []));
     for await (const [{ name }, content] of withBlobs(repo, files)) {
       if (content.length > MAX_TEXT_BYTES || content.includes(0)) return undefined;
       await writeFile(join(cwd, name), content);
     }
-    const { output, code } = await run(COLLIDING_LINES.marked);
-    const text = code > 0 && lines === 'incoming' ? (await run(COLLIDING_LINES.incoming)).output : output;
+    const { output, code } = await run(cwd, COLLIDING_LINES.marked);
+    const text =
+      code > 0 && lines === 'incoming' ? (await run(cwd, COLLIDING_LINES.incoming)).output : output;
     return { text, collided: code > 0 };
-  } finally {
-    await rm(cwd, { recursive: true, force: true });
-  }
+  });
 }
 
 /**

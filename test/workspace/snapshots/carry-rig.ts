@@ -1,7 +1,6 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { storeBlob } from '../../../src/workspace/snapshots/blobs.js';
 import { carry } from '../../../src/workspace/snapshots/carry.js';
 import { pathOnDisk } from '../../../src/workspace/snapshots/change.js';
 import { regularFile } from '../../../src/workspace/snapshots/merge.js';
@@ -55,8 +54,8 @@ export async function openRig() {
   async function versionOf(entry?: Entry) {
     if (entry === undefined) return null;
     const spec = typeof entry === 'string' ? { text: entry, bits: 0o644 } : entry;
-    if ('link' in spec) return { mode: '120000', oid: await storeBlob(repo, Buffer.from(spec.link)) };
-    return regularFile(await storeBlob(repo, Buffer.from(spec.text, 'latin1')), spec.bits);
+    if ('link' in spec) return { mode: '120000', oid: await repo.writeBlob(Buffer.from(spec.link)) };
+    return regularFile(await repo.writeBlob(Buffer.from(spec.text, 'latin1')), spec.bits);
   }
 
   async function changesOf(before: Tree, after: Tree) {

@@ -153,6 +153,16 @@ test('a dry run gives the same answer, and changes and records nothing', async (
   expect(await scene.carry(changes, 'skip')).toEqual(foreseen);
 });
 
+test("an overwritten file can be brought back after another run's snapshots are pruned", async () => {
+  const scene = rig.scene({ f: 'only here' });
+  const result = await scene.carry(await rig.changesOf({ f: '1' }, { f: '2' }), 'overwrite', {
+    owner: 'one',
+  });
+  await rig.repo.release('another');
+  await undo(scene, result);
+  expect(scene.read()).toEqual({ f: 'only here' });
+});
+
 test('a finished operation gives its result again, whatever the user has done since', async () => {
   const scene = rig.scene({ f: '1' });
   const changes = await rig.changesOf({ f: '1' }, { f: '2' });
