@@ -10,7 +10,7 @@ import { checked } from '../../platform/store/records.js';
 import { makeCopy, removeCopy } from '../../workspace/copies/copy.js';
 import { fingerprint } from '../../workspace/copies/inspect.js';
 import { FilesFailure, pathText } from '../../workspace/snapshots/change.js';
-import { forgetFolder } from '../../workspace/snapshots/snapshot.js';
+import { forgetFolder, seedFolder } from '../../workspace/snapshots/snapshot.js';
 import { OpenCalls } from './open-calls.js';
 import { recordAt, START } from './records.js';
 import { copyDirIn, type Place, type Site, snapshotOf, UNSHARED } from './site.js';
@@ -52,6 +52,7 @@ export async function fillCopy(
   const { repo, exclude } = site;
   const target = copyDirIn(site.dir, step?.name);
   await makeCopy(repo, { source, target, at, exclude });
+  await repo.locked(() => seedFolder(repo, target, at));
   if (!step) await repo.locked(() => new OpenCalls(site, site.copy).begin(at));
   await noteProtected(site, step, { exclusive: true });
   return target;

@@ -27,9 +27,6 @@ export interface LeftOut {
   why: 'ignored' | 'too_large' | 'unreadable';
 }
 
-/** What to go on from: the folder's own state, or a snapshot of the folder that it is a copy of. */
-export type Start = Pick<FolderState, 'tree' | 'exclude' | 'absent' | 'modeBits'> & Partial<FolderState>;
-
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 const DAMAGED_INDEX = /index file|index version|index entry|index uses|bad signature/;
 const MAX_FAILURES = 8;
@@ -56,7 +53,7 @@ export class FolderIndex implements ScanTarget {
     readonly repo: Repository,
     readonly folder: string,
     readonly exclude: RawPath[],
-    private readonly start: Start | undefined,
+    private readonly start: FolderState | undefined,
   ) {
     this.dir = repo.dirFor(folder);
     this.index = join(this.dir, this.name);

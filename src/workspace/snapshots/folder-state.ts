@@ -19,8 +19,8 @@ export const modeBitsSchema = z.object({
 const folderStateSchema = z.object({
   folder: z.string(),
   snapshot: z.string(),
-  /** The name of the index file, which holds the files of `tree`. */
-  index: z.string(),
+  /** The name of the index file, which holds the files of `tree`. A new copy has none yet. */
+  index: z.string().optional(),
   tree: z.string(),
   exclude: paths,
   absent: paths,

@@ -75,6 +75,10 @@ export function distrustFolder(folder: string): void {
   workspaces.add(folder);
 }
 
+export function forgetDistrust(folder: string): void {
+  workspaces.delete(folder);
+}
+
 /** The system's own git comes first, for the sake of a process that has not been told of any workspace. */
 export function findGitProgram(): string | undefined {
   const entries = (process.env.PATH ?? '').split(delimiter).filter((entry) => isAbsolute(entry));

@@ -13,8 +13,8 @@ import {
   toRawPath,
 } from './change.js';
 import { FolderIndex, type LeftOut } from './folder-index.js';
-import { modeBitsSchema, readFolderState, remember } from './folder-state.js';
-import { distrustFolder, excluding } from './git.js';
+import { modeBitsSchema, readFolderState, remember, writeFolderState } from './folder-state.js';
+import { distrustFolder, excluding, forgetDistrust, makeGitDir } from './git.js';
 import { fileVersion, LIMITS, lookInto, megabytes, usualBits } from './held-files.js';
 import { readTree, writeTree } from './objects.js';
 import type { Repository } from './repository.js';
@@ -42,7 +42,7 @@ export type Snapshot = Pick<Stored, 'tree' | 'leftOut' | 'git'>;
 interface SnapshotOptions {
   /** Files and folders that are never looked at. */
   exclude: RawPath[];
-  /** For the first snapshot of a copy: one of its source. What that holds is held here too, even if it is ignored. */
+  /** Calls `seedFolder` with this snapshot first. */
   like?: string;
 }
 
@@ -56,12 +56,11 @@ export async function takeSnapshot(
     throw new FilesFailure(`The folder ${folder} does not exist.`);
   });
   distrustFolder(real);
+  if (options.like) await seedFolder(repo, real, options.like);
   const exclude = [...new Set(options.exclude.map((path) => path.replace(/\/$/, '')))]
     .filter(isPlainPath)
     .sort();
-  const start =
-    readFolderState(repo.dirFor(real)) ?? (options.like ? await readStored(repo, options.like) : undefined);
-  const index = new FolderIndex(repo, real, exclude, start);
+  const index = new FolderIndex(repo, real, exclude, readFolderState(repo.dirFor(real)));
   const { tree, leftOut, absent, modeBits } = await index.update();
   const git = await readGitState(index);
   const about = JSON.stringify({ leftOut, exclude, absent, modeBits, git } satisfies z.infer<
@@ -74,6 +73,16 @@ export async function takeSnapshot(
   ]);
   index.commit({ snapshot, tree, absent, modeBits });
   return snapshot;
+}
+
+/** For a new copy: its snapshots go on from one of its source, and so hold what that holds even if it is ignored. */
+export async function seedFolder(repo: Repository, copy: string, snapshot: string): Promise<void> {
+  const folder = await realpath(copy);
+  const dir = repo.dirFor(folder);
+  if (readFolderState(dir)) return;
+  const { tree, exclude, absent, modeBits } = await readStored(repo, snapshot);
+  makeGitDir(dir, { flush: true });
+  writeFolderState(dir, { folder, snapshot, tree, exclude, absent, modeBits, recent: [], answers: {} });
 }
 
 async function readGitState({ repo, folder, exclude, answers }: ScanTarget): Promise<Snapshot['git']> {
@@ -190,8 +199,10 @@ export async function saveFile(repo: Repository, folder: string, path: RawPath):
   }
 }
 
-/** Drops the index of a folder that is gone, or is about to be made anew. Its snapshots stay. */
+/** Drops the index of a copy that is gone, or is about to be made anew. Its snapshots stay. */
 export async function forgetFolder(repo: Repository, folder: string): Promise<void> {
   const parent = await realpath(dirname(folder)).catch(() => dirname(folder));
-  await repo.forget(repo.dirFor(await realpath(folder).catch(() => join(parent, basename(folder)))));
+  const real = await realpath(folder).catch(() => join(parent, basename(folder)));
+  forgetDistrust(real);
+  await repo.forget(repo.dirFor(real));
 }

@@ -7,7 +7,7 @@ import {
   forgetFolder,
   readSnapshot,
   saveFile,
-  takeSnapshot,
+  seedFolder,
 } from '../../../src/workspace/snapshots/snapshot.js';
 import { COMMIT, inProcess, makeRig } from './snapshot-rig.js';
 
@@ -169,7 +169,8 @@ describe('what a snapshot leaves out', () => {
     await take();
     sh('echo a > .gitignore; cp -a . ../copy');
     const [like, copy] = [await take(), join(base, 'copy')];
-    expect(await takeSnapshot(repo, copy, { exclude: [], like })).toBe(like);
+    await seedFolder(repo, copy, like);
+    expect(await take([], copy)).toBe(like);
     await forgetFolder(repo, copy);
     const unseeded = await take([], copy);
     expect(unseeded).not.toBe(like);
