@@ -1,5 +1,6 @@
 // How changed files are shown. A file's name is the run's text, and may hold anything.
 import type { Changes, GitChange } from '../core/api/files.js';
+import type { EventOf } from '../core/view/events.js';
 import type { Branch, ChangedFile, ChangesSubject } from '../core/view/files.js';
 import { inert, inertJson } from '../platform/inert-text.js';
 import type { Context } from './context.js';
@@ -18,6 +19,11 @@ export function fileName(path: string): string {
 export function someNames(paths: string[], count = paths.length): string {
   const named = paths.slice(0, NAMED_IN_A_LINE);
   return named.map(fileName).join(', ') + (count > named.length ? ` and ${count - named.length} more` : '');
+}
+
+/** What a call did. It names no file if it only committed, staged or switched branches. */
+export function changedText({ paths, count }: EventOf<'files.changed'>): string {
+  return `changed ${count === 0 ? "git's HEAD or index" : someNames(paths, count)}`;
 }
 
 /** A heading with one path a line below it. No lines if there is no path. */

@@ -36,12 +36,24 @@ export async function filesReport(context: Context, run: RunView): Promise<Line[
 
 function changeLines(context: Context, run: RunView, files: FilesView, changes: Changes): Line[] {
   const { items, total, git, leftOut, escaped } = changes;
-  const where = files.isolated ? (files.unapplied ? ' in its own copy' : ', now applied to your folder') : '';
+  const where = files.unapplied
+    ? ' in its own copy'
+    : files.isolated && !files.restored
+      ? ', now applied to your folder'
+      : '';
   const unrecorded = leftOut.filter(({ why }) => why !== 'ignored').map(({ path }) => path);
   const branches =
     files.branches.length > 0 ? [`New branches: ${oneLine(files.branches.join(', '), 1000)}`] : [];
   const cautions = [...(files.isolated ? [] : gitLines(context, run.id, git)), ...escapedLines(escaped)];
-  if (total.files === 0) return [...coloured(undefined, branches), ...coloured('yellow', cautions)];
+  // In a copy, only a call that commits, stages or switches branches leaves something to apply and touches no file.
+  const commits =
+    run.endedAt !== null && files.unapplied && files.touched.length === 0
+      ? [
+          `The run changed no file. To see any commits in its copy: ${context.hint('apply', [run.id], ['--dry-run'])}`,
+        ]
+      : [];
+  if (total.files === 0)
+    return [...coloured(undefined, [...branches, ...commits]), ...coloured('yellow', cautions)];
   return [
     ...coloured(undefined, [
       `The run changed ${totalText(total)}${where}:`,

@@ -72,6 +72,12 @@ describe('an ending', () => {
     expect((await report(files, {}, run)).split(': ').at(-1)).toBe(command);
   });
 
+  test('leads to the commits of a copy in which no file changed', async () => {
+    expect(await report({ isolated: true, unapplied: true, touched: [] }, nothing)).toContain(
+      'belay apply r --dry-run',
+    );
+  });
+
   test('names what escaped from a copy', async () => {
     expect(await report({ isolated: true }, { ...nothing, escaped: ['b'] })).toMatch(
       /your own folder.*\n {2}b$/,

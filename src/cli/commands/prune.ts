@@ -26,7 +26,7 @@ export function pruneCommand(belay: Command, context: Context): void {
         `Spared ${plural(spared.length, 'run')} with changes that were never applied. --force removes those too.`,
         'yellow',
       );
-      for (const id of spared) print(`  ${context.hint('diff', [id], ['--stat'])}`);
+      for (const id of spared) print(`  ${context.hint('apply', [id], ['--dry-run'])}`);
     });
 }
 

@@ -1,7 +1,7 @@
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { money } from '../describe-cost.js';
-import { someNames } from '../describe-files.js';
+import { changedText } from '../describe-files.js';
 import { elapsed, type Line, planOrigin, progressOf, stepLines } from '../describe-run.js';
 import { note, paint } from '../output.js';
 import { clip, oneLine, width } from '../text.js';
@@ -110,8 +110,7 @@ type Doings = Map<string, string>;
 function noteDoing(doings: Doings, event: RunEvent): void {
   if ('agent' in event) doings.set(event.agent, conversationText(event));
   else if (event.type === 'step.repairing') doings.set(event.step, `mending: ${event.error.message}`);
-  else if (event.type === 'files.changed' && event.step !== null)
-    doings.set(event.step, `changed ${someNames(event.paths, event.count)}`);
+  else if (event.type === 'files.changed' && event.step !== null) doings.set(event.step, changedText(event));
   else if (event.type === 'step.started') doings.delete(event.step);
   else if (event.type === 'plan.reconsidered') doings.set('@planner', doubtText(event));
   else if (PLANNING_ENDS.has(event.type))

@@ -72,9 +72,10 @@ export function turningPoint(event: RunEvent): string | undefined {
     case 'files.warning':
       return `warning: ${event.message}`;
     case 'files.changed':
-      if (!event.escaped) return undefined;
+      if (!event.escaped || event.count === 0) return undefined;
       return `warning: ${someNames(event.paths, event.count)} changed in your own folder, during a call outside the sandbox`;
     case 'files.applied': {
+      if (event.count === 0 && event.branches.length === 0) return undefined;
       const branches = event.branches.length > 0 ? `; new branches: ${event.branches.join(', ')}` : '';
       return `Applied to your folder: ${someNames(event.paths, event.count) || 'no file'}${branches}`;
     }

@@ -1,6 +1,6 @@
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
-import { someNames } from '../describe-files.js';
+import { changedText, someNames } from '../describe-files.js';
 import { planOrigin } from '../describe-run.js';
 import { note } from '../output.js';
 import { byWhom, oneLine, plural } from '../text.js';
@@ -63,7 +63,7 @@ function eventLine(event: RunEvent, starts: Map<string, number>): string | undef
     case 'files.opened':
       return event.isolated ? 'The run works in a private copy' : undefined;
     case 'files.changed':
-      return `${event.step ?? 'The run'}: changed ${someNames(event.paths, event.count)}`;
+      return `${event.step ?? 'The run'}: ${changedText(event)}`;
     case 'run.restored':
       return `${event.undo ? 'Restore undone' : 'Restored'}${byWhom(event.by)}: ${someNames(event.paths, event.count)}`;
     case 'undo.started':
