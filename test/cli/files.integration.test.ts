@@ -80,6 +80,20 @@ test('a run lists its changes, which are printed, restored around a later edit, 
   );
 });
 
+test('staged work that a run has lost is told of, and can be staged again', async () => {
+  const { git, put, run } = project('reset', {
+    steps: [bash('reset', 'git reset -q --hard', { sandbox: false })],
+  });
+  put('a.txt', 'staged\n');
+  git('add', 'a.txt');
+  expect((await belay(`${run} --snapshots`)).stderr).toContain(
+    'belay diff reset --staged | git apply --cached',
+  );
+  put('../reset.patch', (await belay('diff reset --staged')).stdout);
+  git('apply', '--cached', '../reset.patch');
+  expect(git('show', ':a.txt')).toBe('staged\n');
+});
+
 test('a goal that the config isolates is sent back from its gate, and then applied by --yes', async () => {
   const { read } = project('goal');
   const waiting = await belay('run --goal Greet --strategy direct --id goal --workspace goal');
