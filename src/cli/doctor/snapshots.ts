@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { promisify } from 'node:util';
 import { workDirOf } from '../../workspace/sandbox/protected.js';
+import { git } from '../../workspace/snapshots/git.js';
 import { whyNoSnapshots } from '../../workspace/snapshots/root.js';
 import type { Check, Finding } from './finding.js';
 
@@ -13,20 +12,20 @@ export const snapshotsCheck: Check = {
   name: 'snapshots',
   fix: 'Check that git runs, and that each workspace can be read.',
   async run({ config, home, env }) {
-    const printed = await promisify(execFile)('git', ['--version'], { env }).then(
-      ({ stdout }) => stdout,
+    const printed = await git(home, ['--version']).then(
+      ({ output }) => output.toString(),
       () => '',
     );
-    const git = gitFinding(printed);
-    if (git.status !== 'ok') return [git];
+    const found = gitFinding(printed);
+    if (found.status !== 'ok') return [found];
     const findings: Finding[] = [
-      { status: 'ok', message: `${git.message}; kept in ${workDirOf(home, env)}` },
+      { status: 'ok', message: `${found.message}; kept in ${workDirOf(home, env)}` },
     ];
     for (const workspace of config.workspaces.filter((dir) => existsSync(dir))) {
       const why = await whyNoSnapshots(workspace);
       if (why === undefined) continue;
-      const fix = 'Work in a project\'s own folder, and list that in "workspaces".';
-      findings.push({ status: 'warning', message: `Runs in ${workspace} have no snapshots. ${why}`, fix });
+      const fix = 'List the folders of your projects in "workspaces".';
+      findings.push({ status: 'warning', message: `${why} Runs there have no snapshots.`, fix });
     }
     return findings;
   },

@@ -61,8 +61,7 @@ function foldersIn(dir: string, copy?: MountedCopy): string[] {
     .map(({ name }) => join(dir, name));
 }
 
-/** Empty for anything but a regular file. */
-export function textOf(file: string, copy?: MountedCopy): string {
+function textOf(file: string, copy?: MountedCopy): string {
   const real = onDisk(realPath(file, copy), copy);
   return entryAt(real)?.isFile() ? readFileSync(real, 'utf8').trim() : '';
 }

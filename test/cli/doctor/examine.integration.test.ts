@@ -38,7 +38,7 @@ test('every fault is named, with how to mend it', async () => {
     ['settings', 'failed', expect.stringContaining('gone is not a folder')],
     ['settings', 'warning', expect.stringContaining('CI_TOKEN is not set')],
     ['temporal', 'failed', expect.stringContaining('is not the Temporal CLI')],
-    ['snapshots', 'warning', expect.stringContaining('Runs in / have no snapshots')],
+    ['snapshots', 'warning', expect.stringContaining('The workspace / is a home folder')],
     ['tools', 'failed', expect.stringContaining('gone.mjs does not exist')],
     ['tools', 'failed', expect.stringContaining('mcp.dead')],
     ['flows', 'failed', expect.stringContaining('bad.yaml:1:')],

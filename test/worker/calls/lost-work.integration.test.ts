@@ -101,3 +101,11 @@ within(
 within('without the sandbox the question also leads with the loss', { files }, async (rig) => {
   expect(await edited(rig)('git checkout .')).toBe(work('theirs.txt'));
 });
+
+within("a submodule's own changes and branches count", { files, sandbox: true }, async (rig) => {
+  const add = 'git -c protocol.file.allow=always submodule -q add "$PWD" sub';
+  const loses = edited(rig, `${add}; cd sub; git branch old; echo two >theirs.txt; touch .env`);
+  expect(await loses('git -C sub checkout .')).toBe(work('sub/theirs.txt'));
+  expect(await loses('git -C sub clean -fX')).toBe(work('sub/.env'));
+  expect(await loses('git -C sub branch -D old new')).toBe('This may discard the branch old.');
+});
