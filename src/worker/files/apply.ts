@@ -1,7 +1,8 @@
 // What an isolated run's copy holds for the user's folder, and how it gets there.
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
-import type { Applied } from '../../core/api/files.js';
+import { type Applied, appliedSchema } from '../../core/api/files.js';
 import { canonical } from '../../core/json.js';
 import type { Review } from '../../core/run/files/contract.js';
 import { branchSchema } from '../../core/view/files.js';
@@ -34,18 +35,20 @@ export type Pending = z.infer<typeof pendingSchema>;
 
 /** By its hash, so that an approval applies what was shown whatever has happened to the copy since. */
 const PENDING = recordAt('pending', pendingSchema);
-const APPLIED = recordAt('applied', z.object({ throughMs: z.number() }));
+/** The latest apply. */
+const APPLIED = recordAt(
+  'applied',
+  z.object({ throughMs: z.number(), name: z.string(), applied: appliedSchema }),
+);
 
 /** All that has happened in the copy since it was last applied, edits by hand included. Undefined if nothing has. */
-export async function sumUp(
-  site: Site,
-  name: string,
-): Promise<{ pending: Pending; hash: string } | undefined> {
+export async function sumUp(site: Site): Promise<{ pending: Pending; hash: string } | undefined> {
   const { repo, bucket, copy, folder, run } = site;
   if (site.elsewhere) throw new FilesFailure(UNSHARED);
   return repo.locked(async () => {
     const isMade = existsSync(copy.dir);
     const calls = new OpenCalls(site, copy);
+    const name = `look ${randomUUID()}`;
     if (isMade) await calls.open({ name, step: null, by: 'command', untilMs: Date.now() + 60_000 });
     for (const open of isMade ? calls.own() : []) await calls.close(open);
     const sinceMs = (await APPLIED.read(bucket))?.throughMs ?? 0;
@@ -88,7 +91,11 @@ export function applyPending(
 ): Promise<Applied> {
   const { repo, bucket, copy, folder } = site;
   const { changes, throughMs } = pending;
+  if (site.elsewhere) return Promise.reject(new FilesFailure(UNSHARED));
   return repo.locked(async () => {
+    // The copy, which its branches come from, may be gone by the time that a second attempt has the lock.
+    const earlier = await APPLIED.read(bucket);
+    if (!dryRun && earlier?.name === name) return earlier.applied;
     await loadBlobs(site, await readChangeRecords(bucket), blobsOf(changes));
     const writing = { name, step: null, by: 'apply' as const, onConflict: 'abort' as const, dryRun };
     const between = { copy: copy.dir, target: folder.dir };
@@ -105,16 +112,26 @@ export function applyPending(
     const ignored = shownPaths(site, pending.ignored);
     if (conflicts.length > 0) return { applied: [], conflicts: all(conflicts), branches: [], ignored };
     const branches = dryRun ? pending.branches : await addBranches(repo, between, pending.branches);
-    if (!dryRun) await APPLIED.write(bucket, { throughMs });
-    return { applied: all(written.map(({ path }) => path)), conflicts: [], branches, ignored };
+    const applied = { applied: all(written.map(({ path }) => path)), conflicts: [], branches, ignored };
+    if (!dryRun) await APPLIED.write(bucket, { throughMs, name, applied });
+    return applied;
   });
 }
 
 /** A copy that holds nothing but what was applied is of no more use. A retry makes it again. */
 export async function dropAppliedCopy(site: Site, { ignored, snapshot }: Pending): Promise<void> {
   const { repo, copy } = site;
-  if (ignored.length > 0 || !existsSync(copy.dir)) return;
-  if ((await repo.locked(() => snapshotOf(site, copy.dir))) === snapshot) await dropCopy(site, copy.dir);
+  if (ignored.length > 0) return;
+  const isSpent = (): Promise<boolean> =>
+    existsSync(copy.dir)
+      ? snapshotOf(site, copy.dir).then((now) => now === snapshot)
+      : Promise.resolve(false);
+  // Another attempt may remove it under this one's snapshot, and the changes are applied either way.
+  const spent = await repo.locked(isSpent).catch((error: unknown) => {
+    if (existsSync(copy.dir) && !(error instanceof FilesFailure)) throw error;
+    return false;
+  });
+  if (spent) await dropCopy(site, copy.dir);
 }
 
 /** What the gate shows. */

@@ -11,7 +11,7 @@ import { makeCopy, removeCopy } from '../../workspace/copies/copy.js';
 import { fingerprint } from '../../workspace/copies/inspect.js';
 import { FilesFailure, pathText } from '../../workspace/snapshots/change.js';
 import { forgetFolder, seedFolder } from '../../workspace/snapshots/snapshot.js';
-import { OpenCalls } from './open-calls.js';
+import { OpenCalls, startingSnapshot } from './open-calls.js';
 import { recordAt, START } from './records.js';
 import { copyDirIn, type Place, type Site, snapshotOf, UNSHARED } from './site.js';
 
@@ -24,6 +24,8 @@ export const STEP_COPY = recordAt(
     takingIn: z.string().optional(),
     /** The files in which that left conflict markers. */
     marked: z.array(z.string()).optional(),
+    /** What the merge that took it in has to tell the agent. Made again, it must not merge instead. */
+    conflict: z.object({ position: z.string(), message: z.string() }).optional(),
   }),
 );
 
@@ -79,7 +81,7 @@ async function baseOf(site: Site, { name, like }: StepCopy): Promise<string> {
   if (known) return known.base;
   let base = like === undefined ? undefined : (await STEP_COPY.read(bucket, like))?.base;
   if (site.run.files?.copy && !existsSync(copy.dir)) base ??= await runCopySnapshot(site);
-  base ??= await repo.locked(() => snapshotOf(site, site.run.files?.copy ? copy.dir : folder.dir));
+  base ??= await repo.locked(() => startingSnapshot(site, site.run.files?.copy ? copy : folder));
   return (await STEP_COPY.create(bucket, { base }, name)).base;
 }
 

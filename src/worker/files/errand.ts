@@ -27,6 +27,9 @@ import { recordAt } from './records.js';
 import { restoreFiles } from './restore.js';
 import { type FilesDeps, pathsOf, type Site, siteOf } from './site.js';
 
+/** The API gives up much sooner, unless it dies. The rest is for clocks that differ. */
+const STALE_MS = 300_000;
+
 const requestSchema = z.object({
   run: z.object({
     id: z.string(),
@@ -46,6 +49,7 @@ const requestSchema = z.object({
   /** The run's last execution, and the number of its last event. */
   execution: z.string(),
   seq: z.int(),
+  askedAtMs: z.number(),
 });
 export type ErrandRequest = z.infer<typeof requestSchema>;
 
@@ -60,7 +64,7 @@ export const ERRAND = recordAt('errands', requestSchema);
 export const ERRAND_ANSWER = recordAt('answers', answerSchema);
 /** Written by the worker as it begins, or by the API as it gives up waiting. The first decides whether it is done. */
 export const ERRAND_CLAIM = recordAt('claims', z.object({ by: z.enum(['worker', 'api']) }));
-const APPLYING = recordAt('applying', z.object({ hash: z.string() }));
+const APPLYING = recordAt('applying', z.object({ hash: z.string().optional() }));
 const LATE_EVENT = recordAt('events', z.object({ errand: z.string(), event: runEventSchema }));
 
 /** The events that errands have added after an execution's end. A retry makes them the run's own. */
@@ -76,7 +80,8 @@ export async function runErrand(deps: FilesDeps, errand: Errand): Promise<number
   const bucket = deps.store.run(errand.run);
   const request = await ERRAND.read(bucket, id);
   if (!request || (await ERRAND_ANSWER.read(bucket, id))) return 0;
-  if ((await ERRAND_CLAIM.create(bucket, { by: 'worker' }, id)).by !== 'worker') return 0;
+  const by = Date.now() < request.askedAtMs + STALE_MS ? 'worker' : 'api';
+  if ((await ERRAND_CLAIM.create(bucket, { by }, id)).by !== 'worker') return 0;
   const answer = await answerTo(deps, id, request).catch((error: unknown): ErrandAnswer => {
     if (error instanceof RequestError || error instanceof FilesFailure) return { refused: error.message };
     if (!(error instanceof CallFailure)) throw error;
@@ -105,9 +110,8 @@ async function answerTo(deps: FilesDeps, id: string, request: ErrandRequest): Pr
   }
 
   if (!task.force) await checkProtected(site, undefined);
-  const hash = (await APPLYING.read(site.bucket, id))?.hash ?? (await sumUp(site, `look ${id}`))?.hash;
+  const { hash } = await APPLYING.once(site.bucket, id, async () => ({ hash: (await sumUp(site))?.hash }));
   if (hash === undefined) return { applied: { applied: [], conflicts: [], branches: [], ignored: [] } };
-  await APPLYING.write(site.bucket, { hash }, id);
   const pending = await readPending(site, hash);
   const applied = await applyPending(site, pending, { name, dryRun: task.dryRun });
   if (task.dryRun || applied.conflicts.length > 0) return { applied };

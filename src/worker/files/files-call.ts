@@ -17,13 +17,14 @@ import {
 } from './apply.js';
 import { checkProtected, fillCopy } from './copies.js';
 import { changedBy } from './describe.js';
+import { startingSnapshot } from './open-calls.js';
 import { ORIGIN, readChangeRecords, recordAt, START } from './records.js';
-import { asCallFailure, copyDirIn, type FilesDeps, pathsOf, type Site, siteOf, snapshotOf } from './site.js';
+import { asCallFailure, copyDirIn, type FilesDeps, pathsOf, type Site, siteOf, UNSHARED } from './site.js';
 import { endStepCopy, mergeStepCopy } from './step-copy.js';
 
 const touchedSchema = z.object({ paths: z.array(z.string()), count: z.int() });
 
-/** The answers of merges and applies, which remove the copy that a second attempt would need. */
+/** The answer of a merge, which removes the copy that a second attempt would need. */
 const MERGED = recordAt(
   'merged',
   z.object({
@@ -31,7 +32,6 @@ const MERGED = recordAt(
     warnings: z.array(z.string()).optional(),
   }),
 );
-const DELIVERED = recordAt('delivered', z.object({ touched: touchedSchema, branches: z.array(z.string()) }));
 
 /** A merge or an apply is short and all or nothing, so even a call that is being stopped is seen through. */
 export function makeFilesCall(deps: FilesDeps, call: Sent<FilesCall>): Promise<Outcome<'files'>> {
@@ -54,9 +54,7 @@ async function act(site: Site, call: FilesCall): Promise<FilesOutcome> {
     case 'merge': {
       if (!copy) return { kind: 'passed' };
       const name = `${copy.name} ${position}`;
-      const traces: Traces =
-        (await MERGED.read(site.bucket, name)) ??
-        (await MERGED.create(site.bucket, await mergeStepCopy(site, call, copy), name));
+      const traces: Traces = await MERGED.once(site.bucket, name, () => mergeStepCopy(site, call, copy));
       await endStepCopy(site, copy, { merged: true });
       return { kind: 'passed', traces };
     }
@@ -73,10 +71,11 @@ async function act(site: Site, call: FilesCall): Promise<FilesOutcome> {
 /** A fork's copy is made at once, while its parent's is still there to be copied. */
 async function openFiles(site: Site, from: FilesSpec['from']): Promise<void> {
   const { repo, bucket, folder, owner, deps } = site;
+  if (from && site.elsewhere) throw new CallFailure('files_failed', UNSHARED);
   const start =
     (await START.read(bucket)) ??
     (await repo.locked(async () => {
-      const snapshot = from?.snapshot ?? (await snapshotOf(site, folder.dir));
+      const snapshot = from?.snapshot ?? (await startingSnapshot(site, folder));
       await repo.keep(owner, snapshot);
       const { leftOut } = await readSnapshot(repo, snapshot);
       const surprisesFirst = leftOut.toSorted(
@@ -104,7 +103,7 @@ async function takenOver(site: Site): Promise<Traces> {
 
 async function review(site: Site, position: string): Promise<FilesOutcome> {
   await checkProtected(site, undefined);
-  const found = await sumUp(site, `review ${position}`);
+  const found = await sumUp(site);
   if (!found) return { kind: 'reviewed', review: null };
   const { pending, hash } = found;
   // Changes that have come to nothing are dealt with by applying them.
@@ -115,18 +114,10 @@ async function review(site: Site, position: string): Promise<FilesOutcome> {
 
 async function deliver(site: Site, position: string, hash: string, pending: Pending): Promise<FilesOutcome> {
   const name = `apply ${hash} ${position}`;
-  let delivered = await DELIVERED.read(site.bucket, name);
-  if (!delivered) {
-    const { applied, conflicts, branches } = await applyPending(site, pending, { name });
-    if (conflicts.length > 0)
-      return { kind: 'reviewed', review: await reviewOf(site, hash, pending, conflicts) };
-    const touched = { paths: applied.slice(0, LISTED_PATHS), count: applied.length };
-    delivered = await DELIVERED.create(
-      site.bucket,
-      { touched, branches: branches.map((branch) => branch.name) },
-      name,
-    );
-  }
+  const { applied, conflicts, branches } = await applyPending(site, pending, { name });
+  if (conflicts.length > 0)
+    return { kind: 'reviewed', review: await reviewOf(site, hash, pending, conflicts) };
   await dropAppliedCopy(site, pending);
-  return { kind: 'applied', ...delivered };
+  const touched = { paths: applied.slice(0, LISTED_PATHS), count: applied.length };
+  return { kind: 'applied', touched, branches: branches.map((branch) => branch.name) };
 }

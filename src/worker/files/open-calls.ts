@@ -6,9 +6,11 @@ import { z } from 'zod';
 import { canonical } from '../../core/json.js';
 import { writeAtomic } from '../../platform/atomic-file.js';
 import { checked } from '../../platform/store/records.js';
+import { carry } from '../../workspace/snapshots/carry.js';
 import {
   type FileChange,
   fileChangeSchema,
+  FilesFailure,
   isSameVersion,
   pathOnDisk,
   pathText,
@@ -16,7 +18,7 @@ import {
 } from '../../workspace/snapshots/change.js';
 import { changesBetween, readSnapshot, saveFile } from '../../workspace/snapshots/snapshot.js';
 import { type ChangeRecord, readChangeRecord, timedChangeSchema, writeChangeRecord } from './records.js';
-import { type Place, type Site, snapshotOf } from './site.js';
+import { intentOf, type Place, type Site, snapshotOf } from './site.js';
 
 /** What a command leaves in the background has about a second to finish. */
 const AFTER_END_MS = 2000;
@@ -31,6 +33,10 @@ const openCallSchema = z.object({
   untilMs: z.number(),
   /** It writes these and no others, and no snapshot is needed to tell what it did. */
   paths: z.array(z.string()).optional(),
+  /** What a merge, an apply or a restore is to write. It is open only while its worker holds the lock. */
+  carrying: z
+    .object({ changes: z.array(fileChangeSchema), onConflict: z.enum(['abort', 'skip', 'overwrite']) })
+    .optional(),
   /** A file tool's one path as it was, ignored or not. */
   saved: fileChangeSchema.shape.before.optional(),
   /** It can write only below this folder, whose name ends in a slash. */
@@ -49,7 +55,7 @@ const listSchema = z.object({
 });
 
 type OpenCall = z.infer<typeof openCallSchema>;
-export type Opening = Pick<OpenCall, 'name' | 'step' | 'by' | 'untilMs' | 'paths' | 'within' | 'line'>;
+export type Opening = Omit<OpenCall, 'run' | 'owner' | 'saved' | 'before' | 'after' | 'changes'>;
 
 /** One place's list. It is read and used under the repository's lock. */
 export class OpenCalls {
@@ -79,7 +85,7 @@ export class OpenCalls {
   /** The other runs that may be writing here now. */
   others(): string[] {
     const writing = this.list.open.filter(
-      ({ after, untilMs }) => after === undefined && untilMs > Date.now(),
+      ({ after, carrying, untilMs }) => after === undefined && !carrying && untilMs > Date.now(),
     );
     return [...new Set(writing.filter(({ owner }) => owner !== this.site.owner).map(({ run }) => run))];
   }
@@ -91,13 +97,37 @@ export class OpenCalls {
     await this.save();
   }
 
-  /** Does nothing if the call is open already. */
+  /**
+   * Finishes the merge, apply or restore that a dead worker has left half done, whichever run's it is. So nobody
+   * builds on half of one, changes are recorded in the order in which they were made, and a terminated run leaves none.
+   */
+  async finishInterrupted(): Promise<void> {
+    const { repo, deps } = this.site;
+    for (const call of this.list.open) {
+      if (!call.carrying || call.after !== undefined) continue;
+      const { changes, onConflict } = call.carrying;
+      const intent = intentOf({ deps, owner: call.owner }, call.name);
+      const { written } = await carry(repo, this.place.dir, changes, { onConflict, intent }).catch(
+        (error: unknown) => {
+          if (error instanceof FilesFailure) return { written: [] };
+          throw error;
+        },
+      );
+      if (written.length > 0) await this.end(call, written);
+      // Its own next attempt meets the conflict or the failure again, and reports it.
+      else this.list.open = this.list.open.filter((other) => other !== call);
+      await this.save();
+    }
+  }
+
+  /** Does nothing if the call is open already, or if an earlier attempt has recorded it. */
   async open(opening: Opening): Promise<void> {
-    if (this.has(opening.name)) return;
-    const { run, owner, repo } = this.site;
+    const { run, owner, repo, bucket } = this.site;
+    await this.finishInterrupted();
+    if (this.has(opening.name) || (await readChangeRecord(bucket, opening.name))) return;
     const call: OpenCall = { ...opening, run: run.id, owner, changes: [] };
     // Nobody else works in a copy, so with no call open its latest snapshot will do.
-    const needsOwn = this.place.kind === 'folder' && !call.paths;
+    const needsOwn = this.place.kind === 'folder' && call.by !== 'tool';
     if (needsOwn || this.list.open.length > 0) await this.look(call);
     if (!call.paths) call.before = this.list.latest;
     const [path] = call.by === 'tool' ? (call.paths ?? []) : [];
@@ -116,12 +146,11 @@ export class OpenCalls {
     { written, endedAtMs }: { written?: FileChange[]; endedAtMs?: number } = {},
   ): Promise<ChangeRecord | undefined> {
     const { bucket, repo } = this.site;
+    if (!written) await this.finishInterrupted();
     const call = this.find(name);
     if (!call) return readChangeRecord(bucket, name);
     if (call.after === undefined) {
-      const exact = written ?? (await this.toolChange(call));
-      call.after = await this.look(call, endedAtMs);
-      call.changes.push(...exact.map((change) => ({ ...change, atMs: this.list.atMs + 0.5 })));
+      await this.end(call, written ?? (await this.toolChange(call)), endedAtMs);
       if (call.changes.length > 0) await this.save();
     }
     const { step, by, changes, before, after: snapshot } = call;
@@ -144,6 +173,11 @@ export class OpenCalls {
     return this.list.open.find((call) => call.name === name && call.owner === this.site.owner);
   }
 
+  private async end(call: OpenCall, exact: FileChange[], endedAtMs?: number): Promise<void> {
+    call.after = await this.look(call, endedAtMs);
+    call.changes = [...call.changes, ...exact.map((change) => ({ ...change, atMs: this.list.atMs + 0.5 }))];
+  }
+
   private async toolChange({ paths: [path] = [], saved: before }: OpenCall): Promise<FileChange[]> {
     if (path === undefined || before === undefined) return [];
     const after = await saveFile(this.site.repo, this.place.dir, path);
@@ -157,6 +191,9 @@ export class OpenCalls {
     const { latest, atMs: sinceMs } = list;
     const now = await snapshotOf(this.site, place.dir);
     const open = list.open.filter(({ after, untilMs }) => after === undefined && untilMs > sinceMs);
+    // This run may be pruned before the others' calls are closed.
+    for (const owner of new Set([caller, ...open].map((call) => call.owner)))
+      if (owner !== this.site.owner) await this.site.repo.keep(owner, now);
     const matters = place.kind === 'copy' || open.some(({ paths }) => !paths);
     const changes =
       latest && latest !== now && matters ? await changesBetween(this.site.repo, latest, now) : [];
@@ -195,6 +232,12 @@ export class OpenCalls {
   private save(): Promise<void> {
     return writeList(this.place.calls, this.list);
   }
+}
+
+/** A snapshot of a place, for a run or a step to begin from. The caller holds the repository's lock. */
+export async function startingSnapshot(site: Site, place: Place): Promise<string> {
+  await new OpenCalls(site, place).finishInterrupted();
+  return snapshotOf(site, place.dir);
 }
 
 /** Of several commands that ran at once, those whose lines name the file, if any do. */

@@ -55,16 +55,29 @@ export function recordAt<T extends object>(
   write(bucket: Bucket, value: T, name?: string): Promise<void>;
   /** The first writer wins, and all get its value. */
   create(bucket: Bucket, value: T, name?: string): Promise<T>;
+  /** Creates it from `work` unless it is there. Work that fails beside an attempt that has succeeded gets that value. */
+  once(bucket: Bucket, name: string, work: () => Promise<T>): Promise<T>;
   remove(bucket: Bucket, name?: string): Promise<void>;
 } {
   const keyOf = (name?: string): string => `files/${key}${name === undefined ? '' : `/${digest(name)}`}`;
   const read = (bucket: Bucket, name?: string): Promise<T | undefined> =>
     readRecord(bucket, keyOf(name), schema);
+  const create = async (bucket: Bucket, value: T, name?: string): Promise<T> =>
+    (await bucket.create(keyOf(name), recordText(value))) ? value : ((await read(bucket, name)) ?? value);
   return {
     read,
+    create,
+    once: async (bucket, name, work) =>
+      (await read(bucket, name)) ??
+      work().then(
+        (value) => create(bucket, value, name),
+        async (error: unknown) => {
+          const found = await read(bucket, name);
+          if (found) return found;
+          throw error;
+        },
+      ),
     write: (bucket, value, name) => bucket.write(keyOf(name), recordText(value)),
-    create: async (bucket, value, name) =>
-      (await bucket.create(keyOf(name), recordText(value))) ? value : ((await read(bucket, name)) ?? value),
     remove: (bucket, name) => bucket.remove(keyOf(name)),
   };
 }

@@ -5,7 +5,14 @@ import { RequestError } from '../../core/api/request-error.js';
 import { type RawPath, reversed } from '../../workspace/snapshots/change.js';
 import { among, gitChangeOf, shownPaths } from './describe.js';
 import { OpenCalls } from './open-calls.js';
-import { type ChangeRecord, netChanges, readChangeRecords, recordAt, selectRecords } from './records.js';
+import {
+  type ChangeRecord,
+  netChanges,
+  readChangeRecord,
+  readChangeRecords,
+  recordAt,
+  selectRecords,
+} from './records.js';
 import type { Site } from './site.js';
 import { writeChanges } from './write.js';
 
@@ -36,7 +43,8 @@ export function restoreFiles(site: Site, asked: Restoring): Promise<Restored & {
   const { name, execution, dryRun, force, undo } = asked;
   return repo.locked(async () => {
     const calls = new OpenCalls(site, folder);
-    const [writer] = calls.has(name) ? [] : calls.others();
+    const hasBegun = calls.has(name) || (await readChangeRecord(bucket, name)) !== undefined;
+    const [writer] = hasBegun ? [] : calls.others();
     if (writer !== undefined) throw busy(writer);
     // A terminated run may have left a call open.
     for (const open of calls.own()) if (open !== name) await calls.close(open);

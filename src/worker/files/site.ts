@@ -74,8 +74,17 @@ export function pathsOf(
   return {
     repository: join(workDir, 'snapshots', digest(repository)),
     calls: join(workDir, 'calls', `${digest(repository)}.json`),
-    dir: join(workDir, 'runs', digest(owner)),
+    dir: runDirOf(workDir, owner),
   };
+}
+
+function runDirOf(workDir: string, owner: string): string {
+  return join(workDir, 'runs', digest(owner));
+}
+
+/** The file in which `carry` keeps the plan of one operation. */
+export function intentOf({ deps, owner }: Pick<Site, 'deps' | 'owner'>, name: string): string {
+  return join(runDirOf(deps.workDir, owner), 'intents', digest(name));
 }
 
 /** The run's copy or, by its name, a step's. Each has a parent folder to itself. */

@@ -10,8 +10,8 @@ import { changesBetween } from '../../workspace/snapshots/snapshot.js';
 import { checkProtected, dropCopy, noteProtected, runPlace, STEP_COPY } from './copies.js';
 import { changedBy, shownPaths } from './describe.js';
 import { removeChangeRecord, writeChangeRecord } from './records.js';
-import { copyDirIn, type Site, snapshotOf, UNSHARED } from './site.js';
-import { intentOf, writeChanges } from './write.js';
+import { copyDirIn, intentOf, type Site, snapshotOf, UNSHARED } from './site.js';
+import { writeChanges } from './write.js';
 
 const MARKER = /^(<{7}|>{7})( |\r?$)/gm;
 
@@ -23,14 +23,17 @@ export async function mergeStepCopy(
 ): Promise<Traces> {
   const { repo, bucket, run } = site;
   const dir = copyDirIn(site.dir, copy.name);
-  const kept = await STEP_COPY.read(bucket, copy.name);
-  if (kept && site.elsewhere) throw new CallFailure('files_failed', UNSHARED);
-  if (!kept || !existsSync(dir)) return {};
-  const { takingIn: interrupted } = kept;
-  if (interrupted) return repo.locked(() => takeIn(site, copy, kept.base, interrupted));
-  await checkProtected(site, copy);
+  const begun = await STEP_COPY.read(bucket, copy.name);
+  if (begun && site.elsewhere) throw new CallFailure('files_failed', UNSHARED);
+  if (!begun || !existsSync(dir)) return {};
   const place = await runPlace(site);
   return repo.locked(async () => {
+    // Another attempt may have had the lock first.
+    const kept = await STEP_COPY.read(bucket, copy.name);
+    if (!kept || !existsSync(dir)) return {};
+    if (kept.conflict?.position === position) throw new CallFailure('conflict', kept.conflict.message);
+    if (kept.takingIn) return takeIn(site, copy, { position, base: kept.base, theirs: kept.takingIn });
+    await checkProtected(site, copy);
     const snapshot = await snapshotOf(site, dir);
     const changes = await changesBetween(repo, kept.base, snapshot);
     await checkResolved(
@@ -47,7 +50,7 @@ export async function mergeStepCopy(
     if (conflicts.length > 0) {
       const takingIn = await snapshotOf(site, place.dir);
       await STEP_COPY.write(bucket, { ...kept, takingIn }, copy.name);
-      return takeIn(site, copy, kept.base, takingIn, conflicts);
+      return takeIn(site, copy, { position, base: kept.base, theirs: takingIn, met: conflicts });
     }
     const between = { copy: dir, target: place.dir };
     const made = await addBranches(
@@ -72,9 +75,7 @@ export async function mergeStepCopy(
 async function takeIn(
   site: Site,
   copy: StepCopy,
-  base: string,
-  theirs: string,
-  met: RawPath[] = [],
+  { position, base, theirs, met = [] }: { position: string; base: string; theirs: string; met?: RawPath[] },
 ): Promise<never> {
   const { repo, bucket } = site;
   const options = {
@@ -88,7 +89,6 @@ async function takeIn(
   const marked = conflicts.filter(isWritten);
   const others = [...new Set([...conflicts, ...met])].filter((path) => !marked.includes(path));
   await noteProtected(site, copy);
-  await STEP_COPY.write(bucket, { base: theirs, marked }, copy.name);
   const list = (paths: RawPath[]): string => shownPaths(site, paths).join(', ');
   const message = [
     'Others have changed the same files as you. Their work is now merged into your folder, and yours is not yet in theirs.',
@@ -96,8 +96,11 @@ async function takeIn(
       `These have conflict markers. Resolve them, and keep what both sides meant: ${list(marked)}`,
     others.length > 0 &&
       `These could not be merged, so they are as you left them, and will replace what the others made: ${list(others)}`,
-  ];
-  throw new CallFailure('conflict', message.filter(Boolean).join('\n'));
+  ]
+    .filter(Boolean)
+    .join('\n');
+  await STEP_COPY.write(bucket, { base: theirs, marked, conflict: { position, message } }, copy.name);
+  throw new CallFailure('conflict', message);
 }
 
 /** A file may have such lines of its own, so only more of them than before count. */

@@ -1,13 +1,8 @@
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { digest } from '../../platform/store/store.js';
 import { carry } from '../../workspace/snapshots/carry.js';
 import { type FileChange, FilesFailure, type RawPath, toRawPath } from '../../workspace/snapshots/change.js';
 import { OpenCalls, type Opening } from './open-calls.js';
 import type { ChangeRecord } from './records.js';
-import type { Place, Site } from './site.js';
-
-const LONGEST_MS = 3_600_000;
+import { intentOf, type Place, type Site } from './site.js';
 
 interface Writing extends Pick<Opening, 'name' | 'step' | 'by'> {
   onConflict: 'abort' | 'skip' | 'overwrite';
@@ -33,16 +28,11 @@ export async function writeChanges(
   };
   if (dryRun) return carry(site.repo, place.dir, changes, options);
   const calls = new OpenCalls(site, place);
-  await calls.open({ ...call, paths: changes.map(({ path }) => path), untilMs: Date.now() + LONGEST_MS });
+  const paths = changes.map(({ path }) => path);
+  await calls.open({ ...call, paths, carrying: { changes, onConflict }, untilMs: Number.MAX_SAFE_INTEGER });
   const result = await carry(site.repo, place.dir, changes, options).catch(async (error: unknown) => {
     if (error instanceof FilesFailure) await calls.close(call.name, { written: [] });
     throw error;
   });
   return { ...result, record: await calls.close(call.name, result) };
-}
-
-/** The file in which `carry` keeps the plan of one operation. */
-export function intentOf({ dir }: Site, name: string): string {
-  mkdirSync(join(dir, 'intents'), { recursive: true, mode: 0o700 });
-  return join(dir, 'intents', digest(name));
 }

@@ -139,7 +139,11 @@ async function send(
       grant: '',
       files: { snapshots: 'wanted' as const, copy },
     };
-    await ERRAND.write(bucket, { run: context, task, by, execution, seq: log.seq }, id);
+    await ERRAND.write(
+      bucket,
+      { run: context, task, by, execution, seq: log.seq, askedAtMs: Date.now() },
+      id,
+    );
     errand = await temporal.startErrand(workflowId, queue, { do: task.do, run, id }, `${task.do} ${run}`);
     if (!errand) throw raced;
   } finally {
