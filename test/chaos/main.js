@@ -7,13 +7,14 @@ import { describe, summarise } from './report.js';
 import { makeSite } from './site.js';
 import { runTrial } from './trial.js';
 
-const USAGE = 'Usage: npm run chaos -- [--kills N] [--seed S] [--json] [--dist FOLDER]';
+const USAGE = 'Usage: npm run chaos -- [--kills N] [--seed S] [--files] [--json] [--dist FOLDER]';
 
 function readOptions() {
   const { values } = parseArgs({
     options: {
       kills: { type: 'string', default: '200' },
       seed: { type: 'string', default: '1' },
+      files: { type: 'boolean', default: false },
       json: { type: 'boolean', default: false },
       dist: { type: 'string' },
     },
@@ -36,13 +37,15 @@ try {
   process.exit(2);
 }
 
-const { kills, seed, json, dist } = options;
+const { kills, seed, files: filesOnly, json, dist } = options;
 const site = await orExit(() => makeSite(dist));
 const interrupt = new AbortController();
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupt.abort());
 
 const startedAtMs = Date.now();
-const record = await orExit(() => runTrial(site, { kills, seed, log: say, signal: interrupt.signal }));
+const record = await orExit(() =>
+  runTrial(site, { kills, seed, filesOnly, log: say, signal: interrupt.signal }),
+);
 const summary = summarise(record, {
   seed,
   build: readFileSync(site.built('build-id'), 'utf8').trim(),

@@ -10,14 +10,14 @@ export async function startChaosModel(site, workerPid) {
   const server = await startModel(async (request, info) => {
     const said = JSON.stringify(request.messages);
     const { turns, asked, turnOf } = scripts.get(speakerOf(said, info));
-    const turn = turnOf(info.turn, said);
+    const turn = turnOf(info.turn, said, info.model);
     asked.push({ turn, worker: workerPid() });
     await sleep(turns[turn].thinkMs);
     return turns[turn].reply;
   });
   writeFileSync(
     join(site.workspace, 'belay.yaml'),
-    `${server.yaml}tools: ${JSON.stringify([site.toolModule])}\n`,
+    `${server.yaml}tools: ${JSON.stringify([site.toolModule])}\nworkspaces: ${JSON.stringify(['.', site.repositories])}\n`,
   );
   return {
     close: server.close,
@@ -51,8 +51,8 @@ export function* auditCalls({ scenario, events }) {
   for (const [step, { turns, asked }] of Object.entries(scenario.agents ?? {})) {
     const calls = events.filter((event) => event.type === 'model.called' && event.agent === step);
     const finished = calls.filter((call) => !call.unconfirmed).length;
-    if (finished !== turns.length)
-      yield ['paid_twice', `${step} finished ${finished} calls for ${turns.length} turns`];
+    const due = turns.filter(({ optional }, at) => !optional || asked.some(({ turn }) => turn === at)).length;
+    if (finished !== due) yield ['paid_twice', `${step} finished ${finished} calls for ${due} turns`];
     if (asked.length > calls.length)
       yield ['paid_twice', `${step} sent ${asked.length} requests, and reports ${calls.length}`];
     if (new Set(asked.map(({ turn, worker }) => `${turn} ${worker}`)).size < asked.length)

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { TARGETS } from './aim.js';
 import { spread } from './recovery.js';
 
 const TARGET_MEDIAN_MS = 5000;
@@ -22,6 +23,13 @@ export function summarise({ rounds, violations, ...counts }, setting) {
       ),
       duringStartUp: kills.filter((kill) => kill.starting).length,
     },
+    aimed: {
+      ...Object.fromEntries(
+        Object.keys(TARGETS).map((name) => [name, rounds.filter(({ inside }) => inside === name).length]),
+      ),
+      halfWritten: rounds.filter(({ halfWritten }) => halfWritten).length,
+      missed: rounds.filter(({ missed }) => missed).length,
+    },
     ...counts,
     recoveryMs: {
       all,
@@ -37,13 +45,18 @@ export function summarise({ rounds, violations, ...counts }, setting) {
 }
 
 export function describe(summary) {
-  const { seed, build, seconds, kills, runs, effects, probes, rollOvers, failedStarts, load } = summary;
+  const { seed, build, seconds, kills, aimed, runs, effects, probes, rollOvers, failedStarts, load } =
+    summary;
   const inSeconds = (ms) => (ms === null ? '-' : `${(ms / 1000).toFixed(1)} s`);
   const row = (name, ...cells) => name.padEnd(22) + cells.map((cell) => String(cell).padStart(9)).join('');
   return [
     `Seed ${seed}, build ${build}, ${seconds} s.`,
     `${kills.total} kills: ${kills.worker} worker, ${kills.api} API, ${kills.temporal} Temporal, ` +
       `${kills.supervisor} supervisor; ${kills.duringStartUp} of them during start-up.`,
+    `The worker died inside: ${Object.keys(TARGETS)
+      .map((name) => `${name} ${aimed[name]}`)
+      .join(', ')}; ` +
+      `${aimed.halfWritten} times with files half written. ${aimed.missed} aimed rounds missed.`,
     `${runs} runs, ${effects} effects, ${probes} probes, ${rollOvers} roll-overs, ` +
       `${failedStarts} starts that failed while Temporal was away.`,
     '',

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { TARGETS } from './aim.js';
 import { randomFrom } from './random.js';
 import { killNow } from './site.js';
 
@@ -19,34 +20,64 @@ const DECK = [
 ];
 /** A round that kills everything comes first, so that even the shortest trial meets every part. */
 const OPENING = [...PARTS, 'supervisor'];
+/** Who dies with the worker in an aimed round. */
+const AIMED = [['worker'], ['worker'], ['worker'], ['worker', 'api'], ['worker', 'temporal']];
 const SEARCH_MS = 3000;
 
-/** The rounds of a seed, without end. `again` is a second kill, that long after the restart. */
-export function* roundsOf(seed) {
+/** The rounds of a seed, without end. An aimed one follows the opening, and then every second random one. */
+export function* roundsOf(seed, { filesOnly }) {
+  const aimed = aimedRounds(randomFrom(seed, 'aims'));
+  if (filesOnly) yield* aimed;
   const random = randomFrom(seed, 'rounds');
+  let dealt = 0;
   for (let deck = [OPENING]; ; deck = random.shuffle(DECK)) {
     for (const victims of deck) {
-      const restarted = victims.filter((name) => PARTS.includes(name));
-      const again = restarted.length > 0 && random.between(0, 1) === 1;
+      yield roundOf(victims, random);
+      if (dealt++ % 2 === 0) yield aimed.next().value;
+    }
+  }
+}
+
+/** `again` is a second kill, that long after the restart. */
+function roundOf(victims, random) {
+  const restarted = victims.filter((name) => PARTS.includes(name));
+  const again = restarted.length > 0 && random.between(0, 1) === 1;
+  return {
+    victims,
+    calmMs: random.between(0, 1500),
+    downMs: random.between(0, 1000),
+    again: again ? { name: random.pick(restarted), afterMs: random.between(0, 3000) } : undefined,
+  };
+}
+
+function* aimedRounds(random) {
+  for (;;) {
+    for (const target of random.shuffle(Object.keys(TARGETS))) {
+      const [kind, times] = random.pick(Object.entries(TARGETS[target]));
+      const half = !['snapshot', 'copy'].includes(target) && random.between(0, 2) > 0;
       yield {
-        victims,
-        calmMs: random.between(0, 1500),
+        victims: random.pick(AIMED),
         downMs: random.between(0, 1000),
-        again: again ? { name: random.pick(restarted), afterMs: random.between(0, 3000) } : undefined,
+        aim: { target, kind, half, skip: random.between(0, times - 1), delayMs: random.between(0, 60) },
       };
     }
   }
 }
 
-/** Plays one round, and returns its kills and the moment of its last restart. */
-export async function play({ victims, calmMs, downMs, again }, { parts, findSupervisor }) {
+/** Plays one round, and returns its kills and the moment of its last restart. One that misses its aim kills nobody. */
+export async function play(
+  { victims, calmMs, downMs, again, aim },
+  { parts, findSupervisor, supply, freeze },
+) {
   const kills = [];
   async function kill(name) {
     const starting = !parts[name].readyAtMs;
     if (await parts[name].kill()) kills.push({ name, starting });
   }
 
-  await sleep(calmMs);
+  const run = aim && supply.launch(aim.kind, aim.target);
+  const caught = await (aim ? freeze(run, parts.worker.lastPid, aim) : sleep(calmMs));
+  if (aim && !caught) return { kills, restarted: [], missed: aim.target };
   const found = victims.includes('supervisor') ? await findSupervisor() : undefined;
   if (found && killNow(found.pid)) {
     found.run.exposures.push(found.step);
@@ -54,6 +85,7 @@ export async function play({ victims, calmMs, downMs, again }, { parts, findSupe
   }
   const restarted = victims.filter((name) => PARTS.includes(name));
   await Promise.all(restarted.map(kill));
+  run?.scenario.meddle?.();
   await sleep(downMs);
   for (const name of restarted) parts[name].start();
   if (again) {
@@ -61,7 +93,7 @@ export async function play({ victims, calmMs, downMs, again }, { parts, findSupe
     await kill(again.name);
     parts[again.name].start();
   }
-  return { kills, restarted, restartAtMs: Date.now() };
+  return { kills, restarted, restartAtMs: Date.now(), inside: aim?.target, halfWritten: caught?.halfWritten };
 }
 
 /** Finds a living supervisor of a step that can settle its loss unaided. */

@@ -25,7 +25,7 @@ export const SCENARIOS = {
   cancel,
 };
 
-const COMPLETED = { status: 'completed', stopReason: 'completed' };
+export const COMPLETED = { status: 'completed', stopReason: 'completed' };
 
 function agents(random, { id, model }) {
   const ids = names('agent', 2);
@@ -244,7 +244,7 @@ function planning(random, { id, model }) {
   };
 }
 
-function approving(kind, edit) {
+export function approving(kind, edit) {
   return (event, client, id) =>
     event.type === 'gate.opened' && event.kind === kind
       ? client.decide(id, event.gate, { decision: 'approve', edit })

@@ -6,8 +6,9 @@ import { copyBuild, loadBuilt } from '../../scripts/copy-build.js';
 /** A scratch folder with a home, a workspace and its own copy of the build, which a rebuild cannot disturb. */
 export async function makeSite(givenDist) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'belay-chaos-')));
-  const [app, home, workspace, logs] = ['app', 'home', 'workspace', 'logs'].map((name) => join(root, name));
-  for (const folder of [home, logs, join(workspace, 'ledgers'), join(workspace, 'locks')]) {
+  const names = ['app', 'home', 'workspace', 'repositories', 'logs'];
+  const [app, home, workspace, repositories, logs] = names.map((name) => join(root, name));
+  for (const folder of [home, logs, repositories, join(workspace, 'ledgers'), join(workspace, 'locks')]) {
     mkdirSync(folder, { recursive: true });
   }
   await copyBuild(app, givenDist);
@@ -21,6 +22,7 @@ export async function makeSite(givenDist) {
     root,
     home,
     workspace,
+    repositories,
     logs,
     toolModule,
     built,

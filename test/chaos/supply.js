@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { FILE_SCENARIOS } from './file-scenarios.js';
 import { randomFrom } from './random.js';
 import { SCENARIOS } from './scenarios.js';
 
@@ -8,7 +9,7 @@ const RETRY_MS = 100;
 const OUTAGE_STATUSES = [0, 503];
 
 /** Keeps a few runs going, and follows and answers each over REST as its owner would. */
-export function startSupply({ client, model, seed, violation, signal }) {
+export function startSupply({ client, model, site, seed, filesOnly, violation, signal }) {
   const kinds = Object.keys(SCENARIOS);
   const runs = [];
   let open = true;
@@ -50,39 +51,62 @@ export function startSupply({ client, model, seed, violation, signal }) {
     violation(kind, `${run.id}: ${error.status ?? ''} ${error.message}`);
   }
 
-  async function lane() {
-    while (open && !signal.aborted) {
-      const kind = kinds[runs.length % kinds.length];
-      const id = `${kind}-${runs.length}`;
-      const scenario = SCENARIOS[kind](randomFrom(seed, id), { id, model });
-      const run = { id, scenario, events: [], arrivalsMs: [], reactions: [], exposures: [], live: false };
-      runs.push(run);
-      try {
-        await persist(() => client.start({ id, ...scenario.request }));
-        run.live = true;
-        await persist(() => follow(run));
-        for (const request of scenario.retries ?? []) {
-          run.live = false;
-          await retry(run, request);
-          run.live = true;
-          await persist(() => follow(run));
-        }
-        await Promise.all(run.reactions);
-      } catch (error) {
-        fail(run, error);
-      }
+  /** What a scenario may do after its run's end. */
+  const owner = {
+    persist: (work) => persist(() => work(client)),
+    /** Like `retry`, for a request whose result shows in the run's view. */
+    ask: (id, isDone, request) =>
+      persist(async () => isDone(await client.get(id)) || request(client), [...OUTAGE_STATUSES, 409]),
+  };
+
+  async function play(run) {
+    const { id, scenario } = run;
+    await persist(() => client.start({ id, ...scenario.request }));
+    run.live = true;
+    await persist(() => follow(run));
+    for (const request of scenario.retries ?? []) {
       run.live = false;
+      await retry(run, request);
+      run.live = true;
+      await persist(() => follow(run));
     }
+    await Promise.all(run.reactions);
+    run.live = false;
+    if (!scenario.afterwards || run.events.at(-1).type !== 'run.completed') return;
+    for await (const [kind, message] of scenario.afterwards(owner)) violation(kind, `${id}: ${message}`);
+    await persist(() => follow(run));
   }
 
-  let lanes = RUNS_AT_ONCE;
-  for (let n = 0; n < RUNS_AT_ONCE; n++) void lane().finally(() => lanes--);
+  function launch(kind, aim) {
+    const id = `${kind}-${runs.length}`;
+    const scenario = (SCENARIOS[kind] ?? FILE_SCENARIOS[kind])(randomFrom(seed, id), {
+      id,
+      model,
+      site,
+      aim,
+    });
+    const run = { id, scenario, events: [], arrivalsMs: [], reactions: [], exposures: [], live: false };
+    runs.push(run);
+    run.ended = play(run)
+      .catch((error) => fail(run, error))
+      .finally(() => Object.assign(run, { live: false, done: true }));
+    return run;
+  }
+
+  let dealt = 0;
+  async function lane() {
+    while (open && !signal.aborted) await launch(kinds[dealt++ % kinds.length]).ended;
+  }
+
+  for (let n = 0; n < RUNS_AT_ONCE && !filesOnly; n++) void lane();
   return {
     runs,
     persist,
+    /** Starts one more run, for a round to aim at. */
+    launch,
     /** The runs that the API has accepted, and whose end has not arrived. */
     live: () => runs.filter((run) => run.live),
     close: () => void (open = false),
-    drained: () => lanes === 0,
+    drained: () => runs.every((run) => run.done),
   };
 }

@@ -1,9 +1,13 @@
+import { existsSync } from 'node:fs';
 import { loadavg } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { makeAimer } from './aim.js';
 import { auditLedger, auditRun, readLedger } from './audit.js';
 import { makeCluster } from './cluster.js';
 import { auditCalls, startChaosModel } from './model.js';
 import { recoveryMs } from './recovery.js';
+import { filesIn, listOf } from './repository.js';
 import { play, roundsOf, supervisorFinder } from './rounds.js';
 import { killNow } from './site.js';
 import { startSupply } from './supply.js';
@@ -11,9 +15,10 @@ import { startSupply } from './supply.js';
 /** A run that stands still this long, with every process up, counts as lost. */
 const PATIENCE_MS = 120_000;
 const LINGER_MS = 5000;
+const MISSES_IN_A_ROW = 10;
 
 /** Kills until there have been `kills`, lets the runs end, and audits them. Leaves no process behind. */
-export async function runTrial(site, { kills, seed, log, signal }) {
+export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
   const record = { violations: [], rounds: [], runs: 0, effects: 0, probes: 0, rollOvers: 0 };
   const violation = (kind, message) => {
     record.violations.push({ kind, message });
@@ -46,17 +51,20 @@ export async function runTrial(site, { kills, seed, log, signal }) {
     const supply = startSupply({
       client,
       model,
+      site,
       seed,
+      filesOnly,
       violation,
       signal: AbortSignal.any([signal, over.signal]),
     });
     const findSupervisor = await supervisorFinder(site, supply, seed);
+    const freeze = await makeAimer(site);
 
     let made = 0;
-    for (const round of roundsOf(seed)) {
+    for (const round of roundsOf(seed, { filesOnly })) {
       if (made >= kills || record.violations.length > 0) break;
-      await within(PATIENCE_MS, () => supply.live().length > 0);
-      const outage = await play(round, { parts, findSupervisor });
+      await within(PATIENCE_MS, () => round.aim || supply.live().length > 0);
+      const outage = await play(round, { parts, findSupervisor, supply, freeze });
       const hit = outage.restarted.length > 0 ? supply.live() : [];
       await allUp();
       await within(PATIENCE_MS, () => hit.every((run) => !run.live || recoveryMs(run, outage) !== undefined));
@@ -64,7 +72,10 @@ export async function runTrial(site, { kills, seed, log, signal }) {
       record.rounds.push({ ...outage, timesMs, load: loadavg()[0] });
       made += outage.kills.length;
       const who = outage.kills.map(({ name, starting }) => (starting ? `${name} (starting)` : name));
-      if (who.length > 0) log(`${made}/${kills} ${who.join(', ')}: ${timesMs.join(' ') || '-'} ms`);
+      const where = outage.inside ? `, inside ${outage.inside}` : '';
+      if (who.length > 0) log(`${made}/${kills} ${who.join(', ')}${where}: ${timesMs.join(' ') || '-'} ms`);
+      if (record.rounds.length - record.rounds.findLastIndex(({ missed }) => !missed) > MISSES_IN_A_ROW)
+        violation('not_exercised', 'The aimed rounds keep missing.');
       if (hit.some((run) => run.live && recoveryMs(run, outage) === undefined)) break;
     }
     if (made < kills && record.violations.length === 0) violation('lost_run', 'A run stood still.');
@@ -76,6 +87,14 @@ export async function runTrial(site, { kills, seed, log, signal }) {
     for (const [kind, message] of model.audit(views)) violation(kind, message);
     record.rollOvers = await cluster.countRollOvers();
     if (record.rollOvers === 0) violation('not_exercised', 'No run continued as new.');
+    // A failed trial keeps its runs, to be looked at.
+    if (record.violations.length === 0) {
+      await supply.persist(() => client.prune({ olderThan: '1ms', force: true }));
+      const work = join(site.home, 'work');
+      const left = (existsSync(work) ? filesIn(work) : []).filter((path) => /^runs\/|\/objects\//.test(path));
+      if (left.length > 0)
+        violation('leftover_file', `After a prune, the work directory has ${listOf(left)}`);
+    }
 
     await cluster.stop();
     await within(LINGER_MS, () => site.processes().length === 0);
@@ -105,6 +124,7 @@ async function auditOne(run, { site, client, supply, record, violation, signal }
 
   const view = await supply.persist(() => client.get(run.id)).catch((error) => ({ error }));
   if (!view.endedAt) return report([['lost_run', view.error?.message ?? `it is still ${view.status}`]]);
+  if (!run.done) report([['lost_run', 'what its owner asked for after its end was never done']]);
   run.view = view;
   report(auditCalls(run));
   const reread = [];
