@@ -113,7 +113,7 @@ export class OpenCalls {
           throw error;
         },
       );
-      if (written.length > 0) await this.end(call, written);
+      if (written.length > 0) call.after = await this.end(call, written);
       // Its own next attempt meets the conflict or the failure again, and reports it.
       else this.list.open = this.list.open.filter((other) => other !== call);
       await this.save();
@@ -150,7 +150,7 @@ export class OpenCalls {
     const call = this.find(name);
     if (!call) return readChangeRecord(bucket, name);
     if (call.after === undefined) {
-      await this.end(call, written ?? (await this.toolChange(call)), endedAtMs);
+      call.after = await this.end(call, written ?? (await this.toolChange(call)), endedAtMs);
       if (call.changes.length > 0) await this.save();
     }
     const { step, by, changes, before, after: snapshot } = call;
@@ -173,9 +173,11 @@ export class OpenCalls {
     return this.list.open.find((call) => call.name === name && call.owner === this.site.owner);
   }
 
-  private async end(call: OpenCall, exact: FileChange[], endedAtMs?: number): Promise<void> {
-    call.after = await this.look(call, endedAtMs);
+  /** Gives the snapshot at the call's end. */
+  private async end(call: OpenCall, exact: FileChange[], endedAtMs?: number): Promise<string> {
+    const snapshot = await this.look(call, endedAtMs);
     call.changes = [...call.changes, ...exact.map((change) => ({ ...change, atMs: this.list.atMs + 0.5 }))];
+    return snapshot;
   }
 
   private async toolChange({ paths: [path] = [], saved: before }: OpenCall): Promise<FileChange[]> {
