@@ -16,7 +16,7 @@ export async function startCountingModel(script) {
   async function answer(request, response) {
     const sent = await readText(request);
     const body = JSON.parse(sent);
-    const { text = '', calls = [] } = script(body);
+    const { text = '', calls = [] } = await script(body);
     const toolCalls = calls.map(({ id, name, args }, index) => {
       return { index, id, type: 'function', function: { name, arguments: JSON.stringify(args) } };
     });

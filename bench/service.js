@@ -56,8 +56,8 @@ export async function startService(site, config = {}, nodeFlags = []) {
     pid: child.pid,
     pids: [child.pid, recordOf(home, 'temporal.json').pid],
     /** Runs a plan to its end, which must be a good one. */
-    async run(plan) {
-      let run = await client.start({ plan });
+    async run(plan, request = {}) {
+      let run = await client.start({ plan, ...request });
       while (run.status === 'running') run = await client.get(run.id, { wait: '1m' });
       if (run.status !== 'completed') throw new Error(`A run is ${run.status}: ${run.error?.message}`);
       return run;
