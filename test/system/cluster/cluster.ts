@@ -9,8 +9,11 @@ import { BELAY, eventually, makeWorkspace } from '../../support/service.js';
 
 const TOKEN = 'c'.repeat(48);
 
-/** Processes with homes of their own, which share only Temporal and PostgreSQL. Temporal is not yet started. */
-export async function makeCluster() {
+/**
+ * Processes with homes of their own, which share only Temporal and PostgreSQL, and the workers a work directory.
+ * Temporal is not yet started.
+ */
+export async function makeCluster(config = {}) {
   const [postgres, port] = await Promise.all([startPostgres(), freePort()]);
   const place = await makeWorkspace({
     env: {
@@ -23,7 +26,7 @@ export async function makeCluster() {
   const { dir, env } = place;
   // No process has this folder until a test makes it.
   const remote = join(dir, '..', 'remote');
-  writeFileSync(join(dir, 'belay.yaml'), JSON.stringify({ workspaces: ['.', remote] }));
+  writeFileSync(join(dir, 'belay.yaml'), JSON.stringify({ ...config, workspaces: ['.', remote, env.HOME] }));
   const running = new Set();
 
   function launch(program, args, extra = {}) {
@@ -41,15 +44,16 @@ export async function makeCluster() {
     return { kill, says };
   }
 
-  function belay(name, args) {
+  function belay(name, args, extra = {}) {
     const home = join(place.home, '..', `home-${name}`);
     mkdirSync(home, { recursive: true });
-    return { home, ...launch(process.execPath, [BELAY, ...args], { BELAY_HOME: home }) };
+    return { home, ...launch(process.execPath, [BELAY, ...args], { BELAY_HOME: home, ...extra }) };
   }
 
   return {
     dir,
     remote,
+    userHome: env.HOME,
     postgres,
     cli: place.cli,
     storeUrl: env.BELAY_STORE_URL,
@@ -64,7 +68,9 @@ export async function makeCluster() {
         '-p',
         String(port),
       ]),
-    worker: (name, ...args) => belay(name, ['worker', ...args]),
+    worker: (name, ...args) => belay(name, ['worker', ...args], { BELAY_WORK_DIR: join(dir, '..', 'work') }),
+    /** It has a work directory of its own, and no sandbox. */
+    loneWorker: (name) => belay(name, ['worker'], { BELAY_SANDBOX: 'off' }),
     api(name) {
       const api = belay(name, ['api']);
       const connect = async () =>
