@@ -72,6 +72,7 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
       record.rounds.push({ ...outage, timesMs, load: loadavg()[0] });
       made += outage.kills.length;
       const who = outage.kills.map(({ name, starting }) => (starting ? `${name} (starting)` : name));
+      if (outage.missed) log(`Missed: ${JSON.stringify(round.aim)}`);
       const where = outage.inside ? `, inside ${outage.inside}` : '';
       if (who.length > 0) log(`${made}/${kills} ${who.join(', ')}${where}: ${timesMs.join(' ') || '-'} ms`);
       if (record.rounds.length - record.rounds.findLastIndex(({ missed }) => !missed) > MISSES_IN_A_ROW)

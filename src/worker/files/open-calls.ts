@@ -8,6 +8,7 @@ import { writeAtomic } from '../../platform/atomic-file.js';
 import { checked } from '../../platform/store/records.js';
 import { carry } from '../../workspace/snapshots/carry.js';
 import {
+  blobsOf,
   type FileChange,
   fileChangeSchema,
   FilesFailure,
@@ -35,7 +36,11 @@ const openCallSchema = z.object({
   paths: z.array(z.string()).optional(),
   /** What a merge, an apply or a restore is to write. It is open only while its worker holds the lock. */
   carrying: z
-    .object({ changes: z.array(fileChangeSchema), onConflict: z.enum(['abort', 'skip', 'overwrite']) })
+    .object({
+      changes: z.array(fileChangeSchema),
+      onConflict: z.enum(['abort', 'skip', 'overwrite']),
+      keepFolder: z.string(),
+    })
     .optional(),
   /** A file tool's one path as it was, ignored or not. */
   saved: fileChangeSchema.shape.before.optional(),
@@ -105,14 +110,16 @@ export class OpenCalls {
     const { repo, deps } = this.site;
     for (const call of this.list.open) {
       if (!call.carrying || call.after !== undefined) continue;
-      const { changes, onConflict } = call.carrying;
+      const { changes, ...options } = call.carrying;
       const intent = intentOf({ deps, owner: call.owner }, call.name);
-      const { written } = await carry(repo, this.place.dir, changes, { onConflict, intent }).catch(
-        (error: unknown) => {
-          if (error instanceof FilesFailure) return { written: [] };
-          throw error;
-        },
-      );
+      const { written } = await carry(repo, this.place.dir, changes, {
+        ...options,
+        intent,
+        owner: call.owner,
+      }).catch((error: unknown) => {
+        if (error instanceof FilesFailure) return { written: [] };
+        throw error;
+      });
       if (written.length > 0) call.after = await this.end(call, written);
       // Its own next attempt meets the conflict or the failure again, and reports it.
       else this.list.open = this.list.open.filter((other) => other !== call);
@@ -133,6 +140,7 @@ export class OpenCalls {
     const [path] = call.by === 'tool' ? (call.paths ?? []) : [];
     if (path !== undefined) call.saved = await saveFile(repo, this.place.dir, path);
     if (call.saved) await repo.keep(owner, call.saved.oid);
+    if (call.carrying) await repo.keep(owner, ...blobsOf(call.carrying.changes));
     this.list.open.push(call);
     await this.save();
   }

@@ -19,17 +19,12 @@ export async function writeChanges(
   changes: FileChange[],
   { onConflict, dryRun, ...call }: Writing,
 ): Promise<{ written: FileChange[]; conflicts: RawPath[]; record?: ChangeRecord }> {
-  const options = {
-    onConflict,
-    dryRun,
-    intent: intentOf(site, call.name),
-    keepFolder: toRawPath(site.prefix),
-    owner: site.owner,
-  };
+  const how = { onConflict, keepFolder: toRawPath(site.prefix) };
+  const options = { ...how, dryRun, intent: intentOf(site, call.name), owner: site.owner };
   if (dryRun) return carry(site.repo, place.dir, changes, options);
   const calls = new OpenCalls(site, place);
   const paths = changes.map(({ path }) => path);
-  await calls.open({ ...call, paths, carrying: { changes, onConflict }, untilMs: Number.MAX_SAFE_INTEGER });
+  await calls.open({ ...call, paths, carrying: { changes, ...how }, untilMs: Number.MAX_SAFE_INTEGER });
   const result = await carry(site.repo, place.dir, changes, options).catch(async (error: unknown) => {
     if (error instanceof FilesFailure) await calls.close(call.name, { written: [] });
     throw error;
