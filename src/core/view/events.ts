@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { budgetSchema, jsonSchema, problemSchema } from '../plan/schema.js';
+import { errorTypeSchema } from './error-type.js';
 import {
   actorSchema,
   blobSchema,
   checkSchema,
-  errorTypeSchema,
   newPlanSchema,
   openedGateSchema,
   outputSchema,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { budgetSchema, jsonSchema } from '../plan/schema.js';
+import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
 
 const time = z.string().describe('ISO 8601, UTC');
@@ -19,36 +20,6 @@ export const stopReasonSchema = z.enum([
   'deadline',
   'model_unavailable',
   'cancelled',
-]);
-
-export const errorTypeSchema = z.enum([
-  'command_failed',
-  'tool_failed',
-  'check_failed',
-  'timeout',
-  'rejected',
-  'denied',
-  'in_doubt',
-  'bad_reference',
-  'bad_condition',
-  'invalid_arguments',
-  'item_failed',
-  'limit_exceeded',
-  'missing_numbers',
-  'unsupported_step',
-  'invalid_plan',
-  'invalid_output',
-  'max_turns',
-  'no_progress',
-  'max_replans',
-  'budget_exhausted',
-  'deadline',
-  'model_unavailable',
-  'cancelled',
-  'storage_failed',
-  'files_failed',
-  'conflict',
-  'internal',
 ]);
 
 export const runErrorSchema = z.object({

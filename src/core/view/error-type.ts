@@ -1,0 +1,32 @@
+import { z } from 'zod';
+
+/** Why a call, a step or a run failed. */
+export const errorTypeSchema = z.enum([
+  'command_failed',
+  'tool_failed',
+  'check_failed',
+  'timeout',
+  'rejected',
+  'denied',
+  'in_doubt',
+  'bad_reference',
+  'bad_condition',
+  'invalid_arguments',
+  'item_failed',
+  'limit_exceeded',
+  'missing_numbers',
+  'unsupported_step',
+  'invalid_plan',
+  'invalid_output',
+  'max_turns',
+  'no_progress',
+  'max_replans',
+  'budget_exhausted',
+  'deadline',
+  'model_unavailable',
+  'cancelled',
+  'storage_failed',
+  'files_failed',
+  'conflict',
+  'internal',
+]);
