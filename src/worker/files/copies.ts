@@ -53,8 +53,14 @@ export async function fillCopy(
 ): Promise<string> {
   const { repo, exclude } = site;
   const target = copyDirIn(site.dir, step?.name);
-  await makeCopy(repo, { source, target, at, exclude });
+  const { withoutGit } = await makeCopy(repo, { source, target, at, exclude });
   await repo.locked(() => seedFolder(repo, target, at));
+  for (const folder of withoutGit) {
+    const cure = 'Setting core.worktree in that repository mends this.';
+    site.warnings.push(
+      `The copy of ${join(site.folder.dir, folder)} has no git history, since its .git leads to a repository that does not name it in turn. ${cure}`,
+    );
+  }
   if (!step) await repo.locked(() => new OpenCalls(site, site.copy).begin(at));
   await noteProtected(site, step, { exclusive: true });
   return target;

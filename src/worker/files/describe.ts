@@ -6,7 +6,7 @@ import type { ChangedFile, ChangesSubject } from '../../core/view/files.js';
 import { LISTED_PATHS } from '../../core/view/fold-files.js';
 import { readRule } from '../../tools/permissions/verdict.js';
 import { oneLineLiteral } from '../../tools/shell/quoting.js';
-import { type FileChange, pathText, type RawPath, toRawPath } from '../../workspace/snapshots/change.js';
+import { type FileChange, pathText, type RawPath } from '../../workspace/snapshots/change.js';
 import { patchOf, statsOf } from '../../workspace/snapshots/patch.js';
 import type { Repository } from '../../workspace/snapshots/repository.js';
 import type { ChangeRecord } from './records.js';
@@ -44,9 +44,9 @@ export function among(
   named: string[] | undefined,
 ): (path: RawPath) => boolean {
   const starts = named?.map((name) =>
-    toRawPath(posix.join('/', prefix, isAbsolute(name) ? relative(workspace, name) : name, '/')),
+    posix.join('/', prefix, isAbsolute(name) ? relative(workspace, name) : name, '/'),
   );
-  return (path) => starts?.some((start) => `/${path}/`.startsWith(start)) ?? true;
+  return (path) => starts?.some((start) => `/${pathText(path)}/`.startsWith(start)) ?? true;
 }
 
 export function isHidden(from: Omit<Viewpoint, 'repo'>, path: RawPath): boolean {

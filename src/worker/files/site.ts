@@ -38,6 +38,8 @@ export interface Site extends Pick<Origin, 'owner' | 'prefix'> {
   exclude: RawPath[];
   /** The run began with another work directory than this worker's. */
   elsewhere: boolean;
+  /** What the run is to be told of the copies that were made for this call. */
+  warnings: string[];
 }
 
 export async function siteOf(deps: FilesDeps, run: RunContext): Promise<Site> {
@@ -64,6 +66,7 @@ export async function siteOf(deps: FilesDeps, run: RunContext): Promise<Site> {
     copy: { kind: 'copy', dir: copyDirIn(dir), calls: join(dir, 'calls.json') },
     exclude: deps.excluded(root),
     elsewhere: origin.workDir !== workDir,
+    warnings: [],
   };
 }
 

@@ -45,6 +45,7 @@ export class FilesWatch {
     const reads = Boolean(call.stop ?? (onlyReads && (!isCommand || deps.sandbox.available)));
     const site = await this.open().catch(asCallFailure);
     const dir = await workingDir(site, call.copy, { reads }).catch(asCallFailure);
+    for (const warning of site.warnings) this.warn(warning);
     if (dir !== site.folder.dir) this.copy = { dir, root: site.folder.dir };
     const isOwn = dir === copyDirIn(site.dir, call.copy?.name);
     return loadCallContext(deps, isOwn || call.stop ? call : { ...call, readonly: true }, this.copy);

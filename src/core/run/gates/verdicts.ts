@@ -128,7 +128,10 @@ export function refused(
       });
     case 'changes':
       if (comment?.trim() && requestChanges(state, comment)) return;
-      return halt(state, 'rejected', { type: 'rejected', message });
+      return halt(state, 'rejected', {
+        type: 'rejected',
+        message: `Nothing was applied, and the copy is kept. ${message}`,
+      });
     case 'stale':
       return halt(state, 'rejected', { type: 'rejected', message });
     case 'doubt':
