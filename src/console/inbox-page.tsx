@@ -5,9 +5,6 @@ import { GateCard } from './gates/card.js';
 import { Await, Empty, Some } from './parts.js';
 import { type Loaded, useLoad } from './requests.js';
 
-/** Only a run's view says whether it is isolated, so that is read for this many of the first gates. */
-const LOOKED_UP = 10;
-
 export function useInbox(page: string): Loaded<Page<InboxGate>> {
   return useLoad('inbox', (client) => client.inbox({ limit: 1000 }), {
     everyMs: () => (page === 'inbox' ? 2000 : 5000),
@@ -37,11 +34,12 @@ export function InboxPage({ inbox }: { inbox: Loaded<Page<InboxGate>> }): ReactN
               <Empty title="Nothing needs you">Approvals, questions and doubts show here as they open.</Empty>
             )}
             <Some of={items}>
-              {(gate, index) => (
-                <InboxCard
+              {(gate) => (
+                <GateCard
                   key={`${gate.run} ${gate.id}`}
+                  run={gate.run}
                   gate={gate}
-                  looksUp={index < LOOKED_UP}
+                  linked
                   onDecided={decided}
                 />
               )}
@@ -52,20 +50,4 @@ export function InboxPage({ inbox }: { inbox: Loaded<Page<InboxGate>> }): ReactN
       </Await>
     </>
   );
-}
-
-function InboxCard({
-  gate,
-  looksUp,
-  onDecided,
-}: {
-  gate: InboxGate;
-  looksUp: boolean;
-  onDecided: (outcome: string) => void;
-}): ReactNode {
-  const { data: isolated } = useLoad(
-    String(looksUp),
-    async (client) => looksUp && (await client.get(gate.run)).files?.isolated,
-  );
-  return <GateCard run={gate.run} gate={gate} linked isolated={isolated} onDecided={onDecided} />;
 }

@@ -29,10 +29,21 @@ export function Ago({ at }: { at: string }): ReactNode {
   );
 }
 
-export function ChangesLink({ run, children }: { run: string; children: ReactNode }): ReactNode {
+export function ChangesLink({
+  run,
+  step,
+  children,
+}: {
+  run: string;
+  step?: string;
+  children: ReactNode;
+}): ReactNode {
   // The address may be this one already, and then nothing else would move the page.
   return (
-    <a href={changesLink(run)} onClick={() => document.querySelector('[role=tablist]')?.scrollIntoView()}>
+    <a
+      href={changesLink(run, step)}
+      onClick={() => document.querySelector('[role=tablist]')?.scrollIntoView()}
+    >
       {children}
     </a>
   );

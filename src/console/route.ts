@@ -29,6 +29,6 @@ export function runLink(id: string, step?: string): string {
   return `#/runs/${encodeURIComponent(id)}${step === undefined ? '' : `?step=${encodeURIComponent(step)}`}`;
 }
 
-export function changesLink(id: string): string {
-  return `${runLink(id)}?tab=Changes`;
+export function changesLink(id: string, step?: string): string {
+  return `${runLink(id, step)}${step === undefined ? '?' : '&'}tab=Changes`;
 }

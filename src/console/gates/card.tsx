@@ -50,13 +50,11 @@ interface Props {
   run: string;
   gate: GateView;
   linked?: boolean;
-  /** The run works in a private copy. */
-  isolated?: boolean;
   onDecided: (outcome: string) => void;
 }
 
 export function GateCard(props: Props): ReactNode {
-  const { run, gate, linked, isolated } = props;
+  const { run, gate, linked } = props;
   const { name } = useSession().service.caller;
   const mayDecide = useRole('approver') && (gate.approvers?.includes(name) ?? true);
   const tone = gate.kind === 'doubt' ? 'failed' : 'waiting';
@@ -77,10 +75,12 @@ export function GateCard(props: Props): ReactNode {
       </div>
       <p className="message">{visible(gate.message)}</p>
       <Subject run={run} gate={gate} />
-      {isolated && gate.kind !== 'changes' && (
+      {gate.copy && gate.kind !== 'changes' && (
         <p className="muted">
-          The run's changes to files are still in its private copy.{' '}
-          <ChangesLink run={run}>See the diff so far</ChangesLink>
+          The {gate.copy}'s changes to files are still in its private copy.{' '}
+          <ChangesLink run={run} step={gate.copy === 'step' ? (gate.step ?? undefined) : undefined}>
+            See the diff so far
+          </ChangesLink>
         </p>
       )}
       {gate.pending ? (

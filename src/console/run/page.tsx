@@ -34,7 +34,7 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
                 key={gate.id}
                 run={id}
                 gate={gate}
-                isolated={run.files?.isolated}
+
                 onDecided={loaded.reload}
               />
             )}
@@ -92,7 +92,7 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
       <div className="card">
         <Tabs
           label="Views of the run"
-          linked={tab}
+          linked={chosen === undefined ? tab : undefined}
           onChosen={() => tab !== undefined && location.replace(runLink(run.id, chosen))}
           panels={{
             Graph: planned ? (
@@ -112,7 +112,7 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
           }}
         />
       </div>
-      {step && <StepPanel key={step.id} run={run} step={step} />}
+      {step && <StepPanel key={step.id} run={run} step={step} tab={chosen === undefined ? undefined : tab} />}
     </div>
   );
 }

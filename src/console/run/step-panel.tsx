@@ -12,7 +12,7 @@ import { Checks, OutputView, Transcript } from './records.js';
 import { byUrgency } from './shapes.js';
 import { StepList } from './step-list.js';
 
-export function StepPanel({ run, step }: { run: RunView; step: StepView }): ReactNode {
+export function StepPanel({ run, step, tab }: { run: RunView; step: StepView; tab?: string }): ReactNode {
   const { id, type, status, usage, checks, undo } = step;
   const items = run.steps.filter(({ parent }) => parent === id);
   const ran = step.startedAt !== null && items.length === 0;
@@ -50,6 +50,7 @@ export function StepPanel({ run, step }: { run: RunView; step: StepView }): Reac
       {step.startedAt !== null && (
         <Tabs
           label="About the step"
+          linked={tab}
           panels={{
             Items: items.length > 0 && <StepList run={run.id} steps={byUrgency(items)} />,
             Output: (status === 'completed' || step.output !== null) && (

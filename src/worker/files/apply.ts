@@ -73,6 +73,11 @@ export async function sumUp(site: Site): Promise<{ pending: Pending; hash: strin
   });
 }
 
+/** After a restore, the copy holds all its changes for the user's folder again. */
+export function forgetApplied({ bucket }: Site): Promise<void> {
+  return APPLIED.remove(bucket);
+}
+
 export function isEmpty({ changes, branches }: Pending): boolean {
   return changes.length === 0 && branches.length === 0;
 }

@@ -20,7 +20,7 @@ import { removeCopy } from '../../workspace/copies/copy.js';
 import { FilesFailure } from '../../workspace/snapshots/change.js';
 import { Repository } from '../../workspace/snapshots/repository.js';
 import { workspaceIsLost } from '../calls/permission-gate.js';
-import { applyPending, dropAppliedCopy, readPending, sumUp } from './apply.js';
+import { applyPending, dropAppliedCopy, forgetApplied, isEmpty, readPending, sumUp } from './apply.js';
 import { checkProtected, dropCopy } from './copies.js';
 import { forgetCalls } from './open-calls.js';
 import { recordAt } from './records.js';
@@ -43,7 +43,7 @@ const requestSchema = z.object({
   }),
   task: z.discriminatedUnion('do', [
     restoreRequestSchema.extend({ do: z.literal('restore'), keep: z.array(z.string()).optional() }),
-    applyRequestSchema.extend({ do: z.literal('apply') }),
+    applyRequestSchema.extend({ do: z.literal('apply'), unapplied: z.boolean() }),
   ]),
   by: z.string(),
   /** The run's last execution, and the number of its last event. */
@@ -104,7 +104,9 @@ async function answerTo(deps: FilesDeps, id: string, request: ErrandRequest): Pr
   if (task.do === 'restore') {
     const { steps, ...restored } = await restoreFiles(site, { ...task, name, execution });
     const undo = task.undo === true || undefined;
-    if (!task.dryRun && restored.restored.length > 0)
+    const isNews = !task.dryRun && restored.restored.length > 0;
+    if (isNews && !undo) await forgetApplied(site);
+    if (isNews)
       await tell(restored.restored, (touched) => ({ type: 'run.restored', ...touched, steps, undo, by }));
     return { restored };
   }
@@ -114,7 +116,8 @@ async function answerTo(deps: FilesDeps, id: string, request: ErrandRequest): Pr
   if (hash === undefined) return { applied: { applied: [], conflicts: [], branches: [], ignored: [] } };
   const pending = await readPending(site, hash);
   const applied = await applyPending(site, pending, { name, dryRun: task.dryRun });
-  if (task.dryRun || applied.conflicts.length > 0) return { applied };
+  if (task.dryRun || applied.conflicts.length > 0 || (isEmpty(pending) && !task.unapplied))
+    return { applied };
   const branches = applied.branches.map((branch) => branch.name);
   await tell(applied.applied, (touched) => ({
     type: 'files.applied',

@@ -17,7 +17,12 @@ import {
   pathText,
   type RawPath,
 } from '../../workspace/snapshots/change.js';
-import { changesBetween, readSnapshot, saveFile } from '../../workspace/snapshots/snapshot.js';
+import {
+  changesBetween,
+  droppedBetween,
+  readSnapshot,
+  saveFile,
+} from '../../workspace/snapshots/snapshot.js';
 import { type ChangeRecord, readChangeRecord, timedChangeSchema, writeChangeRecord } from './records.js';
 import { intentOf, type Place, type Site, snapshotOf } from './site.js';
 
@@ -205,8 +210,7 @@ export class OpenCalls {
     for (const owner of new Set([caller, ...open].map((call) => call.owner)))
       if (owner !== this.site.owner) await this.site.repo.keep(owner, now);
     const matters = place.kind === 'copy' || open.some(({ paths }) => !paths);
-    const changes =
-      latest && latest !== now && matters ? await changesBetween(this.site.repo, latest, now) : [];
+    const changes = latest && latest !== now && matters ? await this.changesBetween(latest, now) : [];
     Object.assign(list, { latest: now, atMs: Math.max(Date.now(), sinceMs + 1) });
     const exact = new Set(open.flatMap(({ paths = [] }) => paths));
     for (const change of changes.filter(({ path }) => !exact.has(path))) {
@@ -216,11 +220,21 @@ export class OpenCalls {
       const isLate =
         place.kind === 'folder' && authors.length === 1 && this.changedAfter(change.path, endedAtMs);
       for (const author of authors) {
-        const unsure = shared || (isLate && author === caller) || undefined;
+        const unsure = shared || (isLate && author === caller) || change.unsure;
         author.changes.push({ ...change, atMs: list.atMs, unsure });
       }
     }
     return now;
+  }
+
+  /** A file that has become too large or unreadable counts as gone, so that what it held is kept. */
+  private async changesBetween(from: string, to: string): Promise<(FileChange & { unsure?: true })[]> {
+    const { repo } = this.site;
+    const dropped = this.place.kind === 'folder' ? await droppedBetween(repo, from, to) : [];
+    return [
+      ...(await changesBetween(repo, from, to)),
+      ...dropped.map(({ path, before }) => ({ path, before, after: null, unsure: true as const })),
+    ];
   }
 
   /** With no worker alive, a command's end goes unseen, and the user may edit for hours before it is closed. */

@@ -11,7 +11,7 @@ const CP = process.platform === 'darwin' ? 'cp -cfpPR' : 'cp -af --reflink=auto'
 /** What `cp` says of files that cannot be read, that cannot be copied by their kind, or that went away. */
 const SKIPPED =
   /(Permission denied|No such file or directory|Not a directory|not permitted|not supported|\(not copied\)\.?|being copied)$/;
-const REMOVAL_TRIES = 20;
+const REMOVAL_TRIES = 200;
 /** File times come from a clock that may stand still for 10 ms. */
 const CLOCK_TICK_MS = 12;
 

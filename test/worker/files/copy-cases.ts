@@ -60,6 +60,9 @@ export function copyCases(stage) {
       lines({ 9: 'mine' }),
       ['.gitignore', 'a.txt', 'draft.txt'],
     ]);
+    expect(await stage.client.apply('gate', {})).toMatchObject({ applied: ['a.txt', 'new.txt'] });
+    await stage.client.apply('gate', {});
+    expect((await scene.settled()).interventions.map(({ type }) => type)).toEqual(['restore', 'apply']);
   });
 
   test('a copy is of the folder as it was at the start, and is not made for a run that only reads', async () => {

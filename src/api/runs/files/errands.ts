@@ -68,9 +68,10 @@ export async function applyRun(
   by: string,
 ): Promise<Applied> {
   const reading = await endedRun(deps, id, 'applied');
-  if (!reading.log.view().files?.isolated)
+  const { isolated, unapplied = false } = reading.log.view().files ?? {};
+  if (!isolated)
     throw new RequestError('conflict', `Run ${id} has no copy to apply: it worked in the workspace itself.`);
-  const answer = await send(deps, reading, { ...request, do: 'apply' }, by);
+  const answer = await send(deps, reading, { ...request, do: 'apply', unapplied }, by);
   if (!('applied' in answer)) throw new Error('An apply got the answer to a restore.');
   return answer.applied;
 }
