@@ -23,6 +23,7 @@ export type { ScheduleRequest, ScheduleView, Triggered } from './core/api/schedu
 export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';
 export type { PlanRevision, TranscriptMessage } from './core/view/records.js';
+export type { RetryPreview } from './core/view/retry-preview.js';
 export type {
   Check,
   ErrorType,
@@ -30,7 +31,6 @@ export type {
   GateView,
   Notice,
   Phase,
-  RetryPreview,
   RunError,
   RunStatus,
   RunSummary,

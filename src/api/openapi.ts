@@ -3,13 +3,8 @@ import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-pro
 import { z } from 'zod';
 import { budgetSchema, jsonSchema, problemSchema } from '../core/plan/schema.js';
 import { runEventSchema } from '../core/view/events.js';
-import {
-  gateViewSchema,
-  retryPreviewSchema,
-  runSummarySchema,
-  runViewSchema,
-  stepViewSchema,
-} from '../core/view/schema.js';
+import { retryPreviewSchema } from '../core/view/retry-preview.js';
+import { gateViewSchema, runSummarySchema, runViewSchema, stepViewSchema } from '../core/view/schema.js';
 import type { App } from './app.js';
 import { problemDocumentSchema } from './routes/schemas.js';
 

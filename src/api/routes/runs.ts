@@ -10,12 +10,8 @@ import {
 import { durationMs } from '../../core/duration.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { durationSchema } from '../../core/plan/schema.js';
-import {
-  retryPreviewSchema,
-  runStatusSchema,
-  runSummarySchema,
-  runViewSchema,
-} from '../../core/view/schema.js';
+import { retryPreviewSchema } from '../../core/view/retry-preview.js';
+import { runStatusSchema, runSummarySchema, runViewSchema } from '../../core/view/schema.js';
 import { authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';

@@ -31,7 +31,8 @@ import type { Json, JsonObject } from '../../core/json.js';
 import type { Validation } from '../../core/plan/schema.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { PlanRevision, TranscriptMessage } from '../../core/view/records.js';
-import type { GateView, RetryPreview, RunSummary, RunView } from '../../core/view/schema.js';
+import type { RetryPreview } from '../../core/view/retry-preview.js';
+import type { GateView, RunSummary, RunView } from '../../core/view/schema.js';
 
 export interface WholeOutput {
   format: 'text' | 'json';

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { RetryPreview } from '../../core/view/schema.js';
+import type { RetryPreview } from '../../core/view/retry-preview.js';
 import type { Context } from '../context.js';
 import { usageError } from '../failure.js';
 import {

@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import type { RetryRequest } from '../../core/api/requests.js';
 import { isObject } from '../../core/json.js';
-import type { RetryPreview, RunView } from '../../core/view/schema.js';
+import type { RetryPreview } from '../../core/view/retry-preview.js';
+import type { RunView } from '../../core/view/schema.js';
 import { readYaml, writeYaml } from '../../core/yaml-text.js';
 import { budgetOf, OnUnavailable } from '../budget.js';
 import { visible } from '../format.js';

@@ -9,7 +9,8 @@ import { reconsider } from './redo/admit.js';
 import { UNKNOWN_OUTPUT } from './scope.js';
 import { emit, isItem, nodeOf, type RunSpec, type RunState, setPhase, stepOf } from './state.js';
 import type { StepState } from './step-state.js';
-import { itemIds, link, newStep, partsOf } from './steps/graph.js';
+import { itemIds, link, newStep, partsOf, planSteps } from './steps/graph.js';
+import { aliasOf } from './steps/items.js';
 
 export interface Fork {
   spec: RunSpec;
@@ -20,16 +21,21 @@ export interface Fork {
   shown?: ShownInputs;
 }
 
-/** The number of the event with which a step last completed. */
+/** The number of the event with which a step last completed. All that a fork began with is of one moment. */
 export function momentOf(events: RunEvent[], step: string): number | undefined {
-  return events.findLast((event) => isCompletion(event) && event.step === step)?.seq;
+  const seq = events.findLast((event) => isCompletion(event) && event.step === step)?.seq;
+  const isFork = events[0]?.type === 'run.started' && events[0].forkedFrom !== undefined;
+  const start = isFork ? events.find(({ type }) => type === 'phase.changed')?.seq : undefined;
+  return seq && Math.max(seq, start ?? 0);
 }
 
 /** The steps and items that had ended by that event, and have not begun again. */
 export function endedBy(events: RunEvent[], moment: number): Set<string> {
   const ended = new Set<string>();
   for (const event of events) {
-    if (event.type === 'step.started') ended.delete(event.step);
+    // Another item may have taken its place since.
+    if (event.type === 'step.started' || (event.type === 'step.kept' && event.seq > moment))
+      ended.delete(event.step);
     else if ((isCompletion(event) || event.type === 'step.failed') && event.seq <= moment)
       ended.add(event.step);
   }
@@ -40,7 +46,7 @@ function isCompletion(event: RunEvent): event is EventOf<'step.completed' | 'ste
   return event.type === 'step.completed' || event.type === 'step.kept';
 }
 
-/** The fork's first state. Its parent's work belongs to the first epoch, and its own begins in the next. */
+/** The fork's first state. Its parent's work keeps its epochs, so what was stale there is stale here. */
 export function fork(
   parent: RunState,
   { spec, events, moment, message, shown }: Fork,
@@ -51,24 +57,18 @@ export function fork(
   const state = blankState(spec, nowMs, shown);
   const { seq, at, ...plan } = adopted;
   state.plan = { ...parent.plan, answer: undefined };
-  state.epoch = 1;
+  state.epoch = parent.epoch + 1;
   emit(state, { ...plan, kept: [] });
 
-  const ended = endedBy(events, moment);
-  for (const id of state.plan.order) {
-    const { def, links, author, cutOffFrom } = nodeOf(parent, id);
-    state.nodes[id] = {
-      def,
-      links,
-      author,
-      cutOffFrom,
-      blockers: 0,
-      dependants: [],
-      watchers: [],
-      released: false,
-    };
-    takeOver(state, parent, stepOf(parent, id), ended);
+  // A step may still read one that the plan no longer has.
+  for (const [id, { def, links, author, cutOffFrom, definedIn }] of Object.entries(parent.nodes)) {
+    const unwired = { blockers: 0, dependants: [], watchers: [], released: false };
+    state.nodes[id] = { def, links, author, cutOffFrom, definedIn, ...unwired };
+    state.steps[id] = newStep(id, id);
   }
+  const ended = endedBy(events, moment);
+  for (const old of planSteps(parent)) takeOver(state, parent, old, ended);
+  takeOverReplaced(state, parent);
   state.replanning.guidance = [...parent.replanning.guidance];
   if (message !== undefined && state.plan.author === 'model')
     state.replanning.triggers.push({ why: 'steered', message });
@@ -81,51 +81,73 @@ export function fork(
 
 function takeOver(state: RunState, parent: RunState, old: StepState, ended: Set<string>): void {
   const step = (state.steps[old.id] = inherited(parent, old, ended));
-  if (step.status === 'pending') {
-    // Whatever approval stands before it was given to the parent.
-    Object.assign(step, { repeatedIn: state.epoch, incidental: old.status === 'skipped' || undefined });
-    if (old.undone && ended.has(old.id)) step.undoneIn = state.epoch;
-    const items = partsOf(parent, old)
-      .slice(1)
-      .filter(({ item }) => item);
-    for (const item of items) {
-      const id = `${item.id}@fork`;
-      state.steps[id] = { ...inherited(parent, item, ended), id, aside: true };
-      (step.former ??= []).push(id);
-    }
-    return;
-  }
-  if (old.items) {
+  const parts = partsOf(parent, old);
+  // If it ever runs here, whatever approval stands before it was given to the parent.
+  Object.assign(step, { repeatedIn: state.epoch, addedIn: old.addedIn });
+  if (old.items && step.status !== 'pending') {
     step.items = { count: old.items.count, open: 0 };
     emit(state, { type: 'step.expanded', step: step.id, items: old.items.count });
     for (const id of itemIds(old)) {
-      const { status, item, work, error } = stepOf(parent, id);
-      const kept = work && { output: work.output, effect: work.effect };
-      announce(state, (state.steps[id] = { ...newStep(id, step.id), status, item, work: kept, error }));
+      const item = stepOf(parent, id);
+      const { status, error } = item;
+      announce(state, (state.steps[id] = { ...inherited(parent, item, new Set([id])), status, error }));
     }
   }
-  announce(state, step);
+  for (const part of parts.slice(1 + (step.items?.count ?? 0)).filter(({ item }) => item))
+    (step.former ??= []).push(putAside(state, inherited(parent, part, ended)));
+  if (step.status !== 'pending') return announce(state, step);
+  step.incidental = old.status === 'skipped' || undefined;
+  if (ended.has(old.id) && parts.some(({ undone }) => undone)) step.undoneIn = state.epoch;
+}
+
+/** Effects that the parent's plan has no place for hold back the same steps here as there. */
+function takeOverReplaced(state: RunState, parent: RunState): void {
+  for (const old of (parent.replaced ?? []).map((id) => stepOf(parent, id))) {
+    const part = begun(parent, old);
+    if (!part.work) continue;
+    const { work, interrupted } = old;
+    Object.assign(part.work, {
+      doneIn: work?.doneIn ?? interrupted?.madeIn,
+      allowedIn: work?.allowedIn,
+      action: work?.action,
+      unforeseen: work?.unforeseen ?? (interrupted && true),
+    });
+    (state.replaced ??= []).push(putAside(state, part));
+  }
+}
+
+function putAside(state: RunState, part: StepState): string {
+  const id = aliasOf(state, part);
+  state.steps[id] = { ...part, id, aside: true };
+  return id;
 }
 
 /** What the fork knows of a step or an item: that it is done, that the parent has begun it since, or nothing. */
 function inherited(parent: RunState, old: StepState, ended: Set<string>): StepState {
-  const { id, node, item, work, status, error } = old;
-  const { def } = nodeOf(parent, node);
-  const blank = { ...newStep(id, node), item };
+  const { id, node, item, work, status, error, outside, ranIn, changedIn } = old;
   // The fork's files are from before any undo, so only what was undone outside them is gone.
-  const isGone = partsOf(parent, old).some(({ undone, outside }) => undone && outside);
-  if (ended.has(id) && status === 'completed' && work && !isGone)
-    return { ...blank, status, work: { output: work.output, effect: work.effect, stale: work.stale } };
-  if (ended.has(id) && status === 'failed' && def.required === false && !isItem(old))
-    return { ...blank, status, error };
-  if (
-    old.items ||
-    old.undone ||
-    (work?.effect ?? def.effect ?? 'once') !== 'once' ||
-    !mayHaveActed(parent, old)
-  )
-    return blank;
-  return { ...blank, work: { output: work?.output ?? UNKNOWN_OUTPUT, effect: 'once', missing: 'forked' } };
+  const isGone = partsOf(parent, old).some((part) => part.undone && part.outside);
+  if (status === 'completed' && work && (ended.has(id) || work.inherited) && !isGone) {
+    const { output, effect, doneIn, keptIn, redefined, action } = work;
+    const stale = keptIn === undefined ? undefined : work.stale;
+    const done = { output, effect, doneIn, keptIn, redefined, action, stale, inherited: true as const };
+    return { ...newStep(id, node), item, status, work: done, outside, ranIn, changedIn };
+  }
+  const isOptional = nodeOf(parent, node).def.required === false && !isItem(old);
+  return {
+    ...begun(parent, old),
+    ...(status === 'failed' && isOptional && ended.has(id) && { status, error }),
+  };
+}
+
+/** Work that the fork's files do not hold. It is remembered if doing it again might repeat an effect. */
+function begun(parent: RunState, old: StepState): StepState {
+  const { id, node, item, work, interrupted, ranIn } = old;
+  const effect = work?.effect ?? interrupted?.call.effect ?? nodeOf(parent, node).def.effect ?? 'once';
+  const blank = { ...newStep(id, node), item };
+  if (old.items || old.undone || effect !== 'once' || !mayHaveActed(parent, old)) return blank;
+  const output = work?.output ?? UNKNOWN_OUTPUT;
+  return { ...blank, work: { output, effect, missing: 'forked' }, outside: true, ranIn };
 }
 
 /** Whether it may have changed something outside the files. Nobody knows that yet of a call that has not ended. */

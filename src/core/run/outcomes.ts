@@ -64,6 +64,9 @@ export function callEnded<K extends CallKind>(
 function activityBroke(state: RunState, call: Call, { error }: Broken): void {
   call.stop ??= { error, sent: false };
   if (isJournalled(call.request) && !call.stop.sent) return requeue(state, call);
-  const acts = call.request.kind === 'tool';
-  callEnded(state, call, { kind: 'failed', error: call.stop.error, unsettled: acts || undefined });
+  const { request } = call;
+  const acts = request.kind === 'tool';
+  // Nobody has said that it kept to the files.
+  const traces = acts && !request.reads && request.role !== 'check' ? { outside: true as const } : undefined;
+  callEnded(state, call, { kind: 'failed', error: call.stop.error, unsettled: acts || undefined, traces });
 }

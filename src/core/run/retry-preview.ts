@@ -1,4 +1,4 @@
-import type { RetryPreview } from '../view/schema.js';
+import type { RetryPreview } from '../view/retry-preview.js';
 import { awaitedBy, repeaters } from './redo/replaced.js';
 import { shownId, staleGate } from './redo/review.js';
 import { stalenessOf } from './redo/stale.js';

@@ -6,7 +6,7 @@ import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
 import { changeBudget } from './budget/limits.js';
 import { openFiles } from './files/snapshots.js';
 import { propose, startPlanning } from './planning/proposal.js';
-import { dropConversations } from './planning/steering.js';
+import { dropConversation, dropConversations } from './planning/steering.js';
 import { reconsider } from './redo/admit.js';
 import { reopen } from './redo/reopen.js';
 import { emit, keepsEffects, nodeOf, type RunState, setPhase, type StaleAnswer, stepOf } from './state.js';
@@ -68,7 +68,6 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
     Object.assign(state.spec, { workspace, movedFrom: state.spec.movedFrom ?? state.spec.workspace });
   resetReplanning(state, planning);
 
-  if (request.restored) noteRestored(state, request.restored);
   // Snapshots that could not be taken then may be possible now.
   if (state.files?.status !== 'open') delete state.files;
 
@@ -82,6 +81,7 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
     inputsBlob: inputs?.blob,
   });
   for (const body of state.unreported?.splice(0) ?? []) emit(state, body);
+  if (request.restored) noteRestored(state, request.restored);
   // A conversation goes on where it stood, unless the ground changes under it.
   if (rerun.size > 0) dropConversations(state);
   if (state.plan && again.length > 0) {
@@ -103,12 +103,12 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
 
 function noteRestored(state: RunState, ids: string[]): void {
   for (const part of ids.flatMap((id) => own(state.steps, id) ?? [])) {
-    if (part.work) part.work.missing = 'restored';
+    for (const record of [part.work, part.interrupted]) if (record) record.missing = 'restored';
     Object.assign(stepOf(state, part.node), { undoneIn: state.epoch, restoredIn: state.epoch });
   }
   // What the models have seen of the files no longer holds.
   if (ids.length > 0)
-    for (const id of Object.keys(state.conversations)) if (id !== PLANNER) delete state.conversations[id];
+    for (const id of Object.keys(state.conversations)) if (id !== PLANNER) dropConversation(state, id);
 }
 
 /** The run stopped for want of budget or of a model while its planner was at work. */

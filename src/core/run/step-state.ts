@@ -31,6 +31,8 @@ export interface Work {
   allowedIn?: Epoch;
   /** Why the run's files do not hold it: it was restored, or done by the run that this one was forked from. */
   missing?: 'restored' | 'forked';
+  /** The run is a fork, and began with it. */
+  inherited?: true;
   /** It is shown as stale. */
   stale?: true;
   /** The next try goes on from it to the checks, whatever its effect. */
@@ -85,7 +87,10 @@ export interface StepState {
   /** The step's own call succeeded, whatever its checks say. */
   work?: Work;
   /** A call that was cut short, as it was made and would be undone. Nobody has yet said whether it took effect. */
-  interrupted?: { call: ToolCall; undo?: Undo['call']; madeIn?: Epoch; redefined?: true; action?: string };
+  interrupted?: { call: ToolCall; undo?: Undo['call']; madeIn?: Epoch } & Pick<
+    Work,
+    'redefined' | 'action' | 'missing'
+  >;
   /** The position of an interrupted call. With the same values, the next call takes over its key. */
   resumes?: string;
   /** A call or a gate is finding out what became of its earlier work or undo. */

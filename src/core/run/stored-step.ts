@@ -84,6 +84,7 @@ export const undo: z.ZodType<Undo> = object({
   error: runErrorSchema.optional(),
 });
 
+const missing = z.enum(['restored', 'forked']).optional();
 const cause = object({ step: string(), epoch: int() }).optional();
 
 export const node: z.ZodType<StepNode> = object({
@@ -129,7 +130,8 @@ export const step = object({
     action: string().optional(),
     unforeseen: flag,
     allowedIn: epoch,
-    missing: z.enum(['restored', 'forked']).optional(),
+    missing,
+    inherited: flag,
     stale: flag,
     checksOnly: flag,
   }).optional(),
@@ -139,6 +141,7 @@ export const step = object({
     madeIn: epoch,
     redefined: flag,
     action: string().optional(),
+    missing,
   }).optional(),
   resumes: string().optional(),
   error: runErrorSchema.optional(),

@@ -232,7 +232,11 @@ const endedState = object({
   overBudget: ids,
   undos: array(undo),
   replaced: ids.optional(),
-  files: object({ status: z.enum(['awaited', 'open', 'failed']), touched: ids, warnings: ids }).optional(),
+  files: object({
+    status: z.enum(['opening', 'awaited', 'open', 'failed']),
+    touched: ids,
+    warnings: ids,
+  }).optional(),
   checksPassed: int(),
   clock: object({ usedMs: z.number(), sinceMs: z.number().nullable(), forQuota: literal(true).optional() }),
   halt: object({ ...ending, abort: boolean(), by: string().nullish() }).nullable(),

@@ -30,10 +30,10 @@ const ANSWERS = {
 
   quote,
   model,
-  files: () => ({ kind: 'opened' }),
+  files: (call, { disk, dice }) => disk.answer(call, dice),
 
   judge: ({ gate, edit, call, bounds }) => {
-    if (edit === 'nonsense' || gate === 'approval' || gate === 'question') {
+    if (edit === 'nonsense' || ['approval', 'question', 'changes'].includes(gate)) {
       return { kind: 'invalid', errors: [{ code: 'invalid_value', path: 'edit', message: 'no such edit' }] };
     }
     if (gate === 'plan') return { kind: 'valid', edit: { of: gate, plan: checked(edit, bounds.frozen) } };
@@ -65,6 +65,7 @@ const ANSWERS = {
     if (!call.approved && dice.oneIn(10)) {
       return { kind: 'asks', token: call.position, message: 'May it?', subject: { position: call.position } };
     }
+    if ((call.copy ?? call.run.files?.copy) && dice.oneIn(40)) return failed('files_failed');
     if (call.readonly && call.action.tool !== 'look') return failed('denied');
     if (call.stop) {
       return dice.choose(
@@ -91,5 +92,7 @@ const ANSWERS = {
 export function answer(call, world) {
   const { input, cancelled } = call;
   if (cancelled && !world.dice.oneIn(4)) return broken('cancelled');
-  return world.dice.oneIn(40) ? broken('internal') : ANSWERS[input.kind](input, world, call);
+  if (world.dice.oneIn(40)) return broken('internal');
+  const outcome = ANSWERS[input.kind](input, world, call);
+  return input.kind === 'tool' ? world.disk.traced(input, outcome, world.dice) : outcome;
 }

@@ -1,9 +1,9 @@
 import { keyOf } from './activities.js';
+import { hasCopy, isWriter } from './file-invariants.js';
 import { must, mustEqual } from './must.js';
 
 const PHASES = ['plan', 'handoff', 'execute', 'escalated'];
 const MAY_GO_ON = ['budget_exhausted', 'model_unavailable'];
-const isWriter = (def) => def.type === 'agent' && !def.readonly;
 
 /** A conversation goes on from its newest head, and starts afresh only when it is over. */
 export function continuity(world) {
@@ -45,7 +45,7 @@ export function continuity(world) {
       conversation.over ||= !goesOn && (!isOutage || input.stop === true);
     },
     event({ type, step, error, kept, steps }) {
-      const fails = type === 'step.failed' && error.type !== 'model_unavailable';
+      const fails = type === 'step.failed' && !['model_unavailable', 'files_failed'].includes(error.type);
       if (fails || type === 'step.retried' || type === 'step.completed') mayEnd((id) => id === step);
       if (type === 'step.expanded') mayEnd((id) => id.startsWith(`${step}[`));
       if (type === 'undo.completed') mayEnd(() => true);
@@ -53,8 +53,9 @@ export function continuity(world) {
       if (type === 'plan.failed') mayEnd((id) => id === '@planner');
       if (type === 'run.retried' && steps.length > 0) mayEnd((id) => id === '@answer');
     },
-    retried({ rerun }) {
+    retried({ rerun, restored }) {
       const goesOn = MAY_GO_ON.includes(world.view().stopReason);
+      if (restored?.length) mayEnd((id) => id !== '@planner');
       mayEnd((id) => rerun !== undefined || id === '@watcher' || (id === '@planner' && !goesOn));
     },
   };
@@ -121,20 +122,21 @@ export function interruptedUses(world) {
       else if (outcome.kind === 'done' || outcome.error?.type === 'command_failed') settle(input);
     },
     event({ type, gate, edit }) {
-      if (type !== 'gate.approved' || edit?.outcome !== 'happened') return;
+      if (type !== 'gate.approved' || !['happened', 'retry'].includes(edit?.outcome)) return;
       const input = doubted.get(world.openGates().find(({ id }) => id === gate).subject.entry);
       if (input) settle(input);
     },
   };
 }
 
-/** One agent that may write works at a time. It yields at gates, and no other step waits for it. */
+/** One agent that may write in the run's files works at a time. It yields at gates, and no other step waits for it. */
 export function turns(world) {
   return {
     rested() {
       const { writeLock: turn, due, slotsTaken, plan, calls } = world.state;
       const working = [...world.flying.values()].filter(({ step, input }) => step && input.position);
-      const writers = new Set(working.map(({ step }) => step).filter((id) => isWriter(world.defOf(id))));
+      const sharesFiles = (id) => isWriter(world.defOf(id)) && !hasCopy(world.defOf(id));
+      const writers = new Set(working.map(({ step }) => step).filter(sharesFiles));
       must(writers.size <= 1, 'writers take turns', [...writers]);
       if (due.slot.length > 0) must(slotsTaken >= plan.maxParallel, 'others wait only for a slot');
       if (turn === null || world.state.halt || !world.openGates().some(({ step }) => step === turn)) return;

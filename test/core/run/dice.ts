@@ -7,6 +7,11 @@ export class Dice {
 
   constructor(private readonly rolls: number[]) {}
 
+  /** The same rolls from another place, for another run. */
+  from(place) {
+    return new Dice(this.rolls.slice(place));
+  }
+
   below(bound) {
     return (this.rolls[this.next++] ?? 0) % bound;
   }

@@ -2,7 +2,7 @@ import { isOnce, keyOf } from './activities.js';
 import { must, mustEqual } from './must.js';
 
 const commandOf = (action) => action.command ?? action.args?.name;
-const workOf = ({ action, scope }) => `${commandOf(action)} ${scope.item?.output}`;
+export const workOf = ({ action, scope }) => `${commandOf(action)} ${scope.item?.output}`;
 
 /** No position starts twice, except to re-attach, to stop, or because a person released it. */
 export function positions(world) {
@@ -42,7 +42,7 @@ export function positions(world) {
 }
 
 /** Tells `watcher` what really became of each call and undo, from the calls and the decisions alone. */
-function effects(world, watcher) {
+export function effects(world, watcher) {
   const doubted = new Map();
   const subjects = new Map();
   /** Keys that were found to have had no effect, and have not been tried since. */
@@ -56,21 +56,23 @@ function effects(world, watcher) {
       if (outcome.kind === 'done') happened(input);
       if (input.role !== 'work') return;
       if (outcome.kind === 'asks' && !input.resumes) watcher.didNotHappen?.(input);
-      const wasSettled = absent.delete(keyOf(input));
+      const notAttempted = ['denied', 'files_failed'].includes(outcome.error?.type);
+      const neverReached = notAttempted && input.resumes && !absent.has(keyOf(input));
       if (outcome.absent) absent.add(keyOf(input));
-      const neverReached = outcome.error?.type === 'denied' && input.resumes && !wasSettled;
+      else if (!notAttempted) absent.delete(keyOf(input));
       if (outcome.kind === 'failed' && !outcome.unsettled && !neverReached) watcher.didNotHappen?.(input);
     },
     event(event) {
       if (event.type === 'gate.opened') {
-        const { undo } = world.state.gates[event.gate]?.target ?? {};
+        // An item that has no place in its list is shown under an id that another may have.
+        const { undo, steps } = world.state.gates[event.gate]?.target ?? {};
         const undoes = world.state.undos.find(({ id }) => id === undo)?.call.undoes;
-        subjects.set(event.gate, { ...event.subject, undoes });
+        subjects.set(event.gate, { ...event.subject, undoes, steps });
       }
       const { entry, undoes, steps } = event.type === 'gate.approved' ? subjects.get(event.gate) : {};
       if (event.edit?.outcome === 'happened' && undoes) watcher.undone(undoes);
       if (event.edit?.outcome === 'happened' && doubted.has(entry)) happened(doubted.get(entry));
-      if (event.edit?.outcome === 'rerun') watcher.mayRepeat?.(steps.map(({ id }) => id));
+      if (event.edit?.outcome === 'rerun') watcher.mayRepeat?.(steps);
       watcher.event?.(event);
     },
   };

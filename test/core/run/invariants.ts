@@ -3,6 +3,8 @@ import { runEventSchema } from '../../../src/core/view/events.js';
 import { continuity, interruptedUses, toolUses, turns } from './agent-invariants.js';
 import { providerBill, sharing, waitingForQuota, waitingForRoom } from './budget-invariants.js';
 import { atMostOnce, positions, undoOrder } from './effect-invariants.js';
+import { attempts, delivery, restores, snapshots, stepCopies } from './file-invariants.js';
+import { borrowedApprovals, forkedEffects, inheritance } from './fork-invariants.js';
 import { must, mustEqual } from './must.js';
 import { replans, revisions, steering, verification } from './plan-invariants.js';
 
@@ -41,7 +43,7 @@ function dependencyOrder(world) {
     started({ input }) {
       // One of an agent's reads may wait at a gate while the others go on.
       const allowed = input.role === 'agent' ? ['running', 'waiting'] : ['running'];
-      if (input.step && input.role !== 'undo' && !input.resolveOnly)
+      if (input.step && input.role !== 'undo' && !input.resolveOnly && input.do !== 'discard')
         must(
           allowed.includes(statusIn(world, input.step)),
           'only a running step makes calls',
@@ -62,7 +64,10 @@ function approvals(world) {
       if (!gate || (gate.approvers && !gate.approvers.includes(by))) return;
       const atMs = at ? Date.parse(at) : world.nowMs;
       if (atMs < Date.parse(gate.openedAt) || atMs > Date.parse(gate.expiresAt)) return;
-      const lacksEdit = edit === undefined && ['budget', 'doubt', 'stale'].includes(gate.kind);
+      const lacksEdit =
+        edit === undefined &&
+        ['budget', 'doubt', 'stale'].includes(gate.kind) &&
+        gate.subject.about !== 'attempt';
       if (decision === 'reject' || (edit !== 'nonsense' && !lacksEdit)) sound.add(requestId);
     },
     event({ type, gate: id, step, requestId, steps, kept }) {
@@ -77,6 +82,8 @@ function approvals(world) {
         else if (type !== 'gate.closed') must(sound.has(requestId), 'only a sound decision counts', id);
         if (type === 'gate.approved') released.add(gate.kind === 'approval' ? gate.step : `/${gate.kind}`);
       }
+      // What a fork begins with was approved in its parent.
+      if (world.inheriting) return;
       if (type === 'plan.adopted' && world.state.spec.review)
         must(released.delete('/plan') || steps.length === kept.length, 'each revision waits for its review');
       if (type === 'step.started') released.delete(step);
@@ -98,8 +105,23 @@ function approvals(world) {
 function limits(world) {
   /** A merge may start in a run that is closing, and shows no start if its condition is false. */
   const whileClosing = new Set();
+  /** A step with a condition begins when that is looked at, and may never be shown as started. */
+  const conditioned = new Set();
+  function fits(step) {
+    if (world.state.closing || world.state.spec.goal) return;
+    const { steps, budget } = world.view();
+    const started = steps.filter(({ parent, tries }) => !parent && tries > 0).map(({ id }) => id);
+    if (step.includes('[') || started.includes(step) || whileClosing.has(step) || conditioned.has(step))
+      return;
+    must(started.length < (budget.maxSteps ?? Infinity), 'maxSteps holds', step);
+  }
   return {
-    started: ({ step }) => world.state.closing && whileClosing.add(step),
+    started({ step, input }) {
+      if (world.state.closing) whileClosing.add(step);
+      if (input.when === undefined) return;
+      fits(step);
+      conditioned.add(step);
+    },
     rested() {
       const working = [...world.flying.values()].filter(
         ({ step, input }) => step && input.position && input.role !== 'undo' && !input.resolveOnly,
@@ -107,13 +129,7 @@ function limits(world) {
       const steps = new Set(working.map(({ step }) => step));
       must(steps.size <= (world.plan.maxParallel ?? 8), 'maxParallel holds', steps.size);
     },
-    event({ type, step }) {
-      if (type !== 'step.started' || world.state.closing || world.state.spec.goal) return;
-      const { steps, budget } = world.view();
-      const started = steps.filter(({ parent, tries }) => !parent && tries > 0).map(({ id }) => id);
-      if (step.includes('[') || started.includes(step) || whileClosing.has(step)) return;
-      must(started.length < (budget.maxSteps ?? Infinity), 'maxSteps holds', step);
-    },
+    event: ({ type, step }) => type === 'step.started' && fits(step),
   };
 }
 
@@ -128,8 +144,13 @@ function honestEnding(world) {
         if (type !== 'run.completed') continue;
         const counts = parent ? statusIn(world, parent) === 'completed' : world.defOf(id).required !== false;
         must(!counts || status === 'completed' || status === 'skipped', 'no success over a failure', id);
-        // An optional step that was undone may fail at its condition, and then still shows that undo.
-        must(status === 'failed' || undo?.status !== 'completed', 'no success over an undone step', id);
+        // An optional step that was undone may fail at its condition, and then it or its items still show that undo.
+        must(
+          statusIn(world, status === 'skipped' ? (parent ?? id) : id) === 'failed' ||
+            undo?.status !== 'completed',
+          'no success over an undone step',
+          id,
+        );
       }
     },
   };
@@ -139,8 +160,9 @@ function eventLog(world) {
   return {
     event(event) {
       mustEqual(event.seq, world.events.length + 1, 'event numbers have no gap');
-      const isOver = ['run.completed', 'run.failed', 'run.cancelled'].includes(world.events.at(-1)?.type);
-      must(!isOver || event.type === 'run.retried', 'only a retry follows the last event', event);
+      const isOver = /^run.(completed|failed|cancelled|restored)$/.test(world.events.at(-1)?.type);
+      const mayFollow = event.type === 'run.retried' || event.type === 'run.restored';
+      must(!isOver || mayFollow, 'only a restore or a retry follows the last event', event);
       must(runEventSchema.safeParse(event).success, 'every event fits the schema', event);
     },
   };
@@ -219,6 +241,14 @@ export const INVARIANTS = [
   replans,
   steering,
   verification,
+  snapshots,
+  stepCopies,
+  attempts,
+  delivery,
+  restores,
+  inheritance,
+  borrowedApprovals,
+  forkedEffects,
   honestEnding,
   viewAgrees,
   counters,

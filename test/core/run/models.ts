@@ -119,6 +119,7 @@ function revise({ plan, dice }, observed) {
         step.command ? 2 : 0,
         () => [{ ...step, command: `mend ${step.id}`, undo: `undo mend ${step.id} {{${step.id}}}` }],
       ],
+      [step.type === 'agent' ? 2 : 0, () => [{ ...step, isolate: true }]],
       [1, () => [{ ...step, undo: undefined }]],
       [1, () => []],
     );

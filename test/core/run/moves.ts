@@ -22,7 +22,7 @@ export function end(world, label, outcome?) {
 /** An example need not mention a first snapshot that no step waits for. */
 function pastSnapshot(world) {
   const label = 'files: take the first snapshot';
-  if (callOf(world, label) && world.state.files.status === 'open') end(world, label);
+  if (callOf(world, label) && world.state.files.status === 'opening') end(world, label);
   return world;
 }
 

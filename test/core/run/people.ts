@@ -1,3 +1,5 @@
+import { checked } from './scenarios.js';
+
 const MALFORMED = [
   null,
   'approve',
@@ -12,14 +14,16 @@ const MALFORMED = [
 const EDITS = {
   approval: () => undefined,
   question: () => undefined,
+  changes: () => undefined,
   plan: ({ dice }, { subject }) => (dice.oneIn(3) ? subject.plan : undefined),
   tool: ({ dice }) => (dice.oneIn(4) ? { other: 'arguments' } : undefined),
   budget: (world) => ({ maxSteps: world.dice.pick([100, 2, 5]), ...raised(world) }),
   stale: ({ dice }) => ({ outcome: dice.pick(['keep', 'rerun']) }),
-  doubt: ({ dice }, { subject: { about } }) =>
-    about === 'output'
-      ? { output: 'given' }
-      : { outcome: dice.pick(['happened', 'retry', ...(about ? ['keep'] : [])]) },
+  doubt: ({ dice }, { subject: { about } }) => {
+    if (about === 'attempt') return undefined;
+    if (about === 'output') return { output: 'given' };
+    return { outcome: dice.pick(['happened', 'retry', ...(about ? ['keep'] : [])]) };
+  },
 };
 
 /** Limits on spend only rise here, at times by too little: what was spent under an earlier one cannot be unspent. */
@@ -37,7 +41,7 @@ function raised(world) {
 /** A decision that the gate must accept, if it is the first. */
 export function soundDecision(world, gate) {
   const decision = { gate: gate.id, by: 'ann', comment: 'because' };
-  if (world.dice.oneIn(6))
+  if (world.dice.oneIn(gate.kind === 'changes' ? 2 : 6))
     return { ...decision, decision: 'reject', comment: world.dice.pick(['no', undefined]) };
   return { ...decision, decision: 'approve', edit: EDITS[gate.kind](world, gate) };
 }
@@ -65,9 +69,19 @@ export function oddDecision(world) {
 export function retryRequest(world) {
   const { dice } = world;
   const step = dice.oneIn(3) ? dice.pick(world.view().steps) : undefined;
+  const reloads = world.state.spec.goal === null && !step && dice.oneIn(5);
   return {
+    plan: reloads ? reloaded(world) : undefined,
     rerun: step && [step.id],
     stale: dice.oneIn(4) ? dice.pick(['keep', 'rerun']) : undefined,
     budget: dice.oneIn(2) ? { maxSteps: 100, duration: '9d', ...raised(world) } : undefined,
   };
+}
+
+/** The flow again, in which some agents have gained or lost a copy of their own. */
+function reloaded({ plan, dice }) {
+  const toggled = ({ isolate, attempts, protect, ...step }) =>
+    (isolate ?? attempts ?? protect) ? step : { ...step, isolate: true };
+  const steps = plan.steps.map((step) => (step.type === 'agent' && dice.oneIn(2) ? toggled(step) : step));
+  return checked({ ...plan, steps });
 }

@@ -30,18 +30,35 @@ const sketch = fc.record({
     readonly: sometimes(fc.constant(true), 2),
     maxTurns: sometimes(fc.integer({ min: 1, max: 4 })),
   }),
+  copy: sometimes(
+    fc.constantFrom(
+      { isolate: true },
+      { protect: ['test/**'] },
+      { attempts: ['efficient', 'capable'], model: undefined },
+      {
+        attempts: ['efficient', 'efficient', 'capable'],
+        protect: ['test/**'],
+        model: undefined,
+        accept: ['check'],
+      },
+    ),
+    2,
+  ),
   timeout: sometimes(fc.constantFrom('5s', '1h')),
 });
 
 /** Edges lead only to earlier steps, so every graph is free of cycles. */
-function stepFrom({ type, deps, watches, forEach, undoable, effect, approvers, agent, ...common }, index) {
+function stepFrom(
+  { type, deps, watches, forEach, undoable, effect, approvers, agent, copy, ...common },
+  index,
+) {
   const earlier = (pick) => IDS[pick % index];
   const id = IDS[index];
   const undo = undoable ? `undo work ${id} {{${id}}}` : undefined;
   const own = {
     bash: { command: `work ${id}`, forEach, undo, effect },
     tool: { tool: 'calc', args: { name: `work ${id}` }, forEach, undo, effect },
-    agent: { prompt: 'work', forEach, accept: agent.model ? ['check'] : common.accept, ...agent },
+    agent: { prompt: 'work', forEach, accept: agent.model ? ['check'] : common.accept, ...agent, ...copy },
     approval: { forEach, approvers },
     merge: {},
   }[type];
@@ -69,6 +86,17 @@ const requests = fc.record({
   replan: fc.constantFrom('on_failure', 'on_failure', 'on_change', 'every_step', 'never'),
   accept: sometimes(fc.constant(['check the goal']), 2),
   planOnly: sometimes(fc.constant(true), 30),
+  oneAgent: sometimes(fc.constant(true), 5),
+  files: fc.record({
+    snapshots: sometimes(fc.boolean(), 2),
+    isolate: sometimes(
+      fc.record({
+        apply: fc.constantFrom('ask', 'ask', 'auto', 'never'),
+        protect: sometimes(fc.constant(['spec/**']), 3),
+      }),
+      3,
+    ),
+  }),
   budget: fc.record({
     usd: sometimes(fc.constantFrom(0.004, 0.07, 0.29, 0.9), 2),
     tokens: sometimes(fc.constantFrom(6000, 20_000, 70_000)),
@@ -81,11 +109,26 @@ const requests = fc.record({
   }),
 });
 
-/** A plan, a request, and the dice that settle everything that the world leaves to chance. */
+/** A goal's one agent differs from a flow's only where it can be asked for changes. */
+function isolatingOneAgent(request) {
+  const { goal, oneAgent, files } = request;
+  return goal && oneAgent
+    ? { ...request, files: { ...files, isolate: files.isolate ?? { apply: 'ask' } } }
+    : request;
+}
+
+/** The run is forked after that many moves, or else at its first ending. The next fork is of that fork. */
+const forks = fc.array(
+  fc.record({ moves: fc.nat(80), pick: fc.nat(99), message: sometimes(fc.constant('another way')) }),
+  { minLength: 1, maxLength: 2 },
+);
+
+/** A plan, a request, its forks, and the dice that settle everything that the world leaves to chance. */
 export const scenarios = fc.noBias(
   fc.record({
     plan: plans,
-    request: requests,
+    request: requests.map(isolatingOneAgent),
+    forks: sometimes(forks, 3),
     dice: fc.array(fc.nat(9999), { maxLength: 1500, size: 'max' }),
   }),
 );

@@ -6,6 +6,7 @@ import { endedStateSchema } from '../../../src/core/run/stored.js';
 import { RunFold } from '../../../src/core/view/fold.js';
 import { answer } from './activities.js';
 import { Dice } from './dice.js';
+import { Disk, forkedState } from './files.js';
 import { oddDecision, retryRequest, soundDecision } from './people.js';
 import { checked } from './scenarios.js';
 
@@ -21,6 +22,8 @@ const SPEC = {
   context: null,
   grant: 'grants/none',
   usdIsSet: false,
+  inputs: { output: {} },
+  tools: null,
 };
 
 /**
@@ -44,37 +47,59 @@ export class World {
   /** Each step as the newest plan that lists it defines it. */
   defs = new Map();
 
-  constructor({ plan, request = {}, dice = [] }, watchers = []) {
-    this.plan = plan;
+  disk = new Disk();
+  /** The events that a fork began with. */
+  inherited = [];
+
+  constructor({ plan, request = {}, dice = [], forks = [], forked }, watchers = []) {
+    Object.assign(this, { plan, forks, forked, makers: watchers });
     this.dice = dice instanceof Dice ? dice : new Dice(dice);
-    const { goal = null, review = false, replan = 'on_failure', accept = [], planOnly = false } = request;
-    const budget = { maxReplans: 3, ...request.budget };
-    const spec = {
-      ...SPEC,
-      inputs: { output: {} },
-      tools: null,
-      goal,
-      review,
-      replan,
-      accept,
-      planOnly,
-      budget,
-      files: request.files,
-    };
-    this.state = this.overTheWire(begin(spec, goal ? null : this.firstPlan(), this.nowMs));
+    if (forked) this.nowMs = forked.parent.nowMs;
+    this.state = this.overTheWire(forked ? forkedState(forked) : this.firstState(request));
     this.watchers = watchers.map((watcher) => watcher(this));
+    this.inheriting = forked !== undefined;
     this.publish();
+    if (forked) this.inherited = [...this.events];
+    this.inheriting = false;
     this.turn();
   }
 
   play() {
     for (let turns = 0, retries = 0; turns < MAX_TURNS; turns++) {
       const ending = this.view().stopReason;
+      if (this.forks.length > 0) this.forkIfDue(turns, ending);
       if (ending === null) this.move();
-      else if (ending === 'completed' || retries++ === MAX_RETRIES) return this;
-      else this.retry(retryRequest(this));
+      else if (ending === 'completed' || retries++ === MAX_RETRIES) {
+        if (this.state.result) endedStateSchema.parse(this.overTheWire(this.state));
+        return this;
+      } else {
+        if (this.view().files && this.dice.oneIn(3))
+          this.restore(this.written().filter(() => !this.dice.oneIn(3)));
+        this.retry(retryRequest(this));
+      }
     }
     throw new Error(`The run has not ended after ${MAX_TURNS} turns`);
+  }
+
+  /** A new run, from the moment at which a step completed. */
+  fork(after, { message, dice, forks } = {}) {
+    const forked = { parent: this, after, message };
+    return new World({ plan: this.plan, dice, forks, forked }, this.makers);
+  }
+
+  /** The API adds this event to those of an ended run, and tells the next retry. */
+  restore(steps) {
+    const at = new Date(this.nowMs).toISOString();
+    this.state.outbox.push({
+      seq: ++this.state.seq,
+      at,
+      type: 'run.restored',
+      paths: [],
+      count: 0,
+      steps,
+      by: null,
+    });
+    this.publish();
   }
 
   move() {
@@ -150,14 +175,14 @@ export class World {
     this.applyInbox();
     reattach(this.state);
     this.tell('rolled');
-    this.flying.clear();
+    this.loseAnswers();
     this.turn();
   }
 
   /** The workflow is ended from outside. Its readers add the last event, which it could not publish. */
   terminate() {
     this.inbox = [];
-    this.flying.clear();
+    this.loseAnswers();
     this.state = this.overTheWire(this.state);
     abandon(this.state);
     const ending = { stopReason: 'cancelled', error: { type: 'cancelled', message: 'terminated' } };
@@ -166,7 +191,9 @@ export class World {
     this.publish();
   }
 
-  retry(request = {}) {
+  retry(asked = {}) {
+    const last = this.events.at(-1);
+    const request = last.type === 'run.restored' ? { ...asked, restored: last.steps } : asked;
     this.state = this.overTheWire(this.state);
     if (this.state.result) endedStateSchema.parse(this.state);
     this.tell('retried', request);
@@ -186,6 +213,36 @@ export class World {
   /** The definition of a step, or of the step that an item belongs to. */
   defOf(id) {
     return this.defs.get(id.split(/[[@]/)[0]);
+  }
+
+  private firstState({ goal = null, oneAgent, files, ...request }) {
+    const { review = false, replan = 'on_failure', accept = [], planOnly = false } = request;
+    const budget = { maxReplans: 3, ...request.budget };
+    const spec = { ...SPEC, goal, review, replan, accept, planOnly, budget, files };
+    if (goal && oneAgent)
+      this.plan = { steps: [{ id: 'a', description: 'a', type: 'agent', prompt: 'work' }] };
+    return begin(spec, goal && !oneAgent ? null : this.firstPlan(), this.nowMs);
+  }
+
+  private forkIfDue(moves, ending) {
+    const [{ moves: due, pick, message }, ...forks] = this.forks;
+    if (this.state.files?.status !== 'open' || (moves < due && ending === null)) return;
+    const done = this.view().steps.filter(({ status }) => status === 'completed');
+    if (done.length === 0) return;
+    this.forks = [];
+    this.fork(done[pick % done.length].id, { message, dice: this.dice.from(pick), forks }).play();
+  }
+
+  /** The steps whose changes are in the user's folder. */
+  private written() {
+    return [...new Set(this.disk.folder.map(({ step }) => step))];
+  }
+
+  /** A call about files may be carried out though the run never hears of it. */
+  private loseAnswers() {
+    for (const { input } of this.flying.values())
+      if (input.kind === 'files' && this.dice.oneIn(2)) this.disk.answer(input, this.dice);
+    this.flying.clear();
   }
 
   protected firstPlan() {

@@ -13,8 +13,8 @@ export interface FilesSpec {
 
 /** How far a run has got with its files. A run that takes no snapshots has none. */
 export interface FilesState {
-  /** While it is `awaited`, no step starts. */
-  status: 'awaited' | 'open' | 'failed';
+  /** Its first snapshot is taken beside the first steps while it is `opening`, and before any while it is `awaited`. */
+  status: 'opening' | 'awaited' | 'open' | 'failed';
   touched: string[];
   warnings: string[];
 }

@@ -2,6 +2,7 @@ import type { Call, Outcome } from '../call.js';
 import { halt, wasAborted } from '../halt.js';
 import { startPlanning } from '../planning/proposal.js';
 import { emit, type RunState, stepOf } from '../state.js';
+import { complete } from '../steps/end.js';
 import { stepChecked } from '../steps/outcome.js';
 import { verified } from '../verification.js';
 import { deliveryEnded } from './delivery.js';
@@ -18,6 +19,9 @@ export function filesCallEnded(
   const check = outcome.kind === 'failed' ? outcome : { kind: 'done' as const, output: { output: null } };
   switch (owner.of) {
     case 'step':
+      // Its work is in the run's files now, so not even a cancel leaves it to be merged again.
+      if (request.do === 'merge' && outcome.kind !== 'failed')
+        return complete(state, stepOf(state, owner.step));
       return stepChecked(state, stepOf(state, owner.step), check);
     case 'verification':
       return verified(state, check);

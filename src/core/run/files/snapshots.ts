@@ -34,7 +34,7 @@ export function sendFilesCall(
 /** Turns snapshots on once the run needs them. `planning`: a model is about to look at the files. */
 export function openFiles(state: RunState, { planning = false } = {}): void {
   const { snapshots, isolate, from } = state.spec.files ?? {};
-  if (state.files || state.spec.planOnly) return;
+  if ((state.files && state.files.status !== 'opening') || state.spec.planOnly) return;
   const defs = (state.plan?.order ?? []).map((id) => nodeOf(state, id).def);
   const writes = defs.some(mayWrite) || state.plan?.accept !== undefined || state.spec.accept.length > 0;
   const modelWrites = state.plan?.trust === 'model' ? writes : defs.some((def) => kindOf(def).modelWrites);
@@ -42,7 +42,9 @@ export function openFiles(state: RunState, { planning = false } = {}): void {
     snapshots === true || (isolate !== undefined && (planning || writes || from !== undefined));
   const awaited = required || defs.some((def) => kindOf(def).isolated);
   if (!awaited && !(snapshots ?? modelWrites)) return;
-  state.files = { status: awaited ? 'awaited' : 'open', touched: [], warnings: [] };
+  const status = awaited ? 'awaited' : 'opening';
+  if (state.files) return void (state.files.status = status);
+  state.files = { status, touched: [], warnings: [] };
   sendFilesCall(state, { of: 'files' }, { do: 'open', from });
 }
 

@@ -49,7 +49,8 @@ export function approved(state: RunState, { target, shown }: Gate, decision: Dec
     case 'changes':
       return applyChanges(state, target, by);
     case 'doubt':
-      if (target.about === 'attempt') return beginTry(state, stepOf(state, target.step));
+      if (target.about === 'attempt')
+        return state.halt ? undefined : beginTry(state, stepOf(state, target.step));
       return edit?.of === 'doubt' ? doubtAnswered(state, target, edit) : undefined;
   }
 }

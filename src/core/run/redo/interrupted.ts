@@ -32,12 +32,13 @@ export function interruptedResolved(state: RunState, part: StepState, outcome: D
   const { interrupted } = part;
   delete step.settling;
   if (outcome.kind === 'done') {
-    const { madeIn: doneIn, redefined, action } = interrupted ?? {};
+    const { madeIn: doneIn, redefined, action, missing } = interrupted ?? {};
     recordWork(state, part, {
       output: outcome.output,
       ...outcome.journal,
       doneIn,
       redefined,
+      missing,
       action: action ?? digestOf(nodeOf(state, part.node).def),
       unforeseen: state.replaced?.includes(part.id) || undefined,
       checksOnly: true,

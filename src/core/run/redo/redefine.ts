@@ -91,11 +91,11 @@ export function place(state: RunState, node: StepNode, by: 'person' | 'planner',
 
 /** What it did still stands, and is remembered and undone under another name. */
 function discard(state: RunState, part: StepState): void {
-  const { work } = part;
+  const { work, outside } = part;
   reopen(state, part, true);
   part.try++;
   const alias = aliasOf(state, part);
-  state.steps[alias] = { ...newStep(alias, part.node), aside: true, work };
+  state.steps[alias] = { ...newStep(alias, part.node), aside: true, work, outside };
   const undo = state.undos.findLast(({ id }) => id === work?.undo);
   if (undo) undo.step = alias;
 }

@@ -95,7 +95,7 @@ function gather(state: RunState, step: StepState): void {
   const value = describeItem(stepOf(state, first.id));
   const message = `${failed.length} of ${parts.length} items failed. ${first.id}, for ${value}: ${first.error.message}`;
   // These decide how the run stops, so they are not hidden behind the items.
-  const grave = (['rejected', 'in_doubt', 'model_unavailable'] as const).find((type) =>
+  const grave = (['rejected', 'in_doubt', 'model_unavailable', 'files_failed'] as const).find((type) =>
     failed.some((part) => part.error?.type === type),
   );
   fail(state, step, { type: grave ?? 'item_failed', message });
