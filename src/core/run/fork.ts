@@ -126,7 +126,8 @@ function putAside(state: RunState, part: StepState): string {
 function inherited(parent: RunState, old: StepState, ended: Set<string>): StepState {
   const { id, node, item, work, status, error, outside, ranIn, changedIn } = old;
   // The fork's files are from before any undo, so only what was undone outside them is gone.
-  const isGone = partsOf(parent, old).some((part) => part.undone && part.outside);
+  const parts = [old, ...itemIds(old).map((each) => stepOf(parent, each))];
+  const isGone = parts.some((part) => part.undone && part.outside);
   if (status === 'completed' && work && (ended.has(id) || work.inherited) && !isGone) {
     const { output, effect, doneIn, keptIn, redefined, action } = work;
     const stale = keptIn === undefined ? undefined : work.stale;

@@ -88,8 +88,8 @@ export function atMostOnce(world) {
   let rerunsStale = false;
   const mayRepeat = (ids) => {
     for (const id of ids) {
-      const { item } = world.state.steps[id];
-      const { description = id } = world.defOf(id);
+      const { item, node } = world.state.steps[id];
+      const { description = id } = world.defOf(node);
       for (const [work, call] of done) {
         if (
           commandOf(call.action).endsWith(` ${description}`) &&

@@ -158,8 +158,11 @@ export function delivery(world) {
   let request;
   let mustStop = false;
   let stopping = false;
+  /** An apply has been sent and not answered. If the run was terminated, it never hears that it happened. */
+  let unheard = false;
   return {
     ended({ input }, { kind, review }) {
+      if (kind === 'applied') unheard = false;
       if (input.do === 'review' && kind === 'reviewed') reviewed = true;
       if (input.do === 'guard' && input.step === null) guarded = kind === 'passed';
       if (mode === 'auto' && input.do === 'review' && review?.conflicts.length === 0) released = review.hash;
@@ -172,6 +175,7 @@ export function delivery(world) {
       if (input.do === 'review') must(!request, 'a request for changes is heard');
       if (input.do !== 'apply' || seen.has(id)) return;
       seen.add(id);
+      unheard = true;
       must(mode !== 'never' && input.hash === released, 'an apply is sent once for what was approved', input);
       released = undefined;
     },
@@ -207,7 +211,7 @@ export function delivery(world) {
         must(mode !== 'never' && world.openGates().length === 1, 'the changes gate comes last');
       }
       if (mode === 'never') mustEqual(world.disk.folder, [], "`never` leaves the user's folder alone");
-      if (stopReason === 'completed' && mode !== 'never')
+      if (stopReason === 'completed' && mode !== 'never' && !unheard)
         must(!files?.unapplied, 'the view shows that the changes were applied');
       if (world.state.files?.status !== 'open') return;
       mustEqual(files.isolated, mode !== undefined, 'the view shows whether the run is isolated');

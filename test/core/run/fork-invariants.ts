@@ -77,7 +77,8 @@ export function forkedEffects(world) {
   const allow = (ids) => {
     for (const id of ids)
       for (const work of inherited)
-        if (work.split(' ')[1] === (world.defOf(id).description ?? id)) inherited.delete(work);
+        if (work.split(' ')[1] === (world.defOf(world.state.steps[id].node).description ?? id))
+          inherited.delete(work);
   };
   const watcher = effects(world, {
     mayRepeat: allow,

@@ -139,18 +139,15 @@ function honestEnding(world) {
       if (!['run.completed', 'run.failed', 'run.cancelled'].includes(type)) return;
       if (error?.message === 'terminated') return;
       mustEqual([world.flying.size, world.openGates()], [0, []], 'an ended run leaves nothing open');
-      for (const { id, status, parent, undo } of liveSteps(world)) {
+      for (const { id, status, parent, undo, reason } of liveSteps(world)) {
         must(ENDED.includes(status), 'every step of an ended run has ended', id);
         if (type !== 'run.completed') continue;
         const counts = parent ? statusIn(world, parent) === 'completed' : world.defOf(id).required !== false;
         must(!counts || status === 'completed' || status === 'skipped', 'no success over a failure', id);
-        // An optional step that was undone may fail at its condition, and then it or its items still show that undo.
-        must(
-          statusIn(world, status === 'skipped' ? (parent ?? id) : id) === 'failed' ||
-            undo?.status !== 'completed',
-          'no success over an undone step',
-          id,
-        );
+        // A step that was undone may fail or be skipped at its condition, and then it or its items still show that undo.
+        const neverBegan =
+          status === 'failed' || /^its condition|before it reached its items$/.test(reason ?? '');
+        must(neverBegan || undo?.status !== 'completed', 'no success over an undone step', id);
       }
     },
   };

@@ -45,6 +45,9 @@ export function openFiles(state: RunState, { planning = false } = {}): void {
   const status = awaited ? 'awaited' : 'opening';
   if (state.files) return void (state.files.status = status);
   state.files = { status, touched: [], warnings: [] };
+  // Nobody has watched the calls so far.
+  for (const step of Object.values(state.steps))
+    if (step.try > 0 && mayWrite(nodeOf(state, step.node).def)) step.outside = true;
   sendFilesCall(state, { of: 'files' }, { do: 'open', from });
 }
 

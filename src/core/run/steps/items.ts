@@ -100,9 +100,9 @@ function worthRemembering(state: RunState, parts: StepState[]): Set<StepState> {
   const undoable = new Set(state.undos.map(({ step }) => step));
   const values = new Set<string>();
   return new Set(
-    parts.toReversed().filter(({ id, item, work, interrupted }) => {
+    parts.toReversed().filter(({ id, item, work, interrupted, outside }) => {
       if (!item) return false;
-      if (work ?? interrupted ?? undoable.has(id)) values.add(canonical(item));
+      if (work ?? interrupted ?? outside ?? undoable.has(id)) values.add(canonical(item));
       return values.has(canonical(item));
     }),
   );
