@@ -56,7 +56,8 @@ export function borrowedApprovals(world) {
       if (type === 'plan.adopted')
         for (const id of borrowed) if (!kept.includes(nodeOf(id))) borrowed.delete(id);
       if (type === 'step.reopened') borrowed.delete(step);
-      if (type === 'step.expanded') for (const id of borrowed) if (nodeOf(id) === step) borrowed.delete(id);
+      if (type === 'step.expanded' || type === 'step.failed')
+        for (const id of borrowed) if (nodeOf(id) === step) borrowed.delete(id);
       if (type !== 'step.completed' || !world.inheriting) return;
       const { type: kind, forEach } = world.defOf(step);
       if (kind === 'approval' && (!forEach || step.includes('['))) borrowed.add(step);

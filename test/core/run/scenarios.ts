@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { z } from 'zod';
 import { validatePlan } from '../../../src/core/plan/validate.js';
 
-const tools = new Map([['calc', { input: z.object({ name: z.string() }) }]]);
+const tools = new Map(['calc', 'post'].map((name) => [name, { input: z.object({ name: z.string() }) }]));
 const IDS = ['a', 'constructor', '1', 'plan', 'toString', '0', 'budget', 'z-z'];
 
 export function checked(plan, frozen = []) {
@@ -57,7 +57,7 @@ function stepFrom(
   const undo = undoable ? `undo work ${id} {{${id}}}` : undefined;
   const own = {
     bash: { command: `work ${id}`, forEach, undo, effect },
-    tool: { tool: 'calc', args: { name: `work ${id}` }, forEach, undo, effect },
+    tool: { tool: effect === 'read' ? 'calc' : 'post', args: { name: `work ${id}` }, forEach, undo, effect },
     agent: { prompt: 'work', forEach, accept: agent.model ? ['check'] : common.accept, ...agent, ...copy },
     approval: { forEach, approvers },
     merge: {},
