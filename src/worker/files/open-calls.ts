@@ -8,7 +8,6 @@ import { writeAtomic } from '../../platform/atomic-file.js';
 import { checked } from '../../platform/store/records.js';
 import { carry } from '../../workspace/snapshots/carry.js';
 import {
-  blobsOf,
   type FileChange,
   fileChangeSchema,
   FilesFailure,
@@ -139,13 +138,12 @@ export class OpenCalls {
     if (this.has(opening.name) || (await readChangeRecord(bucket, opening.name))) return;
     const call: OpenCall = { ...opening, run: run.id, owner, changes: [] };
     // Nobody else works in a copy, so with no call open its latest snapshot will do.
-    const needsOwn = this.place.kind === 'folder' && call.by !== 'tool';
+    const needsOwn = this.place.kind === 'folder' && !call.paths;
     if (needsOwn || this.list.open.length > 0) await this.look(call);
     if (!call.paths) call.before = this.list.latest;
     const [path] = call.by === 'tool' ? (call.paths ?? []) : [];
     if (path !== undefined) call.saved = await saveFile(repo, this.place.dir, path);
     if (call.saved) await repo.keep(owner, call.saved.oid);
-    if (call.carrying) await repo.keep(owner, ...blobsOf(call.carrying.changes));
     this.list.open.push(call);
     await this.save();
   }
