@@ -138,9 +138,11 @@ export function attempts(world) {
       acted.delete(id);
       const { step: def, earlier } = input.pending[0].task;
       const count = failures.get(id);
+      // A try may fail at its condition, before it has a copy.
+      const hadCopy = count && def.when === undefined && hasCopy(def);
       if (!count) return;
       mustEqual(input.tier, def.attempts[count] ?? def.attempts.at(-1), 'each attempt has its model');
-      if (hasCopy(def))
+      if (hadCopy)
         must(earlier && world.state.conversations[id].copy.like, 'an attempt follows on from the last', id);
     },
     retried() {

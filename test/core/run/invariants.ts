@@ -119,7 +119,7 @@ function limits(world) {
     started({ step, input }) {
       if (world.state.closing) whileClosing.add(step);
       if (input.when === undefined) return;
-      fits(step);
+      if (world.state.steps[step].try === 1) fits(step);
       conditioned.add(step);
     },
     rested() {

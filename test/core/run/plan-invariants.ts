@@ -6,7 +6,8 @@ const REFUSALS = ['rejected', 'in_doubt'];
 export function revisions(world) {
   let questioned = false;
   let stopping = false;
-  let retried = false;
+  // A fork begins as a retry does, with finished work that is looked at again.
+  let retried = world.forked !== undefined;
   /** These begin before they are shown as started. */
   const conditioned = new Set();
   const completed = new Set();

@@ -124,6 +124,8 @@ export class World {
       ...[...this.flying.values()].map((call) => () => this.end(call, answer(call, this))),
       ...this.openGates().map((gate) => () => this.signal(soundDecision(this, gate))),
     ];
+    const offersChanges = this.openGates().some(({ kind }) => kind === 'changes');
+    if (offersChanges && this.dice.oneIn(4)) return this.steer(`word ${++this.signals}`);
     if (moves.length > 0) return this.dice.pick(moves)();
     if (this.state.sleepers.length > 0) return void (this.nowMs = Math.max(this.nowMs, this.wakeAtMs));
     const backlog = this.wakeAtMs !== null && this.wakeAtMs <= this.nowMs;
