@@ -104,7 +104,8 @@ async function takenOver(site: Site): Promise<Traces> {
 async function review(site: Site, position: string): Promise<FilesOutcome> {
   await checkProtected(site, undefined);
   const found = await sumUp(site);
-  if (!found) return { kind: 'reviewed', review: null };
+  // A run that was terminated during its apply has yet to hear that nothing is left.
+  if (!found) return { kind: 'applied', touched: { paths: [], count: 0 }, branches: [] };
   const { pending, hash } = found;
   // Changes that have come to nothing are dealt with by applying them.
   if (isEmpty(pending)) return deliver(site, position, hash, pending);

@@ -114,12 +114,18 @@ async function filesAt(
   const lastTold = all.findLastIndex(({ name, atMs }) => told.has(name) || atMs < startMs);
   const own = all.slice(0, lastTold + 1).findLast(({ atMs }) => atMs >= startMs);
   const snapshot = own?.snapshot ?? (await START.read(bucket))?.snapshot;
-  if (snapshot === undefined) return undefined;
+  if (snapshot === undefined || openedAfterRetry(log, moment)) return undefined;
   const takenBack = log.events.findLast((event) => event.type === 'run.restored')?.steps ?? [];
   const isAbsent = ({ step }: ChangeRecord): boolean =>
     Boolean(isolated && unapplied) || Boolean(restored && step !== null && takenBack.includes(step));
   const records = all.slice(0, lastTold + 1).filter(isAbsent);
   return { snapshot, records: records.map((record) => ({ ...record, place: 'copy', git: undefined })) };
+}
+
+/** Snapshots began only with a retry since, so the first one has later files. */
+function openedAfterRetry({ events }: EventLog, moment: number): boolean {
+  const opened = events.findLastIndex(({ type }) => type === 'files.opened');
+  return events.slice(moment, Math.max(moment, opened)).some(({ type }) => type === 'run.retried');
 }
 
 /** What the first state refers to in the store. */
