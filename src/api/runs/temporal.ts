@@ -162,7 +162,7 @@ export class Temporal {
       this.client
         .withDeadline(Date.now() + withinMs, () => handle.result())
         .then(Number, (error: unknown) => {
-          if (error instanceof WorkflowFailedError) throw error.cause?.cause ?? error;
+          if (error instanceof WorkflowFailedError) throw new Error(causeOf(error), { cause: error });
           return undefined;
         });
     return {

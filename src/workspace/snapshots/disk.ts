@@ -179,6 +179,10 @@ function giveTo(file: Buffer, owner: Owner | undefined): void {
 export async function syncParents(folder: string, files: { path: RawPath }[]): Promise<void> {
   for (const parent of new Set(files.flatMap(({ path }) => ['', ...parentsOf(path)]))) {
     const handle = await open(pathOnDisk(folder, parent), fs.constants.O_DIRECTORY).catch(() => undefined);
-    await handle?.sync().finally(() => handle.close());
+    try {
+      await handle?.sync();
+    } finally {
+      await handle?.close();
+    }
   }
 }

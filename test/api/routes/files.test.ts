@@ -16,7 +16,7 @@ const STANDING = {
 let api;
 let reached;
 const noting =
-  (answer = (..._args) => ({})) =>
+  (answer = () => ({})) =>
   async (...args) => {
     reached = args;
     return answer(...args);
