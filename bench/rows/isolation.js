@@ -12,7 +12,7 @@ const GIT_ENV = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: '/dev/null', GIT_CO
 
 /** Each turn but the last, which answers, makes a file: by turns with `write_file` and with a command. */
 function replyTo({ messages }) {
-  const [, agent] = /Fill the folder (\S+)\./.exec(JSON.stringify(messages));
+  const [, agent] = /Fill the folder (\w+)\./.exec(JSON.stringify(messages));
   const turn = messages.filter(({ role }) => role === 'assistant').length;
   if (turn === TURNS - 1) return { text: 'Done.' };
   const path = `${agent}/${turn}.txt`;

@@ -22,6 +22,8 @@ const DECK = [
 const OPENING = [...PARTS, 'supervisor'];
 /** Who dies with the worker in an aimed round. */
 const AIMED = [['worker'], ['worker'], ['worker'], ['worker', 'api'], ['worker', 'temporal']];
+/** The first aim is the one that comes soonest in the shortest run, so that a short trial stays short. */
+const FIRST_AIM = { target: 'copy', kind: 'later', skip: 0, delayMs: 0 };
 const SEARCH_MS = 3000;
 
 /** The rounds of a seed, without end. An aimed one follows the opening, and then every second random one. */
@@ -33,7 +35,8 @@ export function* roundsOf(seed, { filesOnly }) {
   for (let deck = [OPENING]; ; deck = random.shuffle(DECK)) {
     for (const victims of deck) {
       yield roundOf(victims, random);
-      if (dealt++ % 2 === 0) yield aimed.next().value;
+      if (victims === OPENING) yield { victims: ['worker'], downMs: 0, aim: FIRST_AIM };
+      else if (++dealt % 2 === 0) yield aimed.next().value;
     }
   }
 }
