@@ -80,6 +80,8 @@ export interface ToolCall {
   cleared?: string;
   /** Every mutation is refused. */
   readonly?: true;
+  /** A sandboxed command may run unasked, and its writes are thrown away. Any other call is `readonly`. */
+  scratch?: true;
   /** The tokens of the questions that a person has answered with yes: for the call, and for its probe. */
   approved?: string[];
 }
