@@ -9,3 +9,9 @@ export function shortHash(text: string): string {
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return (hash >>> 0).toString(16).padStart(8, '0');
 }
+
+/** The start of a text on one line, short enough for an event that every call has. */
+export function clipLine(text: string, chars = 120): string {
+  const start = clip(text.trimStart(), chars * 8);
+  return clip(start.replace(/[\s\p{Cc}\p{Cs}\p{Bidi_Control}]+/gu, ' ').trim(), chars);
+}

@@ -35,6 +35,8 @@ export function conversationText(event: ConversationEvent): string {
       return 'handed off to the efficient model';
     case 'model.escalated':
       return 'escalated to the capable model';
+    case 'tool.started':
+      return `${event.tool} ${event.about}`.trimEnd();
     case 'tool.called':
       return `called ${event.tool}${event.errorType === null ? '' : ` (${event.errorType})`}`;
   }

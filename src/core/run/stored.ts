@@ -48,6 +48,7 @@ const toolUse = object({
   fingerprint: string(),
   reads: boolean(),
   edits: boolean(),
+  about: string().optional(),
 });
 
 /** What the journal keeps of a model call. */

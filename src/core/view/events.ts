@@ -134,6 +134,13 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('model.downgraded', { agent, model: z.string(), message: z.string() }),
   event('model.handed_off', { agent }),
   event('model.escalated', { agent }),
+  event('tool.started', {
+    agent,
+    tool: z.string(),
+    about: z
+      .string()
+      .describe('The start of its command, file or URL, on one line. It may yet wait at a gate.'),
+  }),
   event('tool.called', { agent, tool: z.string(), errorType: errorTypeSchema.nullable() }),
   event('files.opened', { isolated: z.boolean() }),
   event('files.warning', { message: z.string() }),

@@ -9,6 +9,7 @@ export type ConversationEvent = EventOf<
   | 'model.downgraded'
   | 'model.handed_off'
   | 'model.escalated'
+  | 'tool.started'
   | 'tool.called'
 >;
 

@@ -16,6 +16,7 @@ import { callsOf, textOf, withCalls } from '../../models/parts.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { digest } from '../../platform/store/store.js';
 import { analyseCommand } from '../../tools/shell/analyse.js';
+import { subjectOf } from './call-subject.js';
 import { clip, Excerpts, READ_OUTPUT } from './excerpt.js';
 import { counted } from './pending-input.js';
 import { offersReadOutput, roomBytes, SHOWN_SHARE } from './request.js';
@@ -174,6 +175,7 @@ async function sortCalls(
         fingerprint: digest(canonical([name, args]), 16),
         reads,
         edits,
+        about: subjectOf(args),
       });
     }
   }

@@ -101,6 +101,8 @@ export interface ToolUse {
   reads: boolean;
   /** It is a known edit, which ends a handoff's planning. */
   edits: boolean;
+  /** Its command, file or URL, on one short line. */
+  about?: string;
 }
 
 export type UseResult = ({ output: Output } | { error: RunError }) & {

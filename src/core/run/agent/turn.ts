@@ -48,7 +48,9 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
   const firstWrite = owed.findIndex((use) => !use.reads);
   const batch = firstWrite < 0 ? owed : owed.slice(0, Math.max(1, firstWrite));
   for (const use of batch) {
-    const [owner, label] = addCall(conversation, use.tool);
+    const { tool, about = '' } = use;
+    emit(state, { type: 'tool.started', agent: conversation.id, tool, about });
+    const [owner, label] = addCall(conversation, about ? `${tool} · ${about}` : tool);
     const position = nextPosition(state, conversation, `use:${conversation.head}`);
     enqueue(state, { ...owner, use: use.id }, label, toolCallFor(state, conversation, use, position));
   }
