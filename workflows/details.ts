@@ -141,7 +141,7 @@ function describeStep(state: RunState, id: string, waits: boolean): string {
   return `- ${MARKS[status]} **${plain(id, 100)}** ${status}${share}${description ? `: ${plain(description, 100)}` : ''}`;
 }
 
-function describeGate({ id, kind, message, subject, approvers, expiresAt }: OpenedGate): string {
+function describeGate({ id, kind, message, subject, approvers, remembers, expiresAt }: OpenedGate): string {
   const signal = {
     gate: id,
     decision: 'approve',
@@ -157,6 +157,9 @@ function describeGate({ id, kind, message, subject, approvers, expiresAt }: Open
       : []),
     'Signal data:',
     code(JSON.stringify(signal)),
+    ...(remembers
+      ? [`Add \`"remember": true\` to allow ${plain(remembers, 300)} for the rest of the run.`]
+      : []),
   ].join('\n\n');
 }
 

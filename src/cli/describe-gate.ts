@@ -1,5 +1,11 @@
 import { isObject } from '../core/json.js';
-import { changesOf, formOf, type GateForm, moreStaleSteps } from '../core/view/gate-form.js';
+import {
+  changesOf,
+  formOf,
+  type GateForm,
+  leadsWithCommand,
+  moreStaleSteps,
+} from '../core/view/gate-form.js';
 import type { GateView } from '../core/view/schema.js';
 import type { Context } from './context.js';
 import { changesLines, patchColour } from './describe-files.js';
@@ -45,7 +51,8 @@ export function describeGate(gate: GateView): string {
     gate.expiresAt !== null && `expires in ${roughly(Date.parse(gate.expiresAt) - Date.now())}`,
   ];
   // The bar marks the text as the run's, so that it cannot pass for Belay's own words.
-  const body = [gate.message, ...subjectLines(gate)].join('\n').replace(/^/gm, BAR);
+  const rule = gate.rule === undefined ? [] : [`To allow it for good, add to belay.yaml: ${gate.rule}`];
+  const body = [gate.message, ...subjectLines(gate), ...rule].join('\n').replace(/^/gm, BAR);
   const shown = `Gate ${gate.id} (${facts.filter(Boolean).join(', ')})\n${body}`;
   return gate.pending ? `${shown}\n  ${describePending(gate.pending)}` : shown;
 }
@@ -72,6 +79,7 @@ function subjectLines({ kind, subject, message }: GateView): string[] {
   if (kind === 'plan') return describePlan(subject);
   if (kind === 'stale') return moreStaleSteps({ subject, message }).map(({ id, why }) => `${id}: ${why}.`);
   return Object.entries(subject)
+    .filter(([key]) => key !== 'command' || !leadsWithCommand({ kind, subject, message }))
     .filter(([key, value]) => value !== message && !(kind === 'doubt' && key === 'about'))
     .map(([key, value]) => {
       if (kind !== 'budget' || !isObject(value)) return field(key, value);
@@ -87,7 +95,10 @@ export function gateWithHints(context: Context, run: string, gate: GateView): st
 }
 
 export function howToDecide(context: Context, run: string, gate: GateView): string {
-  const approvals = (APPROVALS[formOf(gate)] ?? [{ flags: [] }]).map(
+  const remembering = gate.remembers
+    ? [{ flags: ['--remember'], means: `also allow ${oneLine(gate.remembers)} for the rest of this run` }]
+    : [];
+  const approvals = [...(APPROVALS[formOf(gate)] ?? [{ flags: [], means: undefined }]), ...remembering].map(
     ({ flags, means }) => context.hint('approve', [run, gate.id], flags) + (means ? `  # ${means}` : ''),
   );
   return indent(

@@ -1,4 +1,4 @@
-/** Every setting but `isolate` is at its default or commented out. A comment that starts with no capital is a setting. */
+/** Every setting but `isolate` and `hosts` is at its default or commented out. A comment that starts with no capital is a setting. */
 export const STARTER_CONFIG = `# Belay's settings. Paths are relative to this file. \`belay doctor\` checks them.
 
 # Each file in this folder is a flow that can be started by name.
@@ -18,6 +18,9 @@ permissions:
   # Rules for single tools and commands.
   # allow: ['bash(npm test*)']
   # deny: ['read_file(.env*)']
+  # The hosts that a model's command may reach unasked. For any other it asks by name.
+  # For npm and pip: [registry.npmjs.org, pypi.org, files.pythonhosted.org]
+  hosts: []
 
 # Limits for every run.
 # budget: { usd: 2, duration: 1h }

@@ -1,10 +1,15 @@
 import { z } from 'zod';
+import { networkSchema } from '../core/plan/schema.js';
 import { CallFailure } from '../core/run/call.js';
 import type { Tool } from './tool.js';
 
 const input = z.strictObject({
   command: z.string().min(1).describe('A bash command line or script.'),
-  network: z.boolean().optional().describe('True if it needs the network. A person may be asked.'),
+  network: networkSchema
+    .optional()
+    .describe(
+      'The hosts it needs, as in ["pypi.org", "*.example.org", "localhost:5432"]. A person may be asked. Use true only if a list cannot work.',
+    ),
 });
 
 /** Only a declaration: the command runner carries out its calls, as it does a `bash` step's. */

@@ -62,6 +62,7 @@ export function makeCallRig(options = {}) {
     tools: { list: async () => infos, get: async (name) => all.find((tool) => tool.name === name) },
     permissions: permissionsOf(permissions),
     hasWorkspace: () => true,
+    ownServers: () => ({ hosts: [], records: [], ...options.ownServers }),
     workDir: join(home, 'work'),
   };
   const started = (async () => {

@@ -39,6 +39,7 @@ export async function decideGate(
     decision: request.decision,
     comment: request.comment ?? null,
     edit,
+    remember: request.remember === true || undefined,
     by,
     atMs,
   };
@@ -48,7 +49,14 @@ export async function decideGate(
   if (pending && !isSame(pending, mine)) throw toldOf(pending);
   if (pending) return { applied: false, gate: withPending(shown, pending) };
 
-  const payload = { gate: gateId, ...request, edit, by, at: new Date(atMs).toISOString() };
+  const payload = {
+    gate: gateId,
+    ...request,
+    edit,
+    remember: mine.remember,
+    by,
+    at: new Date(atMs).toISOString(),
+  };
   const { answer: verdict, latest } = await signalRun(deps, id, {
     log: reading.log,
     name: 'decide',
@@ -112,11 +120,11 @@ function toldOf({ gate, decision, by, edit, atMs }: Decision): RequestError {
   );
 }
 
-type Essence = Pick<Decision, 'decision' | 'by' | 'comment' | 'edit'>;
+type Essence = Pick<Decision, 'decision' | 'by' | 'comment' | 'edit' | 'remember'>;
 
 function isSame(a: Essence, b: Essence): boolean {
-  const textOf = ({ decision, by, comment, edit }: Essence): string =>
-    canonical({ decision, by, comment, edit });
+  const textOf = ({ decision, by, comment, edit, remember }: Essence): string =>
+    canonical({ decision, by, comment, edit, remember });
   return textOf(a) === textOf(b);
 }
 
@@ -135,9 +143,9 @@ function gateIn(run: RunView, id: string): GateView {
 
 /** A decision on a gate that has ended stands only if it is the one that ended it. */
 function repeatOf(gate: GateView, mine: Decision): Answer {
-  const { status, decidedBy: by, comment, edit } = gate;
+  const { status, decidedBy: by, comment, edit, remember } = gate;
   const decision = status === 'approved' ? 'approve' : status === 'rejected' ? 'reject' : undefined;
-  if (decision && isSame({ decision, by, comment, edit }, mine)) return { applied: true, gate };
+  if (decision && isSame({ decision, by, comment, edit, remember }, mine)) return { applied: true, gate };
   const who = gate.decidedBy === null ? '' : ` by ${gate.decidedBy}`;
   throw new RequestError('conflict', `Gate ${gate.id} is already ${gate.status}${who}.`);
 }

@@ -57,8 +57,8 @@ export async function pendingOn(
 
 export function withPending<Gate extends GateView>(gate: Gate, pending: Decision | undefined): Gate {
   if (!pending) return gate;
-  const { decision, by, comment, edit, atMs } = pending;
-  return { ...gate, pending: { decision, by, comment, edit, at: new Date(atMs).toISOString() } };
+  const { decision, by, comment, edit, remember, atMs } = pending;
+  return { ...gate, pending: { decision, by, comment, edit, remember, at: new Date(atMs).toISOString() } };
 }
 
 /** The run's gates, each with its pending decision if it has one. */

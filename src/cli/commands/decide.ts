@@ -19,6 +19,7 @@ interface DecideOptions {
   budgetUsd?: number;
   outcome?: string;
   output?: string;
+  remember?: boolean;
   newSecrets?: boolean;
 }
 
@@ -78,6 +79,12 @@ export function decideCommands(belay: Command, context: Context): void {
         'budgetUsd',
       ]),
     )
+    .addOption(
+      new Option(
+        '--remember',
+        'at a tool gate: do not ask again in this run for the same command or hosts',
+      ).conflicts(['edit', 'editJson']),
+    )
     .option('--new-secrets', "go on with this shell's secrets in place of those that the run started with")
     .addHelpText(
       'after',
@@ -115,7 +122,7 @@ async function decide(
   const { guardRun } = await import('../secrets/guard.js');
   const intent = decision === 'reject' ? 'stop' : options.newSecrets ? 'renew' : 'continue';
   const result = await guardRun(context, id, intent, () =>
-    client.decide(id, gateId, { decision, comment: options.comment, edit }),
+    client.decide(id, gateId, { decision, comment: options.comment, edit, remember: options.remember }),
   );
   if (context.json) return printJson(result);
 
@@ -125,6 +132,7 @@ async function decide(
     print(
       `The decision on gate ${gate.id} of run ${id} is recorded. A worker judges it as soon as one is running.`,
     );
+  if (gate.remember) note(`This run will not ask again for ${oneLine(gate.remembers ?? '')}.`);
   const { pending } = gate;
   if (pending?.edit !== undefined && canonical(pending.edit) !== canonical(edit))
     note(
@@ -159,7 +167,7 @@ function chooseGate(context: Context, decision: string, run: RunView, named: str
     (a, b) => (place.get(a.step ?? '') ?? -1) - (place.get(b.step ?? '') ?? -1),
   );
   const choices = inPlanOrder.map(({ id, kind, step, message }) => {
-    // A tool gate's id and message are much the same for every step.
+    // Several steps may run the same command.
     const about = kind === 'tool' && step ? `step ${step}: ${message}` : message;
     return `  ${context.hint(decision, [run.id, id])}  # ${oneLine(about, 60)}`;
   });

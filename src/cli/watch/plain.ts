@@ -70,7 +70,8 @@ function eventLine(event: RunEvent, starts: Map<string, number>): string | undef
       return `${event.step}: undoing`;
     case 'gate.approved':
     case 'gate.rejected': {
-      const verdict = event.type === 'gate.approved' ? 'approved' : 'rejected';
+      const verdict =
+        event.type === 'gate.approved' ? `approved${event.remember ? ' and remembered' : ''}` : 'rejected';
       return `Gate ${event.gate}: ${verdict}${byWhom(event.by)}${event.comment ? `: ${event.comment}` : ''}`;
     }
     case 'gate.expired':

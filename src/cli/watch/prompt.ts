@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { changesOf, formOf, type GateForm } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
+import { note } from '../output.js';
+import { oneLine } from '../text.js';
 
 interface Question {
   text: string;
@@ -17,6 +19,12 @@ interface Question {
 const YES_OR_NO: Question = {
   text: 'Approve? y(es), n(o) or l(ater), then a comment if you like: ',
   approval: (word) => (word === 'y' || word === 'yes' ? {} : undefined),
+};
+
+const OR_REMEMBER: Question = {
+  text: 'Approve? y(es), a(lways in this run), n(o) or l(ater), then a comment if you like: ',
+  approval: (word, line) =>
+    word === 'a' || word === 'always' ? { remember: true } : YES_OR_NO.approval(word, line),
 };
 
 const APPLY_OR_REVISE = 'Apply? y(es), n(o) or l(ater); after n, a comment requests changes: ';
@@ -83,12 +91,20 @@ function oneOf(...outcomes: string[]): Question['approval'] {
   };
 }
 
+function questionAt(form: GateForm, remembers: boolean): Question {
+  return remembers ? OR_REMEMBER : (QUESTIONS[form] ?? YES_OR_NO);
+}
+
 /** Undefined for a line that is no answer, which an empty one never is. */
-export function readAnswer(form: GateForm, line: string): DecideRequest | 'later' | undefined {
+export function readAnswer(
+  form: GateForm,
+  line: string,
+  remembers = false,
+): DecideRequest | 'later' | undefined {
   const [, first = '', rest = ''] = /^(\S*?)[,:]?(?:\s+(.*))?$/s.exec(line.trim()) ?? [];
   const word = first.toLowerCase();
   const comment = rest === '' ? {} : { comment: rest };
-  const question = QUESTIONS[form] ?? YES_OR_NO;
+  const question = questionAt(form, remembers);
   if ((question.free ? ['/later'] : ['l', 'later']).includes(word)) return 'later';
   if ((question.rejections ?? ['n', 'no']).includes(word)) return { decision: 'reject', ...comment };
   const approval = question.approval(word, line.trim());
@@ -119,12 +135,14 @@ export function confirm(question: string): Promise<boolean> {
 /** Asks until there is an answer. Ctrl-D means later, and so does `withdrawn`. Ctrl-C is raised as SIGINT. */
 export function askAtGate(gate: GateView, withdrawn: AbortSignal): Promise<DecideRequest | 'later'> {
   if (withdrawn.aborted || process.stdin.readableEnded) return Promise.resolve('later');
-  const prompt = changesOf(gate)?.revisable ? APPLY_OR_REVISE : (QUESTIONS[formOf(gate)] ?? YES_OR_NO).text;
+  const remembers = gate.remembers !== undefined;
+  if (remembers) note(`"always" allows ${oneLine(gate.remembers ?? '')} for the rest of this run.`);
+  const prompt = changesOf(gate)?.revisable ? APPLY_OR_REVISE : questionAt(formOf(gate), remembers).text;
   const lines = createInterface({ input: process.stdin, output: process.stderr, prompt, signal: withdrawn });
   return new Promise((resolve) => {
     let answer: ReturnType<typeof readAnswer>;
     lines.on('line', (line) => {
-      answer ??= readAnswer(formOf(gate), line);
+      answer ??= readAnswer(formOf(gate), line, remembers);
       if (answer === undefined) lines.prompt();
       else lines.close();
     });

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
-import { changesOf, formOf, type GateForm } from '../../core/view/gate-form.js';
+import { changesOf, formOf, type GateForm, leadsWithCommand } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 import { visible } from '../format.js';
 import { Ago, Alert, Badge, ChangesLink, Code } from '../parts.js';
@@ -57,6 +57,7 @@ export function GateCard(props: Props): ReactNode {
   const { run, gate, linked } = props;
   const { name } = useSession().service.caller;
   const mayDecide = useRole('approver') && (gate.approvers?.includes(name) ?? true);
+  const leads = leadsWithCommand(gate);
   const tone = gate.kind === 'doubt' ? 'failed' : 'waiting';
   return (
     <article className={`card gate stack ${tone}`} tabIndex={-1} data-row aria-label={`${run}: ${gate.id}`}>
@@ -73,8 +74,14 @@ export function GateCard(props: Props): ReactNode {
           )}
         </small>
       </div>
-      <p className="message">{visible(gate.message)}</p>
+      {leads && <Code value={gate.subject.command} />}
+      <p className="message">{visible(leads ? gate.message.replace(/^[^\n]*\n/, '') : gate.message)}</p>
       <Subject run={run} gate={gate} />
+      {gate.rule && (
+        <p className="muted">
+          To allow it for good, add to belay.yaml: <code>{visible(gate.rule)}</code>
+        </p>
+      )}
       {gate.copy && gate.kind !== 'changes' && (
         <p className="muted">
           The {gate.copy}'s changes to files are still in its private copy.{' '}
@@ -126,6 +133,7 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
   const [draft, setDraft] = useState(gate.kind === 'budget' ? editable?.text : undefined);
   const [comment, setComment] = useState('');
   const [output, setOutput] = useState('');
+  const [remember, setRemember] = useState(false);
   const asks = gate.kind === 'question';
   const form = formOf(gate);
   const changes = changesOf(gate);
@@ -164,7 +172,10 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
       });
     }
     if (!editable || draft === undefined)
-      return button(APPROVALS[form] ?? 'Approve', revises ? '' : 'primary', () => ({ decision: 'approve' }));
+      return button(APPROVALS[form] ?? 'Approve', revises ? '' : 'primary', () => ({
+        decision: 'approve',
+        remember: remember || undefined,
+      }));
     const edited = (): DecideRequest => ({ decision: 'approve', edit: editable.read(draft) });
     return button('Approve as edited', 'primary', edited, draft !== editable.text);
   }
@@ -193,6 +204,12 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
             value={output}
             onChange={(event) => setOutput(event.target.value)}
           />
+        </label>
+      )}
+      {gate.remembers && draft === undefined && (
+        <label className="check">
+          <input type="checkbox" checked={remember} onChange={(event) => setRemember(event.target.checked)} />
+          Allow {visible(gate.remembers)} for the rest of this run
         </label>
       )}
       {changes && <Consequences of={changes} />}

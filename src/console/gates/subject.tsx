@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { writeJson } from '../../core/json-text.js';
 import { isObject, type JsonObject } from '../../core/json.js';
-import { changesOf, moreStaleSteps } from '../../core/view/gate-form.js';
+import { changesOf, leadsWithCommand, moreStaleSteps } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
 import { Changes, Diff } from '../diff.js';
@@ -28,7 +28,7 @@ export function Subject({
   const readsNothing = isObject(values) && Object.keys(values).length === 0;
   return (
     <>
-      {command !== undefined && <Code value={command} />}
+      {command !== undefined && !leadsWithCommand({ kind, subject, message }) && <Code value={command} />}
       {typeof diff === 'string' && <Diff patch={diff} />}
       {args !== undefined && (
         <details open={diff === undefined}>

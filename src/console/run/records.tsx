@@ -105,7 +105,7 @@ export function Revisions({ run }: { run: RunView }): ReactNode {
 export function Decisions({ run }: { run: RunView }): ReactNode {
   return (
     <Some of={run.gates.filter(({ status }) => status !== 'open')}>
-      {({ id, status, message, decidedBy, decidedAt, comment, edit }) => (
+      {({ id, status, message, decidedBy, decidedAt, comment, edit, remember, remembers }) => (
         <section key={id} className="stack tight">
           <div className="heading">
             <Badge status={status === 'approved' ? 'completed' : 'cancelled'}>{status}</Badge>
@@ -114,6 +114,7 @@ export function Decisions({ run }: { run: RunView }): ReactNode {
           </div>
           <p className="message">{visible(message)}</p>
           {comment && <p className="message muted">“{visible(comment)}”</p>}
+          {remember && <p className="muted">Remembered for this run: {visible(remembers ?? '')}.</p>}
           {edit !== undefined && <Code value={edit} />}
         </section>
       )}

@@ -54,6 +54,10 @@ export const decideRequestSchema = z.strictObject({
   decision: z.enum(['approve', 'reject']),
   comment: z.string().max(20_000).optional(),
   edit: jsonSchema.optional(),
+  remember: z
+    .boolean()
+    .optional()
+    .describe('At a tool gate: the same call, or the same hosts, need no second approval in this run.'),
 });
 
 /** What a retry may change. */

@@ -1,8 +1,22 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, parseDuration } from '../duration.js';
+import { normalHost } from '../hosts.js';
 import type { Json } from '../json.js';
 
 export const jsonSchema: z.ZodType<Json> = z.json();
+
+export const hostsSchema = z
+  .array(
+    z
+      .string()
+      .refine(
+        (text) => normalHost(text) !== undefined,
+        'expected a host such as example.org, *.example.org, 127.0.0.1:8080 or [::1]:8080',
+      ),
+  )
+  .max(100);
+
+export const networkSchema = z.union([z.boolean(), hostsSchema]);
 
 export const durationSchema = z
   .string()
@@ -78,7 +92,9 @@ export const bashStepSchema = z.strictObject({
   env: z.record(variableName, z.string()).optional(),
   secrets: z.array(variableName).optional().describe("Variables passed on from the worker's environment."),
   cwd: z.string().min(1).optional().describe('Relative to the workspace.'),
-  network: z.boolean().optional().describe('Lets a sandboxed command use the network.'),
+  network: networkSchema
+    .optional()
+    .describe('The hosts that a sandboxed command may reach, or true for the whole network.'),
   sandbox: z.boolean().optional().describe('False runs the command outside the sandbox.'),
 });
 

@@ -20,6 +20,14 @@ export interface RunContext {
   /** The store's record of the permissions and tools with which the run started. */
   grant: string;
   files?: RunFiles;
+  remembered?: Remembered;
+}
+
+/** What needs no second approval in a run. */
+export interface Remembered {
+  /** Each names a call with its rights. */
+  calls: string[];
+  hosts: string[];
 }
 
 export type CommandAction = Pick<
@@ -84,6 +92,8 @@ export interface ToolCall {
   scratch?: true;
   /** The tokens of the questions that a person has answered with yes: for the call, and for its probe. */
   approved?: string[];
+  /** The checks of a command's step, as written. A gate shows them with the command, and its approval covers them. */
+  checks?: string[];
 }
 
 /** Plans by rules, or answers `ready` if a model is configured to do it. Pure. */
@@ -217,6 +227,16 @@ export interface Asks {
   token: string;
   message: string;
   subject: JsonObject;
+  /** The tokens of the checks that the subject shows. */
+  checks?: string[];
+  /**
+   * What remembering the answer would add, if it may be remembered: this call and then its checks, or no call where
+   * the question is about the hosts alone.
+   */
+  memory?: Remembered;
+  /** `memory` in words, and the setting that would allow the call for good. */
+  remembers?: string;
+  rule?: string;
 }
 
 export type Prepared =

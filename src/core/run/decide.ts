@@ -131,10 +131,11 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
     call.sent = true;
     if (call.stop) call.stop.sent = true;
     state.flying++;
+    const remembered = call.request.kind === 'tool' ? state.remembered : undefined;
     const input: Sent = {
       ...call.request,
       version: STATE_VERSION,
-      run: { id: runId, workspace, movedFrom, tools, grant, files: runFilesOf(state) },
+      run: { id: runId, workspace, movedFrom, tools, grant, files: runFilesOf(state), remembered },
       stop: call.stop?.sent || undefined,
     };
     start.push({ id: call.id, label: call.stop ? `${call.label} (stop)` : call.label, input });

@@ -3,7 +3,15 @@ import type { CheckedPlan, Plan } from '../plan/schema.js';
 import type { EventBody, RunEvent } from '../view/events.js';
 import type { OpenedGate, Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
-import { type Broken, type Call, isCall, type Outcome, type Planned, type STATE_VERSION } from './call.js';
+import {
+  type Broken,
+  type Call,
+  isCall,
+  type Outcome,
+  type Planned,
+  type Remembered,
+  type STATE_VERSION,
+} from './call.js';
 import type { FilesSpec, FilesState } from './files/contract.js';
 import type { EndStatus } from './scope.js';
 import type { Epoch, StepNode, StepState, Undo } from './step-state.js';
@@ -36,6 +44,7 @@ export interface Decision {
   by: string | null;
   atMs: number;
   edit?: Json;
+  remember?: true;
   requestId?: string;
 }
 
@@ -43,7 +52,7 @@ export interface Decision {
 export type GateTarget =
   | { kind: 'approval'; step: string }
   | { kind: 'plan'; proposal: Planned }
-  | { kind: 'tool'; call: string; token: string }
+  | { kind: 'tool'; call: string; token: string; checks?: string[]; memory?: Remembered }
   | { kind: 'budget' }
   | { kind: 'question' }
   | { kind: 'stale'; steps: string[] }
@@ -180,6 +189,7 @@ export interface RunState {
   gates: Record<string, Gate>;
   openGates: number;
   endedGates: Record<string, 'approved' | 'rejected' | 'expired' | 'closed'>;
+  remembered?: Remembered;
   /** When gates expire, soonest first. A gate that has ended is dropped when it comes to the front. */
   expiries: { gate: string; atMs: number }[];
   budgetGate: string | null;

@@ -73,6 +73,8 @@ export interface StepState {
   try: number;
   failures: number;
   checksPassed: number;
+  /** The tokens of the checks that were approved with this try's command. */
+  checksApproved?: string[];
   gatesOpened: number;
   /** `queued` for a slot, or `holding` one. */
   slot?: 'queued' | 'holding';

@@ -69,6 +69,7 @@ const toolCall = object({
   probeOutput: boolean().optional(),
   undoes: string().optional(),
   approved: ids.optional(),
+  checks: ids.optional(),
 }) satisfies z.ZodType<ToolCall>;
 const undoCall = toolCall.omit({ position: true, step: true });
 
@@ -112,6 +113,7 @@ export const step = object({
   try: int(),
   failures: int(),
   checksPassed: int(),
+  checksApproved: ids.optional(),
   gatesOpened: int(),
   slot: z.enum(['queued', 'holding']).optional(),
   held: ids.optional(),

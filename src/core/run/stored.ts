@@ -228,6 +228,7 @@ const endedState = object({
   gates: none,
   openGates: int(),
   endedGates: byId(z.enum(['approved', 'rejected', 'expired', 'closed'])),
+  remembered: object({ calls: ids, hosts: ids }).optional(),
   expiries: array(object({ gate: string(), atMs: z.number() })),
   budgetGate: string().nullable(),
   overBudget: ids,

@@ -3,6 +3,8 @@ import { handleToolResult } from './agent/turn.js';
 import { type Asks, type Call, type Doubt, type Outcome, ownerStep } from './call.js';
 import { noteTraces } from './files/snapshots.js';
 import { openGate } from './gates/gate.js';
+import { isRemembered } from './gates/remember.js';
+import { requeue } from './queue.js';
 import { interruptedResolved, noteUnsettledUse } from './redo/interrupted.js';
 import { undoEnded, undoOf } from './redo/undo.js';
 import { type GateTarget, type RunState, stepOf } from './state.js';
@@ -35,12 +37,15 @@ function holdAtGate(state: RunState, call: Call<'tool'>, why: Doubt | Asks): voi
     return toolCallEnded(state, call, { kind: 'failed', error: call.stop.error, unsettled: true });
   call.status = 'gated';
   state.calls[call.id] = call;
+  // It was sent before the answer was remembered.
+  if (why.kind === 'asks' && isRemembered(state, why.memory)) return requeue(state, call);
   if (why.kind === 'doubt') noteUnsettledUse(state, call);
   const target: GateTarget =
     why.kind === 'doubt'
       ? { kind: 'doubt', call: call.id, entry: why.entry }
-      : { kind: 'tool', call: call.id, token: why.token };
+      : { kind: 'tool', call: call.id, token: why.token, checks: why.checks, memory: why.memory };
   const owner = ownerStep(call);
   const step = owner !== null && stepOf(state, owner).aside ? stepOf(state, owner).node : owner;
-  openGate(state, { target, step, message: why.message, subject: why.subject });
+  const offers = why.kind === 'asks' && { remembers: why.remembers, rule: why.rule };
+  openGate(state, { target, step, message: why.message, subject: why.subject, ...offers });
 }

@@ -44,6 +44,7 @@ const verdict = {
   by: z.string().nullable(),
   comment: z.string().nullable(),
   edit: jsonSchema.optional(),
+  remember: z.literal(true).optional(),
   requestId: z.string().optional(),
 };
 

@@ -222,6 +222,7 @@ export class RunFold {
         decidedAt: event.at,
         comment: event.comment,
         edit: event.edit,
+        remember: event.remember,
       });
     }
   }

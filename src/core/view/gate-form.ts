@@ -16,6 +16,15 @@ export function formOf({ kind, subject }: Pick<OpenedGate, 'kind' | 'subject'>):
   return (kind === 'doubt' && DOUBTS.get(subject.about)) || kind;
 }
 
+/** Whether the first line of a tool gate's message is its whole command, which then need not be shown again. */
+export function leadsWithCommand({
+  kind,
+  subject,
+  message,
+}: Pick<OpenedGate, 'kind' | 'subject' | 'message'>): boolean {
+  return kind === 'tool' && message.split('\n')[0] === subject.command;
+}
+
 /** What a `changes` gate would apply. Other gates have none. It is trusted like any answer, since the console has no zod. */
 export function changesOf({
   kind,

@@ -107,6 +107,13 @@ export const openedGateSchema = z.object({
   message: z.string(),
   subject: z.record(z.string(), jsonSchema).describe('Exactly what an approval releases.'),
   approvers: z.array(z.string()).optional(),
+  remembers: z
+    .string()
+    .optional()
+    .describe(
+      'What an approval with `remember` would allow for the rest of the run. Absent if it would be refused.',
+    ),
+  rule: z.string().optional().describe('What to add to belay.yaml so that later runs do not ask.'),
   copy: z
     .enum(['run', 'step'])
     .optional()
@@ -122,12 +129,14 @@ export const gateViewSchema = z.object({
   decidedAt: time.nullable(),
   comment: z.string().nullable(),
   edit: jsonSchema.optional(),
+  remember: z.literal(true).optional(),
   pending: z
     .object({
       decision: z.enum(['approve', 'reject']),
       by: z.string().nullable(),
       comment: z.string().nullable(),
       edit: jsonSchema.optional(),
+      remember: z.literal(true).optional(),
       at: time,
     })
     .optional()

@@ -1,4 +1,5 @@
 import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Client } from '@temporalio/client';
 import { CancelledFailure } from '@temporalio/common';
@@ -14,6 +15,7 @@ import { createScheduleActivities, type Launcher } from '../../../activities/sch
 import { Temporal } from '../../api/runs/temporal.js';
 import { upgradeRuns } from '../../api/runs/upgrade.js';
 import { DEFAULT_QUEUE } from '../../core/api/requests.js';
+import { normalHosts } from '../../core/hosts.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
 import type { Models } from '../../models/contract.js';
 import { observeModels } from '../../models/telemetry.js';
@@ -28,6 +30,7 @@ import type { Toolbox } from '../../tools/toolbox.js';
 import { rejoinCommand } from '../../worker/calls/command.js';
 import { awaitClosing, openWebhookSender } from '../../worker/webhooks/sender.js';
 import type { Spool } from '../../workspace/command/spool.js';
+import type { OwnServers } from '../../workspace/network/own-servers.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
 import { openSandbox } from '../../workspace/sandbox/index.js';
 import { hiddenBelow, workDirOf } from '../../workspace/sandbox/protected.js';
@@ -83,6 +86,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     },
     tools: toolbox,
     sandbox,
+    ownServers: () => ownServers(options),
     permissions: config.permissions,
     hasWorkspace: (folder) => resolveWorkspace(config, folder) === folder,
     workDir,
@@ -136,6 +140,16 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       await Promise.all([journal.drain(DRAIN_MS), waitAtMost(SHUTDOWN_MS, left)]);
       stopping.abort();
     },
+  };
+}
+
+function ownServers({ home, target, env }: WorkerOptions): OwnServers {
+  const temporal = /:\d+$/.test(target.address) ? target.address : `${target.address}:7233`;
+  const metrics = env.BELAY_METRICS_PORT && `localhost:${env.BELAY_METRICS_PORT}`;
+  const known = [temporal, target.uiUrl, liveService(home)?.url, env.BELAY_URL, metrics];
+  return {
+    hosts: normalHosts(known.map((each) => each ?? '')),
+    records: ['service.json', 'temporal.json'].map((name) => join(home, name)),
   };
 }
 

@@ -20,7 +20,8 @@ export interface Command extends Pick<PermissionRequest, 'author' | 'readonly'> 
   cwd: string;
   variables: string[];
   secrets: string[];
-  network: boolean;
+  /** As `Policy.networkFor` gives it. */
+  network: boolean | string[];
   /** False if the call asks to leave the sandbox. */
   sandbox: boolean;
 }
@@ -49,15 +50,14 @@ export function commandPermission(policy: Policy, command: Command): PermissionR
   function reachOf(): Pick<PermissionRequest, 'reach' | 'does'> {
     if (leaves) return { reach: 'beyond', does: 'leaves the sandbox' };
     if (away) return { reach: 'beyond', does: 'starts outside the workspace' };
-    if (command.network) return { reach: 'beyond', does: 'uses the network' };
+    if (command.network === true) return { reach: 'beyond', does: 'uses the network' };
     const isOpen = (path: string): boolean => isReadable(policy, at(path), analysis.recursive);
     // A person's command runs whatever its row, so no folder is looked through for it.
     if (author !== 'person' && !mutates && analysis.paths?.every(isOpen))
       return { reach: 'reads', does: 'reads in the workspace' };
-    const more = 'does not provably only read permitted files in the workspace';
-    if (sandboxed) return { reach: 'inside', does: more };
+    if (sandboxed) return { reach: 'inside', does: 'may do more than read the workspace' };
     const cause = policy.liftsSandbox ? 'the mode is full_access' : 'bubblewrap is not available';
-    return { reach: 'beyond', does: `${more}, and has no sandbox (${cause})` };
+    return { reach: 'beyond', does: `has no sandbox (${cause})` };
   }
 
   const named = policy.limitsReading ? (analysis.paths ?? filesNamed(analysis, nodes, at)) : [];
@@ -67,6 +67,7 @@ export function commandPermission(policy: Policy, command: Command): PermissionR
     readonly,
     mutates,
     secrets,
+    hosts: Array.isArray(command.network) ? command.network : undefined,
     ...reachOf(),
     target: targetOf(line, analysis, nodes),
     reads: named.map(at),

@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { effectSchema, jsonSchema } from '../../core/plan/schema.js';
 import { readRecord, recordText } from '../../platform/store/records.js';
 import { type Bucket, digest, StorageFailure } from '../../platform/store/store.js';
-import { permissionsSchema } from './schema.js';
+import { filledPermissionsSchema } from './schema.js';
 
 /** The permissions and the tools with which a run started. */
 const grantSchema = z.object({
-  permissions: permissionsSchema.required(),
+  permissions: filledPermissionsSchema,
   tools: z.array(
     z.object({
       name: z.string(),

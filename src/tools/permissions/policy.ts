@@ -1,3 +1,4 @@
+import { coversHost, normalHosts, spellsOutHost } from '../../core/hosts.js';
 import { CallFailure } from '../../core/run/call.js';
 import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
@@ -20,6 +21,8 @@ export class Policy {
     readonly sandbox: Sandbox,
     readonly workspace: string,
     readonly copy?: MountedCopy,
+    /** The hosts that a person has approved for the rest of the run. */
+    private readonly remembered: readonly string[] = [],
   ) {
     this.both = [now, granted];
   }
@@ -37,13 +40,42 @@ export class Policy {
   }
 
   /** The stricter of the two wins. */
-  verdict(permission: PermissionRequest): Verdict {
+  verdict(asked: PermissionRequest): Verdict {
+    const permission = { ...asked, hosts: asked.hosts?.filter((host) => !coversHost(this.remembered, host)) };
     const granted = verdictOf(this.granted, permission);
     const note = 'The run started under that setting and keeps it, so a change needs a new run.';
     return strictest([
       verdictOf(this.now, permission),
-      granted.kind === 'allow' ? granted : { ...granted, why: `${granted.why} ${note}` },
+      granted.kind === 'allow' ? granted : { kind: granted.kind, why: `${granted.why} ${note}` },
     ]);
+  }
+
+  /** What a command gets of the network that it asks for: none, all of it, or a proxy to some hosts. */
+  networkFor(
+    asked: boolean | string[],
+    { author, sandboxed }: { author: PermissionRequest['author']; sandboxed: boolean },
+  ): boolean | string[] {
+    if (asked === false) return false;
+    if (asked !== true) return asked.length > 0 && (!sandboxed || normalHosts(asked));
+    const lists = this.both.flatMap(({ hosts }) => (hosts ? [hosts] : []));
+    if (author === 'person' || !sandboxed || lists.length === 0) return true;
+    return normalHosts(lists.flat()).filter((host) => lists.every((list) => coversHost(list, host)));
+  }
+
+  /** Those of a model's hosts that are neither listed nor remembered. */
+  unlisted(hosts: readonly string[]): string[] {
+    return hosts.filter((host) => this.freeHosts.some((list) => !coversHost(list, host)));
+  }
+
+  /** Those that only a wildcard frees. By spelling one out, a model must not gain the private addresses of a name. */
+  publicOnly(hosts: readonly string[]): string[] {
+    return hosts.filter((host) =>
+      this.freeHosts.some((list) => coversHost(list, host) && !spellsOutHost(list, host)),
+    );
+  }
+
+  private get freeHosts(): string[][] {
+    return this.both.map(({ hosts = [] }) => [...hosts, ...this.remembered]);
   }
 
   /** Whether a file that a call comes upon may be read. An ask rule on what the call `named` has had its answer. */

@@ -33,7 +33,7 @@ export interface PermissionRequest {
   mutates: boolean;
   /** Its row in the table: it reads in the workspace, stays inside it or the sandbox, or goes beyond. */
   reach: 'reads' | 'inside' | 'beyond';
-  /** Completes "This call …". */
+  /** Completes "It …". */
   does: string;
   target: Target;
   /** The files that it names and may read. */
@@ -44,5 +44,7 @@ export interface PermissionRequest {
   bypassesCopy?: boolean;
   /** One of its git commands that throws work away, and may take the user's with it. */
   discarding?: string;
+  /** All that it can connect to. `reach` leaves these out, since each is judged by itself. */
+  hosts?: readonly string[];
   secrets?: readonly string[];
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { normalHosts } from '../../core/hosts.js';
+import { hostsSchema } from '../../core/plan/schema.js';
 import { parseRule } from './rules.js';
 
 /** These take no command, path or URL, so a pattern on them would never match. */
@@ -26,11 +28,19 @@ export const permissionsSchema = z.strictObject({
   allow: rules.optional().describe('Calls that run unasked: TOOL or TOOL(GLOB).'),
   ask: rules.optional().describe('Calls that always wait for a person.'),
   deny: rules.optional().describe('Calls that never run.'),
+  hosts: hostsSchema
+    .optional()
+    .describe(
+      "Hosts that a model's command may reach unasked. Once set, its `network: true` means these only.",
+    ),
 });
 
-export type Permissions = Required<z.infer<typeof permissionsSchema>>;
+/** With the defaults filled in. `hosts` has none: an empty list is not the same as no list. */
+export const filledPermissionsSchema = permissionsSchema.required().partial({ hosts: true });
+
+export type Permissions = z.infer<typeof filledPermissionsSchema>;
 
 export function permissionsOf(written: z.infer<typeof permissionsSchema> = {}): Permissions {
-  const { mode = 'workspace_write', approval = 'safe', allow = [], ask = [], deny = [] } = written;
-  return { mode, approval, allow, ask, deny };
+  const { mode = 'workspace_write', approval = 'safe', allow = [], ask = [], deny = [], hosts } = written;
+  return { mode, approval, allow, ask, deny, ...(hosts && { hosts: normalHosts(hosts) }) };
 }

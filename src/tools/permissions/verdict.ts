@@ -1,4 +1,5 @@
-import type { Located, PermissionRequest } from './request.js';
+import { coversHost } from '../../core/hosts.js';
+import type { Located, PermissionRequest, Target } from './request.js';
 import {
   commandMatches,
   pathTouches,
@@ -10,14 +11,10 @@ import {
 } from './rules.js';
 import type { Permissions } from './schema.js';
 
-/** `why` names the rule or the default, and how to change it. */
-export type Verdict = { kind: 'allow' } | { kind: 'ask' | 'deny'; why: string };
+/** `why` is one short sentence in a question, and also says what to change in a denial. `allow` rules would lift it. */
+export type Verdict = { kind: 'allow' } | { kind: 'ask' | 'deny'; why: string; allow?: string[] };
 
 const ALLOW: Verdict = { kind: 'allow' };
-const AUTHORS = {
-  model: 'A model wrote this call',
-  tainted: "A step's output decides what this call runs or where it connects, so it counts as a model's",
-};
 
 /** Deny beats ask beats allow beats the mode. Pure. */
 export function verdictOf(permissions: Permissions, permission: PermissionRequest): Verdict {
@@ -26,11 +23,8 @@ export function verdictOf(permissions: Permissions, permission: PermissionReques
   const limit = limitOn(permissions, permission);
   if (limit) return deny(limit);
   const question = ruleAgainst(permissions.ask, permission);
-  if (question)
-    return ask(`${question} asks before this call. To change that, edit permissions.ask in belay.yaml.`);
-  return permission.author === 'person'
-    ? ALLOW
-    : modelVerdict(permissions, permission, AUTHORS[permission.author]);
+  if (question) return ask(`${question} asks first.`);
+  return permission.author === 'person' ? ALLOW : modelVerdict(permissions, permission);
 }
 
 /** The first of the strictest. */
@@ -43,41 +37,53 @@ export function readRule(texts: readonly string[], file: Located): Rule | undefi
   return rulesFor(texts, 'read_file').find(({ pattern }) => pattern === undefined || touches(pattern, file));
 }
 
-function modelVerdict(permissions: Permissions, permission: PermissionRequest, who: string): Verdict {
-  const { approval, allow } = permissions;
-  const { target, reach, discarding, secrets = [] } = permission;
-  if (secrets.length > 0) {
-    return ask(
-      `${who}, and it wants the secrets ${secrets.join(', ')}. Only a call that a person wrote gets a secret unasked.`,
-    );
-  }
-  const [guarded] = rulesFor([...permissions.deny, ...permissions.ask], permission.tool);
-  if (target.kind === 'command' && !target.complete && guarded) {
-    return ask(
-      `${who}, and Belay cannot tell which programs it runs, so the rule ${guarded.text} cannot be checked. A command that names its programs avoids this question.`,
-    );
-  }
-  if (permission.bypassesCopy && !isCovered(rulesFor(allow, permission.tool), permission)) {
-    return ask(
-      `${who}, and its MCP server works on the real files, not on this run's private copy. To change that, add ${permission.tool} to permissions.allow in belay.yaml.`,
-    );
-  }
-  if (reach === 'reads' || approval === 'auto') return ALLOW;
-  const isSafe = reach === 'inside' && approval === 'safe';
+function modelVerdict(permissions: Permissions, permission: PermissionRequest): Verdict {
+  const { approval, allow, hosts } = permissions;
+  const { tool, target, discarding, secrets = [] } = permission;
+  const it =
+    permission.author === 'tainted' ? "A step's output decides what it runs or reaches, and it" : 'It';
+  if (secrets.length > 0) return ask(`${it} wants the secrets ${secrets.join(', ')}.`);
+  const [guarded] = rulesFor([...permissions.deny, ...permissions.ask], tool);
+  if (target.kind === 'command' && !target.complete && guarded)
+    return ask(`${it} hides which programs it runs, so the rule ${guarded.text} cannot be checked.`);
+  if (permission.bypassesCopy && !isCovered(rulesFor(allow, tool), permission))
+    return ask(`${it} works on the real files, not on this run's private copy.`, [tool]);
+  const unlisted = permission.hosts?.filter((host) => !coversHost(hosts ?? [], host)) ?? [];
+  const connects = unlisted.length > 0;
+  if ((permission.reach === 'reads' && !connects) || approval === 'auto') return ALLOW;
+  const isSafe = permission.reach === 'inside' && approval === 'safe' && !connects;
   if (isSafe && discarding === undefined) return ALLOW;
   // Of a line that is otherwise safe, only the command that discards needs a rule.
   const judged =
     isSafe && discarding !== undefined && target.kind === 'command'
       ? { ...target, commands: target.commands && [discarding] }
       : target;
-  if (!permission.unseen && isCovered(rulesFor(allow, permission.tool), { ...permission, target: judged }))
-    return ALLOW;
-  const rule = permission.unseen ? '' : 'add a rule to permissions.allow or ';
-  const looser = reach === 'inside' && discarding === undefined ? 'safe' : 'auto';
-  const does = isSafe ? 'throws work away' : permission.does;
-  return ask(
-    `${who}, and it ${does}, so "approval: ${approval}" asks. To change that, ${rule}set permissions.approval to ${looser} in belay.yaml.`,
-  );
+  // Whoever has listed the hosts that need no gate does not expect a rule about a command to open others.
+  const isCoverable = !permission.unseen && !(connects && hosts);
+  if (isCoverable && isCovered(rulesFor(allow, tool), { ...permission, target: judged })) return ALLOW;
+  const rules = isCoverable ? rulesToCover(tool, judged) : undefined;
+  if (isSafe) return ask(`${it} throws work away.`, rules);
+  if (permission.reach === 'beyond') return ask(`${it} ${permission.does}.`, rules);
+  if (connects) return ask(`${it} connects to ${unlisted.join(', ')}.`, rules);
+  return ask(`${it} ${permission.does}, and "approval: ask" is set.`, rules);
+}
+
+/** The narrowest allow rules for a call, if any can be written. A `*` of its own would make one wider than it looks. */
+function rulesToCover(tool: string, target: Target): string[] | undefined {
+  const exact = (patterns: string[] | null): string[] | undefined =>
+    patterns?.every((pattern) => /^[^*\n]{1,200}$/.test(pattern))
+      ? [...new Set(patterns)].map((pattern) => `${tool}(${pattern})`)
+      : undefined;
+  switch (target.kind) {
+    case 'command':
+      return exact(target.commands);
+    case 'path':
+      return exact([target.file.resolved.relative ?? target.file.resolved.absolute]);
+    case 'url':
+      return [`${tool}(${target.url.origin}/*)`];
+    case 'none':
+      return [tool];
+  }
 }
 
 /** What neither a person's yes nor an allow rule lifts. */
@@ -159,6 +165,6 @@ function deny(why: string): Verdict {
   return { kind: 'deny', why };
 }
 
-function ask(why: string): Verdict {
-  return { kind: 'ask', why };
+function ask(why: string, allow?: string[]): Verdict {
+  return { kind: 'ask', why, allow };
 }

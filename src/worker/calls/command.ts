@@ -28,10 +28,9 @@ import {
   type ResolvedCall,
   type Result,
 } from './context.js';
+import { networkOf } from './network.js';
 import { largestValue } from './oversized.js';
 import { areSurroundingsTainted } from './taint.js';
-
-const REACHES_TEMPORAL = 'With network access it can reach Temporal, and so decide gates.';
 
 /** How long a supervisor that a dead worker had just started gets to make its claim. */
 const STARTING_MS = 2000;
@@ -41,7 +40,9 @@ const memoSchema = z.object({
   step: z.string().nullable(),
   role: z.string(),
   timeoutMs: z.number(),
-  sandbox: z.object({ network: z.boolean(), readonly: z.boolean() }).nullable(),
+  sandbox: z
+    .object({ network: z.union([z.boolean(), z.array(z.string())]), readonly: z.boolean() })
+    .nullable(),
   largest: z.object({ name: z.string(), bytes: z.number() }).optional(),
 });
 
@@ -58,14 +59,14 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   const env = Object.entries(action.env ?? {}).map(
     ([name, value]) => [name, renderText(value, scope)] as const,
   );
-  const { secrets = [], network = false, sandbox = true } = action;
+  const { secrets = [], sandbox = true } = action;
   const author = authorOf(call, tainted || areSurroundingsTainted(action));
   const variables = env.map(([name]) => name);
+  const sandboxed = isSandboxed(policy, { sandbox });
+  const { network, online, shown: reach, warning, rules } = networkOf(context, action, { author, sandboxed });
   const wishes = { line, cwd, variables, secrets, network, sandbox };
   const permission = commandPermission(policy, { ...wishes, author, readonly: call.readonly ?? false });
-  const sandboxed = isSandboxed(policy, { sandbox });
   const limits = { network, readonly: permission.readonly || policy.onlyReads };
-  const online = network || !sandboxed;
   const mutates = permission.mutates && !(sandboxed && limits.readonly);
 
   const launch = ({ idempotencyKey }: Attempt, folder: string): Launch => {
@@ -86,7 +87,15 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     };
     const path = join(folder, 'script');
     const start = sandboxed
-      ? deps.sandbox.wrap({ script: path, workspace: call.folder, copy, cwd, ...limits, env: given })
+      ? deps.sandbox.wrap({
+          script: path,
+          workspace: call.folder,
+          copy,
+          cwd,
+          ...limits,
+          proxy: rules(),
+          env: given,
+        })
       : { argv: ['bash', path], env: given };
     return {
       script: env.map(exported).join('') + script,
@@ -100,7 +109,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   };
 
   function shown(): JsonObject {
-    const subject: JsonObject = { command: line, cwd, network: online, sandbox: sandboxed };
+    const subject: JsonObject = { command: line, cwd, network: reach, sandbox: sandboxed };
     if (env.length > 0) subject.env = Object.fromEntries(env);
     if (stdin !== '') subject.stdin = stdin;
     if (secrets.length > 0) subject.secrets = secrets;
@@ -135,7 +144,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     },
     subject: { command: line, cwd },
     shown,
-    warning: online ? REACHES_TEMPORAL : undefined,
+    warning,
     permission,
     effect: effectFor(call, author, permission.mutates ? 'once' : 'read'),
     writes: mutates ? { line, confined: sandboxed } : undefined,

@@ -15,6 +15,7 @@ import type { Toolbox } from '../../tools/toolbox.js';
 import type { Surroundings } from '../../workspace/command/environment.js';
 import type { Spool } from '../../workspace/command/spool.js';
 import type { MountedCopy } from '../../workspace/copies/mounted.js';
+import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
 import { loadScope } from './scope.js';
@@ -27,6 +28,8 @@ export interface CallDeps {
   surroundings: Surroundings;
   tools: Pick<Toolbox, 'get' | 'list'>;
   sandbox: Sandbox;
+  /** What no command's proxy connects to. */
+  ownServers(): OwnServers;
   /** Those of the worker's own config. */
   permissions: Permissions;
   /** Whether the worker's config lets a run work in this folder. */
@@ -59,7 +62,14 @@ export async function loadCallContext(
   const { run } = call;
   const bucket = deps.store.run(run.id);
   const grant = await loadGrant(bucket, run.grant);
-  const policy = new Policy(deps.permissions, grant.permissions, deps.sandbox, call.folder, copy);
+  const policy = new Policy(
+    deps.permissions,
+    grant.permissions,
+    deps.sandbox,
+    call.folder,
+    copy,
+    run.remembered?.hosts,
+  );
   return { deps, call, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
 }
 

@@ -1,11 +1,17 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { canonical, type JsonObject } from '../../core/json.js';
-import { type Asks, CallFailure, type RunContext } from '../../core/run/call.js';
+import { BadReference } from '../../core/plan/references.js';
+import { type Asks, CallFailure, type Remembered, type RunContext } from '../../core/run/call.js';
+import { clip } from '../../core/text.js';
 import { ownSecretKind } from '../../platform/own-secrets.js';
 import { digest } from '../../platform/store/store.js';
+import type { Verdict } from '../../tools/permissions/verdict.js';
 import { bindCommand } from '../../tools/shell/bind.js';
+import { resolveCommand } from './command.js';
 import type { CallContext, ResolvedCall } from './context.js';
 import { describeLoss } from './lost-work.js';
+
+const HEADLINE_CHARS = 200;
 
 /** Throws a `denied` failure, gives the question that is still open, or lets the call pass. */
 export async function passGate(context: CallContext, resolved: ResolvedCall): Promise<Asks | undefined> {
@@ -24,12 +30,82 @@ export async function passGate(context: CallContext, resolved: ResolvedCall): Pr
   const question = await questionOf(context, resolved);
   if (context.call.approved?.includes(question.token)) return undefined;
   const loss = discards.length > 0 ? await describeLoss(context, discards) : undefined;
-  if (plain.kind === 'allow' && loss === undefined) return undefined;
+  const key = memoryKey(context, question.token);
+  // What a command would discard differs each time, so no earlier answer speaks for it.
+  if (loss === undefined && (plain.kind === 'allow' || context.call.run.remembered?.calls.includes(key)))
+    return undefined;
+
+  const checks = await checksThatAsk(context);
+  const hosts = permission.author === 'person' ? [] : context.policy.unlisted(permission.hosts ?? []);
+  const rest = loss === undefined ? context.policy.verdict({ ...permission, hosts: [] }) : verdict;
+  const onlyHosts = rest.kind === 'allow' && hosts.length > 0;
+  const calls = onlyHosts ? [] : [key, ...checks.map(({ token }) => memoryKey(context, token))];
+  const memory = { calls, hosts };
+  const why = plain.kind === 'allow' && permission.author === 'model' ? undefined : verdict.why;
   return {
     kind: 'asks',
-    ...question,
-    message: [loss, verdict.why, resolved.warning].filter(Boolean).join(' '),
+    token: question.token,
+    subject: { ...question.subject, ...(checks.length > 0 && { checks: checks.map(({ line }) => line) }) },
+    message: `${headlineOf(resolved)}\n${[loss, why, resolved.warning].filter(Boolean).join(' ')}`,
+    checks: checks.length > 0 ? checks.map(({ token }) => token) : undefined,
+    ...(loss === undefined && { memory, remembers: describeMemory(permission.tool, memory) }),
+    rule: ruleFor(rest, hosts),
   };
+}
+
+/** What a step's checks would ask next, to be settled at the same gate. Each token stands for one check as it is shown. */
+async function checksThatAsk(context: CallContext): Promise<{ line: string; token: string }[]> {
+  const { checks = [], probe, ...call } = context.call;
+  if (call.action.type !== 'bash' || call.role !== 'work') return [];
+  const found = [];
+  for (const command of checks) {
+    const action = { ...call.action, command, stdin: undefined };
+    const checking: CallContext = { ...context, call: { ...call, action, role: 'check' } };
+    try {
+      const check = resolveCommand(checking, action);
+      if (context.policy.verdict(check.permission).kind !== 'ask' || check.discards?.().length) continue;
+      const { token } = await questionOf(checking, check);
+      found.push({ line: bindCommand(command, context.scope).shown, token });
+    } catch (error) {
+      // It reads the step's own output, so it cannot be shown yet.
+      if (!(error instanceof BadReference || error instanceof CallFailure)) throw error;
+    }
+  }
+  return found;
+}
+
+/** A yes to a call that could not touch the real files is no yes to one that can. */
+function memoryKey({ call }: CallContext, token: string): string {
+  return digest(canonical([token, call.scratch ?? false, call.copy !== undefined]));
+}
+
+function describeMemory(tool: string, { calls, hosts }: Remembered): string {
+  const reaching = `connections to ${hosts.join(', ')}`;
+  if (calls.length === 0) return reaching;
+  const same = `this ${tool === 'bash' ? 'command' : 'call'}${calls.length > 1 ? ' with its checks' : ''}`;
+  return hosts.length > 0 ? `${same}, and ${reaching}` : same;
+}
+
+/** `rest` is the verdict on all but the hosts. */
+function ruleFor(rest: Verdict, hosts: string[]): string | undefined {
+  const allow = rest.kind === 'allow' ? [] : rest.allow;
+  if (!allow) return undefined;
+  const lists = Object.entries({ allow, hosts }).filter(([, list]) => list.length > 0);
+  return (
+    lists.map(([name, list]) => `permissions.${name}: ${JSON.stringify(list)}`).join(' and ') || undefined
+  );
+}
+
+/** One line. The subject has the whole call. */
+function headlineOf({ subject, permission: { tool, target } }: ResolvedCall): string {
+  const place =
+    target.kind === 'path'
+      ? (target.file.written.relative ?? target.file.written.absolute)
+      : target.kind === 'url' && target.url.href;
+  const text =
+    typeof subject.command === 'string' ? subject.command : [tool, place].filter(Boolean).join(' ');
+  const [first = '', ...more] = text.trim().split('\n');
+  return clip(more.length > 0 ? `${first} …` : first, HEADLINE_CHARS);
 }
 
 /** What a person is shown of a call, its probe included, and the token that stands for exactly that. */

@@ -3,6 +3,7 @@ import { formatDuration } from '../../core/duration.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { suggest } from '../../core/plan/nearest.js';
+import { networkSchema } from '../../core/plan/schema.js';
 import { type Action, CallFailure, type CommandAction } from '../../core/run/call.js';
 import type { RunError } from '../../core/view/schema.js';
 import type { Ended } from '../../platform/journal/journal.js';
@@ -30,7 +31,7 @@ const MESSAGE_CHARS = 3000;
 
 const commandArguments = z.object({
   command: z.string(),
-  network: z.boolean().optional(),
+  network: networkSchema.optional(),
   sandbox: z.boolean().optional(),
 });
 

@@ -1,9 +1,5 @@
-const NO_NETWORK = new RegExp(
-  'Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|Connection refused|fetch failed' +
-    "|Could not resolve|Temporary failure (in name resolution|resolving)|(Could not|Couldn't|Failed to) connect" +
-    '|unable to resolve host|Name or service not known|dial tcp',
-  'i',
-);
+import { networkHint } from '../network/hint.js';
+
 const NO_WRITING =
   /Read-only file system|EROFS|Device or resource busy|EBUSY|is read-only in the sandbox|could not write config file/i;
 const NO_PRIVILEGE = /no new privileges|Operation not permitted|^bwrap: /im;
@@ -12,16 +8,13 @@ export const NO_SANDBOX = 'Commands run without a sandbox';
 
 export interface Failure {
   printed: string;
-  network: boolean;
+  network: boolean | string[];
   readonly: boolean;
 }
 
 /** Programs word their errors freely, so this is a hint: it states what the sandbox does, not that it was the cause. */
 export function explain({ printed, network, readonly }: Failure): string | undefined {
-  const hints = [];
-  if (!network && NO_NETWORK.test(printed)) {
-    hints.push("The sandbox has no network, not even this machine's ports. `network: true` gives it one.");
-  }
+  const hints = [networkHint(printed, network) ?? []].flat();
   if (NO_WRITING.test(printed)) {
     hints.push(
       readonly

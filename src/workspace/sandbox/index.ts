@@ -1,8 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CallFailure } from '../../core/run/call.js';
 import type { MountedCopy } from '../copies/mounted.js';
+import { proxied } from '../network/index.js';
+import type { Rules } from '../network/route.js';
 import { type Bubblewrap, INIT, ISOLATION, tryBubblewrap } from './bubblewrap.js';
 import { explain, type Failure, NO_SANDBOX } from './explain.js';
 import { mountsFor } from './mounts.js';
@@ -20,7 +22,9 @@ export interface Confined {
   /** It takes the place of its root. */
   copy?: MountedCopy;
   cwd: string;
-  network: boolean;
+  network: boolean | string[];
+  /** For a list of hosts, without which it opens nothing. */
+  proxy?: Rules;
   readonly: boolean;
   env: Record<string, string>;
 }
@@ -68,7 +72,8 @@ function wrap(
   { program, shell }: Bubblewrap & { works: true },
   command: Confined,
 ): Wrapped {
-  const { copy, network, readonly, env } = command;
+  const { copy, readonly, env } = command;
+  const network = command.network === true;
   const [script, workspace] = [realPath(command.script), realPath(command.workspace)];
   if (copy && realPath(workspace, copy) !== workspace) {
     throw new CallFailure('denied', `In the private copy, the workspace ${workspace} has become a link.`);
@@ -79,17 +84,26 @@ function wrap(
   if (!entryAt(emptyFile)) writeFileSync(emptyFile, '');
 
   const { PATH = SYSTEM_PATH, LD_LIBRARY_PATH, ...rest } = env;
-  const reach = { script, workspace, copy, network, readonly, programs: PATH.split(':') };
+  const proxy = proxied(command.proxy, dirname(script));
+  const reach = {
+    script,
+    workspace,
+    copy,
+    network,
+    readonly,
+    programs: [...PATH.split(':'), ...proxy.programs],
+  };
   const { options, watched, script: shown } = mountsFor(premises, reach, emptyFile);
   // npm cannot install without writing to its cache.
   const inside = {
     PATH,
     LD_LIBRARY_PATH,
     TMPDIR: '/tmp',
-    NPM_CONFIG_CACHE: network ? '/tmp/.npm' : undefined,
+    NPM_CONFIG_CACHE: command.network ? '/tmp/.npm' : undefined,
   };
   return {
     argv: [
+      ...proxy.outer,
       ...[
         'bash',
         GUARD,
@@ -100,11 +114,22 @@ function wrap(
         ...watched,
         '--',
       ],
-      ...[program, ...ISOLATION, ...(network ? ['--share-net'] : []), ...options],
+      ...[program, ...ISOLATION, ...(network ? ['--share-net'] : []), ...options, ...proxy.options],
       ...Object.entries(inside).flatMap(([name, value]) => (value ? ['--setenv', name, value] : [])),
-      ...['--chdir', realPath(command.cwd, copy), '--', 'bash', '-c', INIT, 'init', ...shell, shown],
+      ...[
+        '--chdir',
+        realPath(command.cwd, copy),
+        '--',
+        'bash',
+        '-c',
+        INIT,
+        'init',
+        ...proxy.inner,
+        ...shell,
+        shown,
+      ],
     ],
-    env: { ...rest, PATH: outside([workspace, ...premises.config.workspaces], PATH).join(':') },
+    env: { ...rest, ...proxy.env, PATH: outside([workspace, ...premises.config.workspaces], PATH).join(':') },
   };
 }
 

@@ -118,9 +118,17 @@ function expire(state: RunState, gate: Gate): void {
 function conclude(state: RunState, gate: Gate, edit?: Edit): void {
   const decision = gate.judging.shift();
   if (!decision) return;
-  const { by, comment, requestId } = decision;
+  const { by, comment, remember, requestId } = decision;
   const status = decision.decision === 'approve' ? 'approved' : 'rejected';
-  emit(state, { type: `gate.${status}`, gate: gate.shown.id, by, comment, edit: decision.edit, requestId });
+  emit(state, {
+    type: `gate.${status}`,
+    gate: gate.shown.id,
+    by,
+    comment,
+    edit: decision.edit,
+    remember,
+    requestId,
+  });
   endGate(state, gate, status);
   if (status === 'approved') approved(state, gate, decision, edit);
   else

@@ -12,6 +12,8 @@ export interface GateOpening {
   message: string;
   subject: JsonObject;
   approvers?: string[];
+  remembers?: string;
+  rule?: string;
   timeoutMs?: number;
 }
 

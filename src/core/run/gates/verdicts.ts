@@ -17,6 +17,7 @@ import { outputGiven } from '../redo/unknown.js';
 import { type Decision, type DoubtTarget, type Gate, heldCall, type RunState, stepOf } from '../state.js';
 import { beginTry, fail, failForGood, finishWork } from '../steps/end.js';
 import { toolCallEnded } from '../tool-outcome.js';
+import { remember } from './remember.js';
 
 /** Releases what waited behind an approved gate. */
 export function approved(state: RunState, { target, shown }: Gate, decision: Decision, edit?: Edit): void {
@@ -33,7 +34,10 @@ export function approved(state: RunState, { target, shown }: Gate, decision: Dec
         call.edited = decision.edit;
       }
       (call.request.approved ??= []).push(edit?.of === 'tool' ? edit.token : target.token);
-      return resume(state, call);
+      if (target.checks && call.owner.of === 'step')
+        stepOf(state, call.owner.step).checksApproved = target.checks;
+      resume(state, call);
+      return decision.remember && target.memory && remember(state, target.memory, decision);
     }
     case 'budget':
       changeBudget(state, edit?.of === 'budget' ? edit.budget : {});

@@ -11,8 +11,9 @@ export const COMMAND_TIMEOUT_MS = 600_000;
 
 /** After an interruption within the step's own `retries`, that very call is made again, and so is settled first. */
 export function workCall(state: RunState, step: StepState, action: Action): ToolCall {
-  const { effect, probe, probeOutput } = nodeOf(state, step.node).def;
+  const { effect, probe, probeOutput, accept } = nodeOf(state, step.node).def;
   const call = base(state, step, 'work');
+  const checks = action.type === 'bash' ? accept : undefined;
   if (step.interrupted)
     return {
       ...step.interrupted.call,
@@ -20,15 +21,17 @@ export function workCall(state: RunState, step: StepState, action: Action): Tool
       step: step.id,
       folder: call.folder,
       approved: undefined,
+      checks,
     };
-  return { ...call, action, effect, probe, probeOutput, resumes: step.resumes };
+  return { ...call, action, effect, probe, probeOutput, checks, resumes: step.resumes };
 }
 
 export function checkCall(state: RunState, step: StepState, command: string): ToolCall {
   const call = base(state, step, 'check');
   const action = commandBeside(nodeOf(state, step.node).def, command);
   const position = `${call.position}/${step.checksPassed}`;
-  return { ...call, position, action, effect: 'idempotent', copy: own(state.conversations, step.id)?.copy };
+  const copy = own(state.conversations, step.id)?.copy;
+  return { ...call, position, action, effect: 'idempotent', copy, approved: step.checksApproved?.slice() };
 }
 
 /** It keeps the values of this moment, but only those that it names, since every effect has one. */

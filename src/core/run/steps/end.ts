@@ -118,6 +118,7 @@ export function beginTry(state: RunState, step: StepState): void {
   step.checksPassed = 0;
   step.stage = goesOnToChecks(step) ? 'check' : 'prepare';
   delete step.work?.checksOnly;
+  delete step.checksApproved;
   delete step.incidental;
   if (!awaitsCondition(state, step)) announceStart(state, step);
   wake(state, step);

@@ -4,7 +4,7 @@ import { word } from './role.js';
 export const PLANNER_SYSTEM = `You plan how to reach a goal in a workspace folder. Belay checks your plan, and runs it as a graph.
 A plan is {"rationale", "steps", "output"?}. Each step has "id", "type", "description" and, by type:
 - tool: "tool", "args"
-- bash: "command"; optional "stdin", "cwd", "network": true if it needs the network
+- bash: "command"; optional "stdin", "cwd", "network": the hosts that it needs, as in ["pypi.org"]
 - agent: "prompt"; optional "readonly", "tools", "outputSchema". A cheap model with tools, who sees only its prompt, the goal and its deps' outputs
   Agents that write take turns, unless they have "isolate": true: then each works in its own copy, merged when its checks pass (ignored files are not). "attempts": ["efficient", "capable"] gives fresh tries until the checks pass; "protect": [globs] names files that it may not change, such as tests. Both isolate it
 - approval: "message". Waits for a person

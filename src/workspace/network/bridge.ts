@@ -1,0 +1,74 @@
+// Runs inside the sandbox, where it is the only file of Belay's, and joins ports to the proxy's socket. It checks nothing.
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+
+export interface BridgeSettings {
+  socket: string;
+  /** The listed ports of the machine's loopback. Many programs never take those to a proxy, so each is opened here too. */
+  loopback: { name: string; port: number }[];
+  /** The names of loopback that must go to the proxy. */
+  proxied: string[];
+}
+
+const {
+  socket: socketPath,
+  loopback,
+  proxied,
+} = JSON.parse(process.env.BELAY_NETWORK ?? '') as BridgeSettings;
+
+function join(a: Socket, b: Socket): void {
+  pipeline(a, b, () => undefined);
+  pipeline(b, a, () => undefined);
+}
+
+async function listen(host: string, port: number, serve: (client: Socket) => void): Promise<number> {
+  const server = createServer({ allowHalfOpen: true }, serve).listen(port, host);
+  await once(server, 'listening');
+  return (server.address() as AddressInfo).port;
+}
+
+function tunnel(client: Socket, path: string): void {
+  client.on('error', () => undefined);
+  request({
+    method: 'CONNECT',
+    path,
+    createConnection: () => connect({ path: socketPath, allowHalfOpen: true }),
+  })
+    .on('error', () => client.destroy())
+    .on('connect', ({ statusCode }, proxy, head) => {
+      if (statusCode !== 200) return void [client, proxy].map((each) => each.destroy());
+      client.write(head);
+      join(client, proxy);
+    })
+    .end();
+}
+
+// A command that ends its own Node programs by name spares this one.
+process.title = 'belay-bridge';
+for (const { name, port } of loopback) {
+  const address = name === 'localhost' ? '127.0.0.1' : name.replace(/^\[|\]$/g, '');
+  // The port is privileged, or another process of the step has it.
+  await listen(address, port, (client) => tunnel(client, `${name}:${port}`)).catch(() =>
+    proxied.push(name === 'localhost' ? name : address),
+  );
+}
+const port = await listen('127.0.0.1', 0, (client) =>
+  join(client, connect({ path: socketPath, allowHalfOpen: true })),
+);
+const url = `http://127.0.0.1:${port}`;
+const direct = ['localhost', '127.0.0.1', '::1', '0.0.0.0']
+  .filter((name) => !proxied.includes(name))
+  .join(',');
+const variables = Object.entries({
+  http_proxy: url,
+  https_proxy: url,
+  all_proxy: url,
+  no_proxy: direct,
+  // These win over a proxy in the user's own settings, which the sandbox cannot reach.
+  npm_config_proxy: url,
+  npm_config_https_proxy: url,
+  npm_config_noproxy: direct,
+}).flatMap(([name, value]) => [`${name}=${value}`, `${name.toUpperCase()}=${value}`]);
+process.stdout.write([...variables, 'NODE_USE_ENV_PROXY=1', '', ''].join('\n'));
