@@ -29,6 +29,7 @@ import { runErrand } from '../src/worker/files/errand.js';
 import { makeFilesCall } from '../src/worker/files/files-call.js';
 import { planByRules } from '../src/worker/offline-planner/planner.js';
 import type { WebhookSender } from '../src/worker/webhooks/sender.js';
+import { endSessions } from '../src/workspace/command/session.js';
 import { expected, withHeartbeat } from './heartbeat.js';
 
 export interface Dependencies extends CallDeps {
@@ -56,7 +57,13 @@ export type Activities = CallActivities & {
 };
 
 export function createActivities(deps: Dependencies): Activities {
-  const { store, models, isTerminated } = deps;
+  const { store, models, spool } = deps;
+  /** A terminated run sends no more calls, so whichever activity finds out ends its background processes. */
+  async function isTerminated(run: string): Promise<boolean> {
+    const terminated = await deps.isTerminated(run);
+    if (terminated) await endSessions(spool, run, 'all').catch(() => undefined);
+    return terminated;
+  }
   const agentDeps: AgentDeps = {
     ...deps,
     toolsOf: (run) => toolsOf(store, run),
@@ -114,6 +121,9 @@ export function createActivities(deps: Dependencies): Activities {
         async () => {
           // A run can end at a doubt about a silent host, with no call left to carry the stop there.
           if (store.shared && request.state) await stopEverywhere(store, request.run);
+          const resumable = Object.values(request.state?.conversations ?? {}).map(({ position }) => position);
+          // What cannot be removed now goes with a prune.
+          if (request.state) await endSessions(spool, request.run, resumable).catch(() => undefined);
           return observeArchive(store.run(request.run), request, archive);
         },
         { patient: request.patient },

@@ -16,3 +16,6 @@ export const LIMITS = {
 
 /** Node fires a longer timer at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The most that the `bash` tool's `timeout` may be. */
+export const LONGEST_COMMAND_SECONDS = 3600;

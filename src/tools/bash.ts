@@ -1,10 +1,16 @@
 import { z } from 'zod';
+import { LONGEST_COMMAND_SECONDS } from '../core/limits.js';
 import { networkSchema } from '../core/plan/schema.js';
 import { CallFailure } from '../core/run/call.js';
 import type { Tool } from './tool.js';
 
 const input = z.strictObject({
   command: z.string().min(1).describe('A bash command line or script.'),
+  timeout: z.number().positive().max(LONGEST_COMMAND_SECONDS).optional().describe('In seconds. Default 600.'),
+  background: z
+    .boolean()
+    .optional()
+    .describe('Keep it running until your step ends, such as a server that later calls use.'),
   network: networkSchema
     .optional()
     .describe(

@@ -101,6 +101,8 @@ export function makeCallRig(options = {}) {
     copy,
     store,
     spool,
+    deps,
+    run: started,
     write,
     /** `rival` makes the call as another worker on the same home would. */
     async call(action, { stop = new AbortController().signal, rival = false, ...fields } = {}) {

@@ -5,6 +5,7 @@ import { durationMs } from '../../core/duration.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { ORIGIN } from '../../worker/files/records.js';
 import { endCommands } from '../../workspace/command/end.js';
+import { BACKGROUND_MS } from '../../workspace/command/session.js';
 import type { RunsDeps } from './deps.js';
 import { hasErrand } from './files/errands.js';
 import { leaseEnded, readArchived, readRequest } from './records.js';
@@ -34,10 +35,12 @@ export async function pruneRuns(
   const runs: Pruned['runs'] = [];
   const spared: string[] = [];
   const freeing: Promise<void>[] = [];
+  let isBusy = false;
   for (const bucket of await deps.store.runs()) {
     const id = (await readRequest(bucket))?.id;
     if (id === undefined) continue;
     const end = await endOf(deps, id, bucket);
+    isBusy ||= !end;
     if (!end || end.atMs > cutoffMs) continue;
     const origin = await ORIGIN.read(bucket);
     const view = origin && (await deps.timelines.of(id).find())?.log.view();
@@ -68,6 +71,9 @@ export async function pruneRuns(
     if (dryRun || (await remove(deps, { id, bucket, end, dropFiles }))) runs.push(run);
   }
   await Promise.all(freeing);
+  // A command of an unfinished run may be using a cache.
+  if (!dryRun)
+    await deps.spool.dropCaches(Math.min(cutoffMs, isBusy ? Date.now() - BACKGROUND_MS : Infinity));
   runs.sort((a, b) => Date.parse(a.endedAt) - Date.parse(b.endedAt));
   return {
     dryRun,

@@ -33,7 +33,11 @@ export interface Remembered {
 export type CommandAction = Pick<
   BashStep,
   'type' | 'command' | 'stdin' | 'env' | 'secrets' | 'cwd' | 'network' | 'sandbox'
->;
+> & {
+  /** The `bash` tool's own arguments. `timeout` is in seconds. */
+  timeout?: number;
+  background?: boolean;
+};
 export type Action =
   | CommandAction
   | { type: 'tool'; tool: string; args: JsonObject }
@@ -73,6 +77,8 @@ export interface ToolCall {
   /** Where it works, or seems to if it is in a copy: its paths start here, and the sandbox lets it write here. */
   folder: string;
   copy?: StepCopy;
+  /** The position of its conversation. Commands of one session share a /tmp, and reach its background processes. */
+  session?: string;
   /** It provably only reads, so it need not wait for a copy to be made. */
   reads?: true;
   action: Action;
@@ -272,6 +278,11 @@ export function isCall<K extends CallKind>(call: Call, kind: K): call is Call & 
 
 export function ownerStep({ owner }: Call): string | null {
   return 'step' in owner ? owner.step : null;
+}
+
+/** It ends a step's background processes, so it is seen through even in a run that is being cancelled. */
+export function endsProcesses(request: CallRequest): boolean {
+  return request.kind === 'files' && 'session' in request && request.session !== undefined;
 }
 
 /** Such a call may have acted, so when it is stopped the journal is asked how far it got. */

@@ -1,4 +1,5 @@
 import type { RunError, StopReason } from '../view/schema.js';
+import { endsProcesses } from './call.js';
 import { wakeQuotaSleepers } from './queue.js';
 import { emit, type RunState } from './state.js';
 
@@ -27,7 +28,8 @@ export function abort(
   }
   state.sleepers = [];
   for (const call of Object.values(state.calls)) {
-    if (call.stop || call.status === 'gated' || call.status === 'sleeping') continue;
+    if (call.stop || call.status === 'gated' || call.status === 'sleeping' || endsProcesses(call.request))
+      continue;
     call.stop = { error, sent: false };
     if (call.status === 'flying') state.cancels.push(call.id);
   }

@@ -44,6 +44,7 @@ const toolCall = object({
   step: string().nullable(),
   role: z.enum(['work', 'check', 'undo', 'agent']),
   folder: string(),
+  session: string().optional(),
   action: union([
     // A command that a person put in at a gate need not be one that a plan could hold.
     object({
@@ -57,6 +58,8 @@ const toolCall = object({
         sandbox: true,
       }).shape,
       command: string(),
+      timeout: z.number().optional(),
+      background: z.boolean().optional(),
     }),
     object({ type: literal('tool'), tool: string(), args: record(string(), jsonSchema) }),
     object({ type: literal('use'), tool: string(), args: outputSchema }),

@@ -143,6 +143,7 @@ const conversation = object({
   copy: stepCopy.optional(),
   conflicts: int().optional(),
   outside: flag,
+  background: flag,
   question: string().optional(),
 }) satisfies z.ZodType<Conversation>;
 

@@ -1,3 +1,4 @@
+import { stopBackground } from './agent/background.js';
 import { settle } from './budget/ledger.js';
 import { isCall } from './call.js';
 import { endGate } from './gates/gate.js';
@@ -11,7 +12,11 @@ import { runsWhileClosing } from './steps/kinds.js';
 
 /** Nothing is running any more in a halted run: takes it one stage nearer to its end. */
 export function windDown(state: RunState, reason: Halt): void {
-  if (!state.closing) return close(state, reason);
+  if (!state.closing) {
+    close(state, reason);
+    for (const id of Object.keys(state.conversations)) stopBackground(state, id);
+    return;
+  }
   if (state.openGates > 0) return;
   if (state.counts.ended < state.counts.steps && skipRest(state, reason, true)) return;
   const next = keepsEffects(reason) ? undefined : nextUndo(state);

@@ -91,7 +91,8 @@ function limitOn({ mode, allow }: Permissions, permission: PermissionRequest): s
   const { target, mutates } = permission;
   const change = target.kind === 'command' ? 'does not provably only read' : 'changes something';
   if (mutates && permission.readonly) {
-    return `The step is readonly, and this call ${change}. Use a call that only reads, or a step without "readonly".`;
+    const otherwise = permission.author === 'model' ? '' : ', or a step without "readonly"';
+    return `The step is readonly, and this call ${change}. Use a call that only reads${otherwise}.`;
   }
   if (mutates && mode === 'read_only') {
     return `The mode is read_only, and this call ${change}. To change that, set permissions.mode to workspace_write in belay.yaml.`;
@@ -110,7 +111,11 @@ function limitOn({ mode, allow }: Permissions, permission: PermissionRequest): s
       target.protection === 'hidden'
         ? "is hidden from file tools, like Belay's home and all credential folders"
         : "is read-only for file tools, like all of Belay's and git's own settings";
-    return `${written.relative ?? written.absolute} ${what}. A command with "sandbox: false" can reach it.`;
+    const advice =
+      permission.author === 'model'
+        ? 'Do without it, or tell the user what is needed.'
+        : 'A command with "sandbox: false" can reach it.';
+    return `${written.relative ?? written.absolute} ${what}. ${advice}`;
   }
   return undefined;
 }

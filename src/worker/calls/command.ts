@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.js';
@@ -15,10 +15,13 @@ import { pathFrom } from '../../tools/shell/folders.js';
 import { oneLineLiteral } from '../../tools/shell/quoting.js';
 import { commandEnvironment } from '../../workspace/command/environment.js';
 import { block, readSupervisor } from '../../workspace/command/marks.js';
+import { BACKGROUND_MS } from '../../workspace/command/session.js';
 import { shareLogs } from '../../workspace/command/shared-logs.js';
 import { type Launch, supervise } from '../../workspace/command/supervise.js';
 import { asSeen, onDisk, realPath } from '../../workspace/sandbox/paths.js';
+import { FIRST_OUTPUT_MS, inBackground, type Started, startedResult } from './background.js';
 import { readResult } from './command-output.js';
+import { checkArguments, type CommandPlace, preparePlace } from './command-place.js';
 import {
   type Attempt,
   authorOf,
@@ -32,6 +35,9 @@ import { networkOf } from './network.js';
 import { largestValue } from './oversized.js';
 import { areSurroundingsTainted } from './taint.js';
 
+const TIMED_OUT = "It was ended. Run less at once, or raise `timeout`, which the step's own limit bounds.";
+const OR_BACKGROUND = ' A server or a watcher needs `background: true`.';
+
 /** How long a supervisor that a dead worker had just started gets to make its claim. */
 const STARTING_MS = 2000;
 
@@ -41,8 +47,13 @@ const memoSchema = z.object({
   role: z.string(),
   timeoutMs: z.number(),
   sandbox: z
-    .object({ network: z.union([z.boolean(), z.array(z.string())]), readonly: z.boolean() })
+    .object({
+      network: z.union([z.boolean(), z.array(z.string())]),
+      readonly: z.boolean(),
+      scratch: z.boolean().optional(),
+    })
     .nullable(),
+  background: z.boolean().optional(),
   largest: z.object({ name: z.string(), bytes: z.number() }).optional(),
 });
 
@@ -52,6 +63,7 @@ type CommandDeps = Pick<CallDeps, 'store' | 'spool' | 'sandbox'>;
 /** A command with its values bound: what identifies it, what the permission gate judges, and how it is run. */
 export function resolveCommand(context: CallContext, action: CommandAction): ResolvedCall {
   const { deps, call, scope, policy, copy } = context;
+  checkArguments(context, action);
   const { script, shown: line, tainted } = bindCommand(action.command, scope);
   const stdin = renderText(action.stdin ?? '', scope);
   const within = renderText(action.cwd ?? '.', scope);
@@ -62,14 +74,19 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   const { secrets = [], sandbox = true } = action;
   const author = authorOf(call, tainted || areSurroundingsTainted(action));
   const variables = env.map(([name]) => name);
-  const sandboxed = isSandboxed(policy, { sandbox });
+  // Whatever a scratch command runs, the sandbox keeps it to reading.
+  const scratch = call.scratch && sandbox && deps.sandbox.available ? true : undefined;
+  const sandboxed = scratch ?? isSandboxed(policy, { sandbox });
   const { network, online, shown: reach, warning, rules } = networkOf(context, action, { author, sandboxed });
   const wishes = { line, cwd, variables, secrets, network, sandbox };
-  const permission = commandPermission(policy, { ...wishes, author, readonly: call.readonly ?? false });
-  const limits = { network, readonly: permission.readonly || policy.onlyReads };
+  const judged = commandPermission(policy, { ...wishes, author, readonly: call.readonly ?? false });
+  const permission = scratch ? { ...judged, mutates: false, reach: 'reads' as const } : judged;
+  const limits = { network, readonly: permission.readonly || policy.onlyReads, scratch };
+  const askedMs = Math.ceil((action.timeout ?? Infinity) * 1000);
+  const timeoutMs = Math.min(askedMs, action.background ? BACKGROUND_MS : call.timeoutMs);
   const mutates = permission.mutates && !(sandboxed && limits.readonly);
 
-  const launch = ({ idempotencyKey }: Attempt, folder: string): Launch => {
+  const launch = ({ idempotencyKey }: Attempt, folder: string, place: CommandPlace): Launch => {
     const startsIn = copy ? onDisk(realPath(cwd, copy), copy) : cwd;
     if (!statSync(startsIn, { throwIfNoEntry: false })?.isDirectory()) {
       throw new CallFailure(
@@ -82,8 +99,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
       BELAY_IDEMPOTENCY_KEY: idempotencyKey,
       BELAY_RUN: call.run.id,
       BELAY_STEP: call.step ?? '',
-      // In the copy of a plain folder, git would go on to a repository around the work directory.
-      ...(copy && !sandboxed && { GIT_CEILING_DIRECTORIES: dirname(copy.dir) }),
+      ...place.env,
     };
     const path = join(folder, 'script');
     const start = sandboxed
@@ -92,18 +108,21 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
           workspace: call.folder,
           copy,
           cwd,
+          line,
           ...limits,
+          ...place.mounts,
           proxy: rules(),
           env: given,
         })
       : { argv: ['bash', path], env: given };
     return {
-      script: env.map(exported).join('') + script,
+      script:
+        env.map(exported).join('') + (place.started ? inBackground(script, place.started.stem) : script),
       stdin,
       cwd: startsIn,
       env: start.env,
       secrets,
-      timeoutMs: call.timeoutMs,
+      timeoutMs,
       argv: () => start.argv,
     };
   };
@@ -113,6 +132,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     if (env.length > 0) subject.env = Object.fromEntries(env);
     if (stdin !== '') subject.stdin = stdin;
     if (secrets.length > 0) subject.secrets = secrets;
+    if (action.background) subject.background = true;
     return subject;
   }
 
@@ -122,7 +142,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
       folders: discard.folders?.map((folder) => pathFrom(cwd, folder)) ?? null,
     }));
 
-  const { step, role, timeoutMs } = call;
+  const { step, role } = call;
   const largest = largestValue(action.command, env, scope);
   const memo: CommandMemo = {
     step,
@@ -130,6 +150,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     timeoutMs,
     sandbox: sandboxed ? limits : null,
     ...(largest && { largest }),
+    ...(action.background && { background: true }),
   };
 
   return {
@@ -151,14 +172,16 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     outside: permission.mutates && online,
     discards: mutates && author !== 'person' && !copy ? discards : undefined,
     detached: true,
+    backgroundMs: action.background ? timeoutMs : undefined,
     memo,
     tellsDoubt: call.role === 'agent' && !online,
     async run(attempt) {
       const folder = deps.spool.folder(call.run.id, call.step, attempt.entry);
       deps.spool.make(folder);
       try {
-        const watch = { run: call.run.id, folder, memo, signal: attempt.signal };
-        return await watchCommand(deps, { ...watch, launch: () => launch(attempt, folder) });
+        const place = await preparePlace(context, action, { sandboxed, online: network === true }, attempt);
+        const watch = { run: call.run.id, folder, memo, started: place.started, signal: attempt.signal };
+        return await watchCommand(deps, { ...watch, launch: () => launch(attempt, folder, place) });
       } catch (error) {
         if (!(error instanceof CallFailure)) throw error;
         // A rival attempt, on a worker with other settings, may have started it after all.
@@ -174,6 +197,8 @@ interface Watch {
   run: string;
   folder: string;
   memo: CommandMemo;
+  /** What to say of a background process. One that is joined without its call has none. */
+  started?: Started;
   launch: () => Launch;
   signal: AbortSignal;
 }
@@ -182,11 +207,23 @@ interface Watch {
 export async function watchCommand(deps: CommandDeps, watch: Watch): Promise<Ended<Result>> {
   const { run, folder, memo, launch, signal } = watch;
   const bucket = deps.store.run(run);
-  const running = supervise(folder, launch, signal);
+  const leaveAtMs = Date.now() + FIRST_OUTPUT_MS;
+  const running = supervise(
+    folder,
+    launch,
+    signal,
+    memo.background ? () => Date.now() >= leaveAtMs : undefined,
+  );
   const exit = await (deps.store.shared ? shareLogs(bucket, memo.step, folder, running) : running);
+  if (exit === 'running') return startedResult(bucket, folder, watch.started);
   if (typeof exit === 'string') return exit;
-  const explain = (printed: string): string | undefined =>
-    memo.sandbox ? deps.sandbox.explain({ printed, ...memo.sandbox }) : undefined;
+  const forModel = memo.role === 'agent';
+  const explain = (printed: string): string | undefined => {
+    const hint = memo.sandbox ? deps.sandbox.explain({ printed, ...memo.sandbox, forModel }) : undefined;
+    const timedOut =
+      forModel && exit.why === 'timeout' && (memo.step === null ? TIMED_OUT : TIMED_OUT + OR_BACKGROUND);
+    return [timedOut, hint].filter(Boolean).join(' ') || undefined;
+  };
   return readResult({ bucket, call: memo }, folder, exit, explain);
 }
 

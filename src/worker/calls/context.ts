@@ -70,7 +70,8 @@ export async function loadCallContext(
     copy,
     run.remembered?.hosts,
   );
-  return { deps, call, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
+  const held: Sent<ToolCall> = call.scratch ? { ...call, readonly: true } : call;
+  return { deps, call: held, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
 }
 
 const commandEnd = {
@@ -126,6 +127,8 @@ export interface ResolvedCall {
   pure?: boolean;
   /** It outlives its worker, and another attempt on the same machine joins it. */
   detached: boolean;
+  /** How long it may go on after its call has returned. */
+  backgroundMs?: number;
   /** Of detached work: what its host needs to join it without the call. */
   memo?: Json;
   /** If it is interrupted, its caller is told so, and no person is asked. */

@@ -33,6 +33,8 @@ const commandArguments = z.object({
   command: z.string(),
   network: networkSchema.optional(),
   sandbox: z.boolean().optional(),
+  timeout: z.number().optional(),
+  background: z.boolean().optional(),
 });
 
 /** A call of any tool but `bash`, with its arguments filled in and checked. */

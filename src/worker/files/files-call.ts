@@ -5,6 +5,7 @@ import { CallFailure, type Outcome, type Sent } from '../../core/run/call.js';
 import type { FilesCall, FilesOutcome, FilesSpec, Traces } from '../../core/run/files/contract.js';
 import { LISTED_PATHS } from '../../core/view/fold-files.js';
 import { readSnapshot } from '../../workspace/snapshots/snapshot.js';
+import type { CallDeps } from '../calls/context.js';
 import { workspaceIsLost } from '../calls/permission-gate.js';
 import {
   applyPending,
@@ -15,6 +16,7 @@ import {
   reviewOf,
   sumUp,
 } from './apply.js';
+import { endBackground } from './background.js';
 import { checkProtected, fillCopy } from './copies.js';
 import { changedBy } from './describe.js';
 import { startingSnapshot } from './open-calls.js';
@@ -34,15 +36,21 @@ const MERGED = recordAt(
 );
 
 /** A merge or an apply is short and all or nothing, so even a call that is being stopped is seen through. */
-export function makeFilesCall(deps: FilesDeps, call: Sent<FilesCall>): Promise<Outcome<'files'>> {
+export async function makeFilesCall(
+  deps: FilesDeps & Pick<CallDeps, 'spool'>,
+  call: Sent<FilesCall>,
+): Promise<Outcome<'files'>> {
+  const session = 'session' in call ? call.session : undefined;
+  const ended = session === undefined ? {} : { traces: await endBackground(deps, call, session) };
+  if (call.do === 'stop') return { kind: 'passed', ...ended };
   if (!deps.hasWorkspace(call.run.workspace))
-    return Promise.reject(new CallFailure('files_failed', workspaceIsLost(call.run)));
+    throw new CallFailure('files_failed', workspaceIsLost(call.run));
   return siteOf(deps, call.run)
-    .then((site) => act(site, call))
+    .then(async (site) => ({ ...(await act(site, call)), ...ended }))
     .catch(asCallFailure);
 }
 
-async function act(site: Site, call: FilesCall): Promise<FilesOutcome> {
+async function act(site: Site, call: Exclude<FilesCall, { do: 'stop' }>): Promise<FilesOutcome> {
   const { copy, position } = call;
   switch (call.do) {
     case 'open':

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { canonical } from '../../core/json.js';
 import { writeAtomic } from '../../platform/atomic-file.js';
 import { checked } from '../../platform/store/records.js';
+import { endedAtMs as commandEndMs } from '../../workspace/command/marks.js';
 import { carry } from '../../workspace/snapshots/carry.js';
 import {
   type FileChange,
@@ -36,6 +37,8 @@ const openCallSchema = z.object({
   by: z.enum(['command', 'tool', 'merge', 'apply', 'restore']),
   /** It cannot be running any later. */
   untilMs: z.number(),
+  /** The spool folder of a background process, which tells when it has ended. */
+  spooled: z.string().optional(),
   /** It writes these and no others, and no snapshot is needed to tell what it did. */
   paths: z.array(z.string()).optional(),
   /** What a merge, an apply or a restore is to write. It is open only while its worker holds the lock. */
@@ -75,6 +78,11 @@ export class OpenCalls {
     private readonly place: Place,
   ) {
     this.list = readList(place.calls);
+    // A run that was terminated never closes the call of its background process.
+    for (const call of this.list.open) {
+      const endMs = call.spooled === undefined ? undefined : commandEndMs(call.spooled);
+      if (endMs !== undefined) call.untilMs = Math.min(call.untilMs, endMs + AFTER_END_MS);
+    }
   }
 
   /** The newest snapshot of the place. */
@@ -215,10 +223,12 @@ export class OpenCalls {
       const authors = authorsOf(change.path, open);
       if (authors.length === 0 && place.kind === 'copy') authors.push(caller);
       const shared = new Set(authors.map(({ owner }) => owner)).size > 1;
-      const isLate =
-        place.kind === 'folder' && authors.length === 1 && this.changedAfter(change.path, endedAtMs);
       for (const author of authors) {
-        const unsure = shared || (isLate && author === caller) || change.unsure;
+        const ownEndMs = author.spooled === undefined ? undefined : commandEndMs(author.spooled);
+        const endMs = ownEndMs ?? (author === caller ? endedAtMs : Infinity);
+        const isLate =
+          place.kind === 'folder' && authors.length === 1 && this.changedAfter(change.path, endMs);
+        const unsure = shared || isLate || change.unsure;
         author.changes.push({ ...change, atMs: list.atMs, unsure });
       }
     }

@@ -41,7 +41,7 @@ export class FilesWatch {
     }
     // With no sandbox a command would see the source's own path, and might write there later.
     const isCommand = !tool || tool.name === 'bash';
-    const onlyReads = (call.reads ?? tool?.effect === 'read') && !call.approved;
+    const onlyReads = call.scratch ?? ((call.reads ?? tool?.effect === 'read') && !call.approved);
     const reads = Boolean(call.stop ?? (onlyReads && (!isCommand || deps.sandbox.available)));
     const site = await this.open().catch(asCallFailure);
     const dir = await workingDir(site, call.copy, { reads }).catch(asCallFailure);
@@ -66,6 +66,7 @@ export class FilesWatch {
     entry: string,
     { joined, began }: { joined: boolean; began: boolean },
   ): Promise<void> {
+    if (began && resolved.backgroundMs !== undefined) this.traces.background = true;
     if (!this.isOn()) return;
     const { deps, call } = this;
     if (began && resolved.outside && call.role !== 'check') this.traces.outside = true;
@@ -73,6 +74,8 @@ export class FilesWatch {
     if (began && this.inCopy() && writes && 'line' in writes && writes.line !== undefined && !writes.confined)
       this.warn(UNCONFINED);
     const ended = resolved.detached ? endedAtMs(deps.spool.folder(call.run.id, call.step, entry)) : undefined;
+    // A background process keeps its call open until its step ends it.
+    if (began && resolved.backgroundMs !== undefined && ended === undefined) return;
     await this.inEachPlace(resolved, entry, async (calls, { name }, site) => {
       const unseen = began && joined && site.elsewhere && !calls.has(name);
       const record = await calls.close(name, { endedAtMs: ended }).catch(async (error: unknown) => {
@@ -107,7 +110,7 @@ export class FilesWatch {
 
   /** Goes through the places in which the call may write. A step's copy is none: it is looked at when it is merged. */
   private async inEachPlace(
-    { writes }: ResolvedCall,
+    { writes, backgroundMs }: ResolvedCall,
     entry: string,
     act: (calls: OpenCalls, opening: Opening, site: Site) => Promise<void>,
   ): Promise<void> {
@@ -121,7 +124,9 @@ export class FilesWatch {
     for (const kind of kinds) {
       const site = await this.open();
       const reach = reachOf(site, site[kind], writes);
-      const opening = { name: `${entry} ${kind}`, step, untilMs: Date.now() + timeoutMs + OVERRUN_MS };
+      const untilMs = Date.now() + (backgroundMs ?? timeoutMs) + OVERRUN_MS;
+      const spooled = backgroundMs === undefined ? undefined : this.deps.spool.folder(run.id, step, entry);
+      const opening = { name: `${entry} ${kind}`, step, untilMs, spooled };
       if (reach)
         await site.repo.locked(() => act(new OpenCalls(site, site[kind]), { ...opening, ...reach }, site));
     }

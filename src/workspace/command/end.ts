@@ -10,14 +10,16 @@ const POLL_MS = 25;
 
 /** Ends whatever a run still has running on this machine. */
 export async function endCommands(spool: Spool, run: string): Promise<void> {
-  await Promise.all(
-    (await spool.folders(run)).map(async (folder) => {
-      block(folder);
-      const supervised = readSupervisor(folder);
-      if (typeof supervised !== 'object' || readExit(folder)) return;
-      await (isRunning(supervised.supervisor) ? cancel(folder, supervised) : endRemains(supervised));
-    }),
-  );
+  await Promise.all((await spool.folders(run)).map(endCommand));
+}
+
+/** Ends the folder's command, or keeps it from starting. */
+export async function endCommand(folder: string): Promise<void> {
+  block(folder);
+  const supervised = readSupervisor(folder);
+  if (typeof supervised !== 'object' || readExit(folder)) return;
+  await (isRunning(supervised.supervisor) ? cancel(folder, supervised) : endRemains(supervised));
+  await awaitEnd(supervised.supervisor);
 }
 
 /** Asks the command to stop, then makes it. Its supervisor records the end. */

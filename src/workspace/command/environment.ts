@@ -12,6 +12,24 @@ const WITHHELD =
   /^(BELAY_|TEMPORAL_|CDPATH$|NODE_TEST_|NODE_CHANNEL_)|KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_AUTH(_|$)/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s]*@/;
 
+/** For a model's commands. Nobody is there to close an editor, leave a pager or answer a prompt. */
+export const UNATTENDED = {
+  GIT_EDITOR: 'true',
+  GIT_SEQUENCE_EDITOR: 'true',
+  EDITOR: 'true',
+  VISUAL: 'true',
+  GIT_PAGER: 'cat',
+  PAGER: 'cat',
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_ASKPASS: 'false',
+  GCM_INTERACTIVE: 'never',
+  SSH_ASKPASS_REQUIRE: 'never',
+  NPM_CONFIG_YES: 'true',
+  COREPACK_ENABLE_DOWNLOAD_PROMPT: '0',
+  PIP_NO_INPUT: '1',
+  DEBIAN_FRONTEND: 'noninteractive',
+};
+
 /** The worker's environment, and the names in it that the config gives for Belay's own keys and tokens. */
 export interface Surroundings {
   env: NodeJS.ProcessEnv;

@@ -1,7 +1,10 @@
-import { mkdirSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdirSync, utimesSync } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { digest, storageFailure } from '../../platform/store/store.js';
+import { removeTree } from '../copies/tree.js';
+
+const SESSIONS = 'sessions';
 
 /** Where this machine's commands keep their scripts, claims and output: a folder a run, and in it one a command. */
 export class Spool {
@@ -24,11 +27,38 @@ export class Spool {
     const dir = join(this.root, digest(run));
     const names = await readdir(dir).catch(() => []);
     const prefix = step === undefined ? '' : stepPrefix(step);
-    return names.filter((name) => name.startsWith(prefix)).map((name) => join(dir, name));
+    return names
+      .filter((name) => name.startsWith(prefix) && name !== SESSIONS)
+      .map((name) => join(dir, name));
   }
 
   drop(run: string): Promise<void> {
-    return rm(join(this.root, digest(run)), { recursive: true, force: true });
+    return removeTree(join(this.root, digest(run)));
+  }
+
+  sessions(run: string): string {
+    return join(this.root, digest(run), SESSIONS);
+  }
+
+  /** Makes the folder, beside the spool, for the toolchains' caches of one kind of command in one workspace. */
+  cache(workspace: string, kind: string): string {
+    const folder = join(this.caches(), `${digest(workspace, 16)}-${kind}`);
+    this.make(folder);
+    utimesSync(folder, new Date(), new Date());
+    return folder;
+  }
+
+  /** Removes the caches that no command has been given since then. */
+  async dropCaches(sinceMs: number): Promise<void> {
+    for (const name of await readdir(this.caches()).catch(() => [])) {
+      const folder = join(this.caches(), name);
+      const found = await stat(folder).catch(() => undefined);
+      if (found && found.mtimeMs <= sinceMs) await removeTree(folder);
+    }
+  }
+
+  private caches(): string {
+    return join(dirname(this.root), 'caches');
   }
 }
 

@@ -38,12 +38,14 @@ interface Own {
 /**
  * Starts the folder's command unless some supervisor has, and waits for its end. An abort ends it.
  * `lost` is a supervisor that died without a result; `unstarted` means that the command never began.
+ * Once `leaves` holds, a command that is still `running` is left to it.
  */
 export async function supervise(
   folder: string,
   launch: () => Launch,
   signal: AbortSignal,
-): Promise<Exit | 'lost' | 'unstarted'> {
+  leaves?: () => boolean,
+): Promise<Exit | 'lost' | 'unstarted' | 'running'> {
   const own = readSupervisor(folder) === undefined && !signal.aborted ? start(folder, launch()) : undefined;
   let cancelled = false;
   for (;;) {
@@ -68,8 +70,9 @@ export async function supervise(
         await cancel(folder, supervised);
         continue;
       }
+      if (!signal.aborted && leaves?.()) return 'running';
     }
-    if (own?.ended === false && !signal.aborted) await endOrAbort(own.end, signal);
+    if (own?.ended === false && !signal.aborted && !leaves) await endOrAbort(own.end, signal);
     else await sleep(POLL_MS, undefined, { ref: false });
   }
 }

@@ -7,6 +7,7 @@
 #   claim     a link to "PID START JOB JOB_START". Making it is atomic, so only one supervisor runs the command.
 #   out, err  what the command printed, up to the cap
 #   exit      a link to "STATUS WHY OUT_STATUS ERR_STATUS". A link is whole or absent, and fits on a full disk.
+# If BELAY_LEFT_RUNNING is set, it is added to err when the command leaves a process behind.
 set -f
 folder=$1 seconds=$2 cap=$3 cwd=$4 copy=(cat)
 if [ -n "$6" ]; then copy=("$5" "$6"); fi
@@ -36,6 +37,11 @@ keep() {
   exec 3<&0
   cat <&3 >/dev/null &
   exit 1
+}
+
+end_job() {
+  if [ -n "$BELAY_LEFT_RUNNING" ] && kill -0 -- -$job; then true >left; fi
+  kill -KILL -- -$job
 }
 
 mkfifo "out.$$" "err.$$" || exit 1
@@ -79,7 +85,7 @@ kill -KILL $watchdog
 # What has left the job's group holds them for good, so the copies are ended, once they have read all there is.
 (
   sleep 1
-  kill -KILL -- -$job
+  end_job
   while read -t 0 <>"out.$$" || read -t 0 <>"err.$$"; do sleep 0.2; done
   # The redactor then writes what it has held back. Everything else ignores this signal.
   kill -WINCH 0
@@ -90,7 +96,8 @@ wait $out
 out_status=$?
 wait $err
 err_status=$?
-kill -KILL -- -$job
+end_job
+if [ -e left ] && [ $why = ended ]; then echo "$BELAY_LEFT_RUNNING" >>err; fi
 
 ln -s "$status $why $out_status $err_status" exit
 kill -KILL 0

@@ -10,22 +10,38 @@ export interface Failure {
   printed: string;
   network: boolean | string[];
   readonly: boolean;
+  scratch?: boolean;
+  /** A model reads it, whose tool has no `sandbox` argument. */
+  forModel?: boolean;
 }
 
 /** Programs word their errors freely, so this is a hint: it states what the sandbox does, not that it was the cause. */
-export function explain({ printed, network, readonly }: Failure): string | undefined {
+export function explain(failure: Failure): string | undefined {
+  const { printed, network, forModel } = failure;
   const hints = [networkHint(printed, network) ?? []].flat();
   if (NO_WRITING.test(printed)) {
-    hints.push(
-      readonly
-        ? 'The workspace is read-only here, because of `readonly: true` on the step or the mode `read_only`.'
-        : "The sandbox lets a command write only in the workspace and /tmp, and not to Belay's config, flows " +
-            "and tool modules or to git's hooks and config. `sandbox: false` lifts that.",
-    );
+    hints.push(explainWriting(failure));
   } else if (NO_PRIVILEGE.test(printed)) {
-    hints.push('The sandbox gives a command no privileges. `sandbox: false` runs it outside.');
+    const advice = forModel
+      ? 'Do without them, or tell the user what is needed.'
+      : '`sandbox: false` runs it outside.';
+    hints.push(`The sandbox gives a command no privileges. ${advice}`);
   }
   return hints.join(' ') || undefined;
+}
+
+function explainWriting({ printed, readonly, scratch, forModel }: Failure): string {
+  if (scratch)
+    return 'While you plan, only /tmp keeps what is written. Copy there what must write, or leave it to a step.';
+  if (readonly && forModel) return 'The workspace is read-only in this step.';
+  if (readonly)
+    return 'The workspace is read-only here, because of `readonly: true` on the step or the mode `read_only`.';
+  if (forModel && /config file|\.gitconfig/.test(printed))
+    return "Git's config is read-only in the sandbox. Give a setting with each command: `git -c NAME=VALUE …`.";
+  const rule =
+    "The sandbox lets a command write only in the workspace and /tmp, and not to Belay's config, flows " +
+    "and tool modules or to git's hooks and config.";
+  return `${rule} ${forModel ? 'Write elsewhere, or tell the user what is needed.' : '`sandbox: false` lifts that.'}`;
 }
 
 export interface SandboxSetting {

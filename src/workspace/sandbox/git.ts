@@ -8,12 +8,21 @@ const CONTROL_FILES = ['config', 'config.worktree', 'hooks', 'commondir'];
 
 export interface Repository {
   readOnly: string[];
-  /** Where its commits go, if that is outside the workspace: a linked worktree's main repository, or a copy's own. */
+  /** Where its commits go, if that is outside the workspace: the repository around it, a linked worktree's main one, or a copy's own. */
   shared?: string;
 }
 
-export function repositoryOf(workspace: string, copy?: MountedCopy): Repository {
-  if (!copy) return repositoryAt(workspace);
+/** `root` is the top of the repository around the workspace. A copy knows its own. */
+export function repositoryOf(workspace: string, copy?: MountedCopy, root = workspace): Repository {
+  if (!copy && root === workspace) return repositoryAt(workspace);
+  if (!copy) {
+    const { readOnly, shared } = repositoryAt(root);
+    const own = join(root, '.git');
+    return {
+      readOnly: [...readOnly, ...repositoryAt(workspace).readOnly],
+      shared: shared ?? (entryAt(own)?.isDirectory() ? own : undefined),
+    };
+  }
   const dotGit = join(copy.root, '.git');
   return {
     readOnly: [...new Set([copy.root, workspace])].flatMap((dir) => repositoryAt(dir, copy).readOnly),

@@ -5,7 +5,16 @@ import { CallFailure } from '../../core/run/call.js';
 import type { MountedCopy } from '../copies/mounted.js';
 import { proxied } from '../network/index.js';
 import type { Rules } from '../network/route.js';
-import { type Bubblewrap, INIT, ISOLATION, tryBubblewrap } from './bubblewrap.js';
+import {
+  type Bubblewrap,
+  canOverlay,
+  HOLD,
+  INIT,
+  ISOLATION,
+  NOTICE_WRITES,
+  tryBubblewrap,
+} from './bubblewrap.js';
+import { CACHE, cacheSettings } from './caches.js';
 import { explain, type Failure, NO_SANDBOX } from './explain.js';
 import { mountsFor } from './mounts.js';
 import { atOneLook, entryAt, realPath, trace, within } from './paths.js';
@@ -26,6 +35,17 @@ export interface Confined {
   /** For a list of hosts, without which it opens nothing. */
   proxy?: Rules;
   readonly: boolean;
+  /** Where it can be done, a read-only workspace takes writes and loses them. */
+  scratch?: boolean;
+  /** The command's text. */
+  line?: string;
+  /** The top of the repository around the workspace, whose git folder it may write. */
+  root?: string;
+  /** Lasting folders: its /tmp, and its toolchains' caches. */
+  tmp?: string;
+  cache?: string;
+  /** The process whose network namespace it joins, in place of an empty one. */
+  loopback?: number;
   env: Record<string, string>;
 }
 
@@ -39,6 +59,8 @@ export interface Sandbox {
   available: boolean;
   /** How to run a script. When the sandbox is not available, that is plain bash. */
   wrap(command: Confined): Wrapped;
+  /** The command that holds a namespace for `loopback`, and names its process in the file. It takes `nsenter`. */
+  holdLoopback?: (file: string) => Wrapped;
   /** Which field lifts a failure, if it looks like the sandbox's doing. */
   explain(failure: Failure): string | undefined;
   /** What the file tools must respect, with or without bubblewrap. The path need not exist. */
@@ -57,6 +79,7 @@ export async function openSandbox(options: Premises & { log: (line: string) => v
       bubblewrap.works
         ? atOneLook(() => wrap(options, bubblewrap, command))
         : { argv: ['bash', command.script], env: command.env },
+    holdLoopback: bubblewrap.works ? holderOf(bubblewrap) : undefined,
     explain: (failure) => (bubblewrap.works ? explain(failure) : undefined),
     hiding: (workspace) => atOneLook(() => hidingIn(options, workspace)),
     protection: (path, workspace, copy) => atOneLook(() => protectionOf(options, path, workspace, copy)),
@@ -67,12 +90,15 @@ export function checkSandbox({ config, env }: Omit<Premises, 'home'>): Promise<B
   return tryBubblewrap(env, outside(config.workspaces, env.PATH ?? SYSTEM_PATH));
 }
 
-function wrap(
-  premises: Premises,
-  { program, shell }: Bubblewrap & { works: true },
-  command: Confined,
-): Wrapped {
-  const { copy, readonly, env } = command;
+function holderOf({ program, nsenter, path }: Bubblewrap & { works: true }): Sandbox['holdLoopback'] {
+  if (nsenter === undefined) return undefined;
+  const trial = [...ISOLATION, '--share-net', '--', 'true'];
+  return (file) => ({ argv: ['bash', '-c', HOLD, file, program, nsenter, ...trial], env: { PATH: path } });
+}
+
+function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, command: Confined): Wrapped {
+  const { program, shell, nsenter } = bubblewrap;
+  const { copy, readonly, env, root, tmp, line = '', loopback } = command;
   const network = command.network === true;
   const [script, workspace] = [realPath(command.script), realPath(command.workspace)];
   if (copy && realPath(workspace, copy) !== workspace) {
@@ -85,21 +111,28 @@ function wrap(
 
   const { PATH = SYSTEM_PATH, LD_LIBRARY_PATH, ...rest } = env;
   const proxy = proxied(command.proxy, dirname(script));
-  const reach = {
-    script,
-    workspace,
-    copy,
-    network,
-    readonly,
-    programs: [...PATH.split(':'), ...proxy.programs],
-  };
+  const programs = [...PATH.split(':'), ...proxy.programs];
+  const cache = entryAt(dirname(CACHE)) && command.cache;
+  const overlays = command.scratch ? (source: string): boolean => canOverlay(bubblewrap, source) : undefined;
+  const reach = { script, workspace, copy, network, readonly, programs, root, tmp, cache, overlays };
   const { options, watched, script: shown } = mountsFor(premises, reach, emptyFile);
-  // npm cannot install without writing to its cache.
+  const caches =
+    cache === undefined
+      ? undefined
+      : cacheSettings({ env, workspace, line, network: command.network !== false });
+  const init = (caches?.prelude ?? '') + (options.includes('--tmp-overlay') ? NOTICE_WRITES : '') + INIT;
+  const joins =
+    loopback === undefined || nsenter === undefined
+      ? []
+      : [nsenter, '-t', String(loopback), '-U', '-n', '--preserve-credentials'];
+  const sharing = network || joins.length > 0 ? ['--share-net'] : [];
   const inside = {
     PATH,
     LD_LIBRARY_PATH,
     TMPDIR: '/tmp',
-    NPM_CONFIG_CACHE: command.network ? '/tmp/.npm' : undefined,
+    // Git would refresh its index, which counts as a write.
+    GIT_OPTIONAL_LOCKS: command.scratch ? '0' : undefined,
+    ...caches?.variables,
   };
   return {
     argv: [
@@ -114,20 +147,10 @@ function wrap(
         ...watched,
         '--',
       ],
-      ...[program, ...ISOLATION, ...(network ? ['--share-net'] : []), ...options, ...proxy.options],
+      ...[...joins, program, ...ISOLATION, ...sharing, ...options, ...proxy.options],
       ...Object.entries(inside).flatMap(([name, value]) => (value ? ['--setenv', name, value] : [])),
-      ...[
-        '--chdir',
-        realPath(command.cwd, copy),
-        '--',
-        'bash',
-        '-c',
-        INIT,
-        'init',
-        ...proxy.inner,
-        ...shell,
-        shown,
-      ],
+      ...['--chdir', realPath(command.cwd, copy), '--', 'bash', '-c', init, 'init'],
+      ...[...proxy.inner, ...shell, shown],
     ],
     env: { ...rest, ...proxy.env, PATH: outside([workspace, ...premises.config.workspaces], PATH).join(':') },
   };

@@ -1,5 +1,7 @@
-import { basename, dirname, isAbsolute } from 'node:path';
+import { rmSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import type { MountedCopy } from '../copies/mounted.js';
+import { CACHE } from './caches.js';
 import { repositoryOf } from './git.js';
 import { entryAt, onDisk, realPath, targetAt, trace, within } from './paths.js';
 import { hiddenPaths, isOpened, type Premises, readOnlyPaths } from './protected.js';
@@ -18,6 +20,13 @@ export interface Reach {
   copy?: MountedCopy;
   network: boolean;
   readonly: boolean;
+  /** Whether this read-only folder is to take writes, and lose them when the command ends. */
+  overlays?: (source: string) => boolean;
+  /** The top of the repository around the workspace. */
+  root?: string;
+  /** The folders to show as /tmp and as the cache. */
+  tmp?: string;
+  cache?: string;
   /** The folders of the command's PATH. */
   programs: string[];
 }
@@ -54,21 +63,25 @@ export function mountsFor(
   )) {
     if (entryAt(dir)) mount(dir, 'private');
   }
-  const repository = repositoryOf(workspace, copy);
+  const hidden = hiddenPaths(premises);
+  // The config may have opened the workspace inside a hidden folder, which opens nothing beside it.
+  const isHidden = (dir: string): boolean => hidden.some((path) => within(realPath(path), dir));
+  const root = copy?.root ?? (reach.root === undefined || isHidden(reach.root) ? workspace : reach.root);
+  const repository = repositoryOf(workspace, copy, root);
   const own = [workspace, repository.shared ?? []].flat();
   for (const dir of own) mount(dir, readonly ? 'read_only' : 'writable');
-  if (copy && copy.root !== workspace) mount(copy.root, 'read_only');
+  if (root !== workspace) mount(root, 'read_only');
   for (const dir of reach.programs.filter((each) => isAbsolute(each)).flatMap(toolchainOf)) {
     if (!mounts.has(dir) && kindAt(dir) === 'private' && targetAt(dir, copy)) mount(dir, 'read_only');
   }
-  for (const path of hiddenPaths(premises)) {
+  for (const path of hidden) {
     const real = realPath(path);
     if (!entryAt(onDisk(real, copy)) || realPath(real, copy) !== real) continue;
     if (kindAt(real) === 'private' && !within(real, workspace)) continue;
     holdWayTo(path);
     mount(real, 'hidden');
     if (!within(real, workspace) || isOpened(premises, real, workspace)) continue;
-    for (const dir of copy ? [copy.root, ...own] : [workspace]) mount(dir, 'hidden');
+    for (const dir of root === workspace && !copy ? [workspace] : [root, ...own]) mount(dir, 'hidden');
   }
   for (const path of [...readOnlyPaths(premises, workspace), ...repository.readOnly]) {
     const real = realPath(path, copy);
@@ -77,16 +90,31 @@ export function mountsFor(
     if (within(real, workspace)) mount(workspace, 'read_only');
   }
 
+  const script = copy && within(copy.root, reach.script) ? SCRIPT_BESIDE_COPY : reach.script;
+  const tmp = realPath('/tmp');
+  const lasting = mounts.get(tmp) === 'private' ? reach.tmp : undefined;
+  // Bubblewrap would follow a link that an earlier command has left on the way to a mount point.
+  for (const path of lasting === undefined ? [] : [...mounts.keys(), script]) {
+    if (path === tmp || !within(tmp, path)) continue;
+    const [name = ''] = path.slice(tmp.length + 1).split('/');
+    if (entryAt(join(lasting ?? '', name))?.isSymbolicLink())
+      rmSync(join(lasting ?? '', name), { force: true });
+    mount(join(tmp, name), 'private');
+  }
+
   const ordered = [...mounts].sort(([a], [b]) => a.length - b.length);
   const isFolder = (path: string): boolean => entryAt(onDisk(path, copy))?.isDirectory() ?? false;
   const veiled = ordered.filter(([path, kind]) => kind === 'hidden' && isFolder(path));
   const options = ordered.flatMap(([path, kind]) => {
     const source = copy ? onDisk(realPath(path, copy), copy) : path;
+    if (path === tmp && lasting !== undefined) return ['--bind', lasting, path];
+    if (kind === 'read_only' && own.includes(path) && reach.overlays?.(source))
+      return ['--overlay-src', source, '--tmp-overlay', path];
     if (kind === 'writable') return ['--bind', source, path];
     if (kind === 'read_only') return ['--ro-bind', source, path];
     return isFolder(path) ? ['--tmpfs', path] : ['--ro-bind', emptyFile, path];
   });
-  const script = copy && within(copy.root, reach.script) ? SCRIPT_BESIDE_COPY : reach.script;
+  if (reach.cache !== undefined) options.push('--bind', reach.cache, CACHE);
   options.push('--ro-bind', reach.script, script, ...veiled.flatMap(([path]) => ['--remount-ro', path]));
   return { options, script, watched: [...watched] };
 }

@@ -40,6 +40,8 @@ export interface Conversation {
   conflicts?: number;
   /** One of its calls may have changed something other than files. */
   outside?: true;
+  /** It has started a process that outlasts its call. */
+  background?: true;
   /** The planner's question, until it is answered. */
   question?: string;
 }

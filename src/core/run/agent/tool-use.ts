@@ -1,5 +1,6 @@
 // A tool call that a model asked for: the rights that it runs with, and the doubt that it leaves if it is interrupted.
-import { own } from '../../json.js';
+import { isObject, own } from '../../json.js';
+import { LONGEST_COMMAND_SECONDS } from '../../limits.js';
 import type { Call, Done, Failed, ToolCall } from '../call.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
 import { COMMAND_TIMEOUT_MS, unsettledBy } from '../steps/calls.js';
@@ -24,13 +25,20 @@ export function toolCallFor(
     role: 'agent',
     folder: state.spec.workspace,
     copy: conversation.copy,
+    session: conversation.position,
     reads: reads || undefined,
     action: { type: 'use', tool, args },
     scope: scopeOf(state, []),
     author: 'model',
     readonly: def && kindOf(def).modelWrites ? undefined : true,
-    timeoutMs: (def && timeoutMsOf(def)) ?? COMMAND_TIMEOUT_MS,
+    timeoutMs: (def && timeoutMsOf(def)) ?? Math.max(COMMAND_TIMEOUT_MS, askedMs(tool, args)),
   };
+}
+
+/** The `timeout` of a command, which may exceed the default where its step sets no limit. */
+function askedMs(tool: string, { output }: ToolUse['args']): number {
+  const seconds = tool === 'bash' && isObject(output) ? Number(output.timeout) : 0;
+  return seconds > 0 ? Math.ceil(Math.min(seconds, LONGEST_COMMAND_SECONDS) * 1000) : 0;
 }
 
 /** Keeps the position of a call that may have taken effect, and returns it, or ends the doubt that it held. */

@@ -42,7 +42,10 @@ export type FilesTask =
   | { do: 'guard' }
   /** Merges a step's copy into the run's files, or else those into the copy. */
   | { do: 'merge' }
-  | { do: 'discard' }
+  /** Ends the background processes of an agent's session. */
+  | { do: 'stop'; session: string }
+  /** With a `session`, it does that first. */
+  | { do: 'discard'; session?: string }
   /** Sums up what the run's copy holds for the user's folder. */
   | { do: 'review' }
   | { do: 'apply'; hash: string };
@@ -70,6 +73,8 @@ export interface Traces {
   warnings?: string[];
   /** It may have changed something other than the files. */
   outside?: true;
+  /** It may have left a process running. */
+  background?: true;
 }
 
 export type Review = Omit<ChangesSubject, 'revisable'>;

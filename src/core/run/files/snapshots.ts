@@ -15,6 +15,7 @@ const LABELS: Record<FilesTask['do'], string> = {
   open: 'take the first snapshot',
   guard: 'check the protected files',
   merge: 'merge its copy',
+  stop: 'end its background processes',
   discard: 'discard its copy',
   review: 'sum up the changes',
   apply: 'apply the changes',
@@ -77,6 +78,8 @@ export function noteTraces(state: RunState, step: string | null, traces: Traces 
     if (state.files) state.files.touched = joined(state.files.touched, changed.paths);
     emit(state, { type: 'files.changed', step, ...changed });
   }
+  const conversation = step === null ? undefined : own(state.conversations, step);
+  if (conversation && traces.background) conversation.background = true;
   if (!traces.outside || step === null) return;
   for (const part of [own(state.steps, step), own(state.conversations, step)]) if (part) part.outside = true;
 }

@@ -2,6 +2,7 @@
 import { own } from '../../json.js';
 import type { AgentStep } from '../../plan/schema.js';
 import type { RunError } from '../../view/schema.js';
+import { backgroundOf, stopBackground } from '../agent/background.js';
 import { openGate } from '../gates/gate.js';
 import { nodeOf, type RunState } from '../state.js';
 import type { StepState } from '../step-state.js';
@@ -10,7 +11,7 @@ import type { StepCopy } from './contract.js';
 import { isIsolated, sendFilesCall } from './snapshots.js';
 
 /** A command, or a look at the files. A merge looks at the protected files first. */
-export type StepCheck = string | { do: 'guard' | 'merge' };
+export type StepCheck = string | { do: 'guard' | 'merge' } | { do: 'stop'; session: string };
 
 /** What stands between a step's work and its completion, in order. */
 export function checksOf(state: RunState, step: StepState): StepCheck[] {
@@ -19,7 +20,14 @@ export function checksOf(state: RunState, step: StepState): StepCheck[] {
   const copy = copyOf(state, step);
   const guarded = kindOf(def).modelWrites && (copy?.protect ?? state.spec.files?.isolate?.protect);
   const guard: StepCheck[] = guarded ? [{ do: 'guard' }] : [];
-  return [...(commands.length > 0 ? guard : []), ...commands, ...(copy ? [{ do: 'merge' } as const] : guard)];
+  const session = backgroundOf(state, step.id);
+  const stop: StepCheck[] = session === undefined ? [] : [{ do: 'stop', session }];
+  return [
+    ...(commands.length > 0 ? guard : []),
+    ...commands,
+    ...stop,
+    ...(copy ? [{ do: 'merge' } as const] : guard),
+  ];
 }
 
 export function copyOf(state: RunState, step: StepState): StepCopy | undefined {
@@ -48,9 +56,10 @@ export function attemptsOf(state: RunState, step: StepState): AgentStep['attempt
 /** Leaves nothing of a failed try but why it failed. */
 export function discardCopy(state: RunState, step: StepState, error: RunError): void {
   const copy = copyOf(state, step);
-  if (!copy) return;
+  if (!copy) return stopBackground(state, step.id);
   step.failedTry = { copy: copy.name, error };
-  sendFilesCall(state, { of: 'files' }, { do: 'discard' }, { step: step.id, copy });
+  const session = backgroundOf(state, step.id);
+  sendFilesCall(state, { of: 'files' }, { do: 'discard', session }, { step: step.id, copy });
 }
 
 export function askAboutAttempt(state: RunState, step: StepState, error: RunError): void {

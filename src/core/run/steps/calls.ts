@@ -30,8 +30,16 @@ export function checkCall(state: RunState, step: StepState, command: string): To
   const call = base(state, step, 'check');
   const action = commandBeside(nodeOf(state, step.node).def, command);
   const position = `${call.position}/${step.checksPassed}`;
-  const copy = own(state.conversations, step.id)?.copy;
-  return { ...call, position, action, effect: 'idempotent', copy, approved: step.checksApproved?.slice() };
+  const { copy, position: session } = own(state.conversations, step.id) ?? {};
+  return {
+    ...call,
+    position,
+    action,
+    effect: 'idempotent',
+    copy,
+    session,
+    approved: step.checksApproved?.slice(),
+  };
 }
 
 /** It keeps the values of this moment, but only those that it names, since every effect has one. */

@@ -1,5 +1,6 @@
 import { canonical, own } from '../../json.js';
 import type { Output, RunError } from '../../view/schema.js';
+import { stopBackground } from '../agent/background.js';
 import type { Done } from '../call.js';
 import {
   askAboutAttempt,
@@ -91,7 +92,7 @@ export function fail(state: RunState, step: StepState, cause: RunError): void {
   if (error.type !== 'model_unavailable' && error.type !== 'files_failed') {
     discardCopy(state, step, error);
     dropConversation(state, step.id);
-  }
+  } else stopBackground(state, step.id);
   const attempts = attemptsOf(state, step);
   const further = (def.retries ?? 0) + (attempts ? attempts.length - 1 : 0);
   if (step.failures++ < further && !FINAL.has(error.type) && !state.halt) {

@@ -1,0 +1,104 @@
+// Toolchains write to caches, and the user's own are read-only in the sandbox. So a command gets a lasting folder of
+// Belay's, which nothing outside the sandbox reads, and the user's downloads are lent to it where the tool allows.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { entryAt, within } from './paths.js';
+
+/** Where every command sees its cache. */
+export const CACHE = '/var/tmp/belay-cache';
+
+const FOLDERS = {
+  XDG_CACHE_HOME: 'xdg',
+  NPM_CONFIG_CACHE: 'npm',
+  YARN_GLOBAL_FOLDER: 'yarn',
+  PIP_CACHE_DIR: 'pip',
+  UV_CACHE_DIR: 'uv',
+  CARGO_HOME: 'cargo',
+  GOCACHE: 'go-build',
+  GOMODCACHE: 'go-mod',
+  GRADLE_USER_HOME: 'gradle',
+  CCACHE_DIR: 'ccache',
+};
+
+/** Programs and models that the user has installed below the XDG cache. They stay where they are. */
+const INSTALLED = {
+  PLAYWRIGHT_BROWSERS_PATH: 'ms-playwright',
+  CYPRESS_CACHE_FOLDER: 'Cypress',
+  COREPACK_HOME: 'node/corepack',
+  HF_HOME: 'huggingface',
+  TORCH_HOME: 'torch',
+  POETRY_VIRTUALENVS_PATH: 'pypoetry/virtualenvs',
+};
+
+/**
+ * Cargo and npm read from one cache only, so the user's archives are linked into it. This runs in the sandbox, where
+ * nothing that an earlier command has left in the cache can lead it astray.
+ */
+const LEND_CARGO =
+  'for new in "$BELAY_CARGO"/{config*,registry/cache/*,git/db}; do [ "$new" -nt "$CARGO_HOME/lent" ] || continue; ' +
+  'mkdir -p "$CARGO_HOME"/{registry,git}; cp -sn "$BELAY_CARGO"/config* "$CARGO_HOME"; ' +
+  'cp -Rsn "$BELAY_CARGO/registry/cache" "$CARGO_HOME/registry"; ' +
+  'cp -Ru "$BELAY_CARGO/registry/index" "$CARGO_HOME/registry"; cp -Ru "$BELAY_CARGO/git/db" "$CARGO_HOME/git"; ' +
+  'touch "$CARGO_HOME/lent"; break; done; ';
+const LEND_NPM =
+  'mkdir -p "$NPM_CONFIG_CACHE/_cacache"; cp -Rsn "$BELAY_NPM/_cacache/content-v2" "$NPM_CONFIG_CACHE/_cacache"; ';
+
+interface CacheUse {
+  env: Record<string, string>;
+  workspace: string;
+  /** The command's text. */
+  line: string;
+  network: boolean;
+}
+
+/** The variables that lead toolchains to the cache, and the shell code that readies it. */
+export function cacheSettings({ env, workspace, line, network }: CacheUse): {
+  variables: Record<string, string | undefined>;
+  prelude: string;
+} {
+  const users = (given: string | undefined, usual: string): string | undefined => {
+    const path = given ?? (env.HOME && join(env.HOME, usual));
+    return path && entryAt(path) && !within(workspace, path) ? path : undefined;
+  };
+  const has = (file: string): boolean => entryAt(join(workspace, file)) !== undefined;
+  const variables: Record<string, string | undefined> = {};
+  for (const [name, folder] of Object.entries(FOLDERS)) {
+    // One that the user keeps in the workspace is writable as it is.
+    if (!within(workspace, env[name] ?? '')) variables[name] = join(CACHE, folder);
+  }
+  const xdg = users(env.XDG_CACHE_HOME, '.cache');
+  for (const [name, folder] of Object.entries(INSTALLED))
+    if (xdg && !env[name] && entryAt(join(xdg, folder))) variables[name] = join(xdg, folder);
+
+  const goPath = env.GOPATH?.split(':')[0];
+  const go = users(env.GOMODCACHE ?? (goPath && join(goPath, 'pkg/mod')), 'go/pkg/mod');
+  const maven = users(undefined, '.m2/repository');
+  const cargo = has('Cargo.toml') || /\bcargo\b/.test(line) ? users(env.CARGO_HOME, '.cargo') : undefined;
+  const installs = !network && /\bnpm\s+(ci|i|install|add)\b/.test(line);
+  const npm = installs ? users(env.NPM_CONFIG_CACHE, '.npm') : undefined;
+  // npm warns of a setting that it does not know.
+  const pnpm = has('pnpm-lock.yaml') || /\bpnpm\b/.test(line) ? join(CACHE, 'pnpm') : undefined;
+  return {
+    variables: {
+      ...variables,
+      npm_config_store_dir: pnpm,
+      pnpm_config_store_dir: pnpm,
+      UV_LINK_MODE: env.UV_LINK_MODE ?? 'copy',
+      // With the network it stays as it is, since `go env -w` may have named a proxy.
+      GOPROXY:
+        go && !network
+          ? `${pathToFileURL(join(go, 'cache/download')).href},${env.GOPROXY ?? 'off'}`
+          : undefined,
+      GRADLE_RO_DEP_CACHE: users(
+        env.GRADLE_USER_HOME && join(env.GRADLE_USER_HOME, 'caches'),
+        '.gradle/caches',
+      ),
+      MAVEN_OPTS: `-Dmaven.repo.local=${CACHE}/maven${maven && !/\s/.test(maven) ? ` -Dmaven.repo.local.tail=${maven}` : ''}`,
+      BELAY_CARGO: cargo,
+      BELAY_NPM: npm,
+    },
+    prelude: [cargo && LEND_CARGO, npm && LEND_NPM]
+      .map((code) => (code ? `{ ${code}} 2>/dev/null; ` : ''))
+      .join(''),
+  };
+}
