@@ -2,6 +2,7 @@ import { networkHint } from '../network/hint.js';
 
 const NO_WRITING =
   /Read-only file system|EROFS|Device or resource busy|EBUSY|is read-only in the sandbox|could not write config file/i;
+const LOOPBACK = /localhost|127\.0\.0\.1|::1\b/;
 const NO_PRIVILEGE = /no new privileges|Operation not permitted|^bwrap: /im;
 
 export const NO_SANDBOX = 'Commands run without a sandbox';
@@ -17,8 +18,8 @@ export interface Failure {
 
 /** Programs word their errors freely, so this is a hint: it states what the sandbox does, not that it was the cause. */
 export function explain(failure: Failure): string | undefined {
-  const { printed, network, forModel } = failure;
-  const hints = [networkHint(printed, network) ?? []].flat();
+  const { printed, forModel } = failure;
+  const hints = [explainNetwork(failure) ?? []].flat();
   if (NO_WRITING.test(printed)) {
     hints.push(explainWriting(failure));
   } else if (NO_PRIVILEGE.test(printed)) {
@@ -28,6 +29,15 @@ export function explain(failure: Failure): string | undefined {
     hints.push(`The sandbox gives a command no privileges. ${advice}`);
   }
   return hints.join(' ') || undefined;
+}
+
+function explainNetwork({ printed, network, scratch, forModel }: Failure): string | undefined {
+  const hint = networkHint(printed, network);
+  if (hint === undefined) return undefined;
+  if (scratch)
+    return "While you plan there is no network, not even this machine's ports. A step can ask for it.";
+  if (!forModel || !LOOPBACK.test(printed)) return hint;
+  return `A server of your own must be started with \`background: true\`, and be listening by now. For any other: ${hint}`;
 }
 
 function explainWriting({ printed, readonly, scratch, forModel }: Failure): string {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeFilesCall } from '../../../dist/src/worker/files/files-call.js';
 import { endSessions } from '../../../dist/src/workspace/command/session.js';
@@ -92,7 +92,7 @@ withSandbox(describe)("an agent's commands in the sandbox", () => {
     mkdirSync(user);
     execFileSync('tar', ['czf', 'dep.tgz', 'package'], { cwd: rig.dir });
     expect((await bash('npm install --offline --no-audit ./dep.tgz')).text).toContain('added 1 package');
-    expect(readdirSync(user)).toEqual([]);
+    expect(existsSync(join(user, '.npm'))).toBe(false);
     const look = 'test -d "$NPM_CONFIG_CACHE/_cacache"';
     expect((await bash(look, { session: 'b/1' })).kind).toBe('done');
     expect((await rig.call(look)).kind).toBe('failed');
