@@ -17,6 +17,7 @@ import { archive } from '../src/platform/store/archive.js';
 import type { Bucket } from '../src/platform/store/store.js';
 import { observeCall } from '../src/platform/telemetry/calls.js';
 import { observeArchive } from '../src/platform/telemetry/runs.js';
+import { briefingFor } from '../src/worker/agent/briefing/briefing.js';
 import type { AgentDeps } from '../src/worker/agent/roles/role.js';
 import { prepareTurn, takeTurn } from '../src/worker/agent/turn.js';
 import { compose } from '../src/worker/calls/compose.js';
@@ -36,6 +37,7 @@ export interface Dependencies extends CallDeps {
   rules(): Promise<StepRules>;
   models: Models;
   handoff: HandoffSettings;
+  instructions?: string[];
   sendWebhook: WebhookSender;
   isTerminated: (run: string) => Promise<boolean>;
 }
@@ -67,6 +69,7 @@ export function createActivities(deps: Dependencies): Activities {
   const agentDeps: AgentDeps = {
     ...deps,
     toolsOf: (run) => toolsOf(store, run),
+    briefingFor: (run, opening) => briefingFor(deps, run, opening),
     rulesOf: async (run) => narrowed(await deps.rules(), await toolsOf(store, run)),
   };
 

@@ -136,7 +136,9 @@ function timeoutMsOf(input: Sent): number {
 /** A crash repeats every local activity of its workflow task, so nothing that goes through the journal is one. */
 function isQuick(input: Sent): boolean {
   if (input.kind === 'tool') return input.action.type !== 'bash' && PURE_TOOLS.includes(input.action.tool);
-  return input.kind === 'prepare' || input.kind === 'compose' || input.kind === 'quote';
+  // An opening quote looks at the workspace, which may be large.
+  if (input.kind === 'quote') return input.opening === undefined;
+  return input.kind === 'prepare' || input.kind === 'compose';
 }
 
 /** One line within Temporal's 400 bytes. A command appears as written, with no reference filled in. */

@@ -153,6 +153,8 @@ export interface ModelInfo extends Capabilities {
 export interface Models {
   /** The first choice, then the fallbacks. Empty if no model is configured. */
   tier(tier: Tier): ModelInfo[];
+  /** A model of a tier or of the config's catalog, which a step may name. */
+  named(model: string): ModelInfo | undefined;
   /** The most that a million tokens can cost, in microdollars, in a request of this size, cache writes and price tiers included. */
   worstPrice(model: string, inputTokens: number): { input: number; output: number } | null;
   /** Rounded up. */

@@ -34,6 +34,7 @@ export function openModels(source: Source): OpenModels {
   const firstWaitMs = durationIn(env, 'BELAY_MODEL_BACKOFF', 2000);
   const idleMs = Math.min(LONGEST_TIMER_MS, durationIn(env, 'BELAY_MODEL_IDLE', 240_000));
   const { tiers, choice } = choose(source);
+  const names = [...new Set([...tiers.capable, ...tiers.efficient, ...Object.keys(config.catalog)])];
   const targets = new Map<string, Target>();
   const breakers = new Map<string, CircuitBreakerPolicy>();
 
@@ -55,6 +56,7 @@ export function openModels(source: Source): OpenModels {
   return {
     choice,
     tier: (tier) => tiers[tier].map((name) => target(name).info),
+    named: (model) => (names.includes(model) ? target(model).info : undefined),
     worstPrice: (model, inputTokens) => target(model).pricing?.worst(inputTokens) ?? null,
     microUsd(model, usage) {
       const rates = target(model).pricing?.rates(usage.input);

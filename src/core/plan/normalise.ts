@@ -139,6 +139,7 @@ function unwrap(schema: Schema): Schema {
 
 function choices(schema: Schema | undefined): string[] {
   if (schema instanceof z.ZodEnum) return schema.options.map(String);
+  if (schema instanceof z.ZodUnion) return schema.options.flatMap(choices);
   return schema instanceof z.ZodLiteral ? [...schema.values].map(String) : [];
 }
 

@@ -54,7 +54,10 @@ export const protectSchema = z
   .array(z.string().min(1).max(1000))
   .max(100)
   .describe('Globs of files that may not be changed or added; `!` makes an exception. Implies `isolate`.');
-const modelChoice = z.enum(['efficient', 'capable', 'handoff']);
+const modelChoice = z.union([
+  z.enum(['efficient', 'capable', 'handoff']),
+  z.string().regex(/^[^/\s]+\/\S+$/, 'expected efficient, capable, handoff or PROVIDER/MODEL'),
+]);
 const variableName = z
   .string()
   .regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
@@ -109,7 +112,8 @@ export const agentStepSchema = z.strictObject({
   ...common,
   type: z.literal('agent'),
   prompt: z.string().min(1),
-  model: modelChoice.optional().describe('Default efficient.'),
+  model: modelChoice.optional().describe('A tier, handoff, or a configured model. Default efficient.'),
+  system: z.string().min(1).optional().describe('Added to its system prompt, as written.'),
   readonly: z.boolean().optional().describe('Refuses every call that could change something.'),
   tools: z.array(z.string()).optional().describe("The tools it may use. Default: all of the run's."),
   maxTurns: z.int().positive().max(10_000).optional().describe('Default 50.'),

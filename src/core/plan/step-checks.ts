@@ -19,6 +19,8 @@ export interface StepRules {
   openTools?: (name: string) => boolean;
   /** A fault that may be why a tool is unknown, such as its server being down. */
   whyMissing?: (name: string) => string | undefined;
+  /** The models that an agent may name, where they are known. */
+  models?: readonly string[];
   /** The service's tokens by name, where they are known. */
   tokens?: ReadonlyMap<string, { mayApprove: boolean }>;
 }
@@ -70,6 +72,25 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
         at: [...at, 'args', ...wrong.at],
         message: `${step.tool}: ${wrong.message}`,
       };
+    }
+  }
+}
+
+/** Only a person chooses a model by its name. */
+export function* checkModels(
+  step: Record<string, unknown>,
+  at: Path,
+  { models }: StepRules,
+  origin: unknown,
+): Generator<Finding> {
+  for (const field of ['model', 'attempts']) {
+    for (const [name, place] of stringsIn(step[field], [...at, field])) {
+      if (!name.includes('/') || (origin !== 'model' && (models?.includes(name) ?? true))) continue;
+      const message =
+        origin === 'model'
+          ? "a model's plan may choose only efficient, capable or handoff"
+          : `"${name}" is not under "models" or "catalog" in belay.yaml${suggest(name, [...(models ?? [])])}`;
+      yield { code: 'invalid_value', at: place, message };
     }
   }
 }

@@ -13,7 +13,7 @@ import type { Path } from './path.js';
 import { asText } from './references.js';
 import { inputSchema, planSchema, type Problem, type Validation } from './schema.js';
 import { meantKey, respellPlan } from './spelling.js';
-import { checkCommands, checkStep, type StepRules } from './step-checks.js';
+import { checkCommands, checkModels, checkStep, type StepRules } from './step-checks.js';
 import { warningsOf } from './warnings/index.js';
 
 export interface ValidateOptions extends StepRules, Pick<NormaliseOptions, 'written'> {
@@ -48,6 +48,7 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
     ...checkSize(steps, options.maxSteps),
     ...checkDefaults(plan),
     ...steps.flatMap((step, index) => [...checkStep(step, ['steps', index], options)]),
+    ...steps.flatMap((step, index) => [...checkModels(step, ['steps', index], options, plan.origin)]),
     ...checkCommands(plan.accept, ['accept'], options),
     ...findings,
   ]);

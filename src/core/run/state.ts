@@ -54,7 +54,8 @@ export type GateTarget =
   | { kind: 'plan'; proposal: Planned }
   | { kind: 'tool'; call: string; token: string; checks?: string[]; memory?: Remembered }
   | { kind: 'budget' }
-  | { kind: 'question' }
+  /** Without `agent`, it is the planner's. */
+  | { kind: 'question'; agent?: { step: string; use: string } }
   | { kind: 'stale'; steps: string[] }
   | { kind: 'changes'; hash: string; output: Output | null }
   | DoubtTarget;

@@ -99,8 +99,8 @@ export interface StepState {
   settling?: true;
   /** One of its calls may have changed something other than the run's files. */
   outside?: true;
-  /** Its latest try that failed in a copy of its own. */
-  failedTry?: { copy: string; error: RunError };
+  /** Its agent's latest try that failed, of which the next is told, and the copy in which it worked. */
+  failedTry?: { copy?: string; error: RunError };
   error?: RunError;
   undone?: true;
   /** The output that it had before it was reopened. */

@@ -151,7 +151,7 @@ export const step = object({
   resumes: string().optional(),
   error: runErrorSchema.optional(),
   outside: flag,
-  failedTry: object({ copy: string(), error: runErrorSchema }).optional(),
+  failedTry: object({ copy: string().optional(), error: runErrorSchema }).optional(),
   undone: flag,
   lastOutput: outputSchema.optional(),
   startedOn: array(stepResult).optional(),

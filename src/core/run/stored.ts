@@ -48,6 +48,7 @@ const toolUse = object({
   fingerprint: string(),
   reads: boolean(),
   edits: boolean(),
+  question: string().optional(),
   about: string().optional(),
 });
 
@@ -133,6 +134,7 @@ const conversation = object({
   head: string().nullable(),
   pending: array(union([object({ of: literal('task'), task }), laterInput])),
   tier: z.enum(TIERS),
+  model: string().optional(),
   phase: z.enum(['plan', 'handoff', 'execute', 'escalated']).optional(),
   turnsLeft: int(),
   failedChecks: int(),

@@ -1,6 +1,6 @@
 import { own } from '../json.js';
 import type { Output } from '../view/schema.js';
-import { ANSWER, type Observation } from './agent/conversation.js';
+import { ANSWER } from './agent/conversation.js';
 import { nextTurn, openConversation } from './agent/turn.js';
 import type { Done, Failed } from './call.js';
 import { completeRun } from './completion.js';
@@ -58,19 +58,12 @@ function answer(state: RunState, plan: AdoptedPlan): void {
     stepOf(state, only).status === 'completed';
   if (plan.author !== 'model' || answered) return succeed(state, lastOutput(state));
   const { goal, context } = state.spec;
-  const steps = [...failedEarlier(state, plan), ...observations(state)];
+  const steps = observations(state);
   nextTurn(
     state,
     own(state.conversations, ANSWER) ??
       openConversation(state, ANSWER, { for: 'answer', goal, context, steps }),
   );
-}
-
-/** Failed steps that a later revision left out. */
-function failedEarlier(state: RunState, { order }: AdoptedPlan): Observation[] {
-  return Object.values(state.steps)
-    .filter(({ id, node, status }) => id === node && status === 'failed' && !order.includes(id))
-    .map(({ id }) => ({ ...resultOf(state, id), def: nodeOf(state, id).def }));
 }
 
 export function lastOutput(state: RunState): Output | null {

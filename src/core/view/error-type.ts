@@ -19,6 +19,7 @@ export const errorTypeSchema = z.enum([
   'invalid_plan',
   'invalid_output',
   'max_turns',
+  'blocked',
   'no_progress',
   'max_replans',
   'budget_exhausted',

@@ -14,6 +14,7 @@ export const stopReasonSchema = z.enum([
   'check_failed',
   'rejected',
   'invalid_plan',
+  'blocked',
   'no_progress',
   'max_replans',
   'budget_exhausted',

@@ -101,7 +101,7 @@ interface Decoded {
 }
 
 /** Reads UTF-8 or UTF-16. Older encodings can't be told apart, and a wrong guess would change a command. */
-function decode(bytes: Buffer): Decoded {
+export function decode(bytes: Buffer): Decoded {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding).decode(bytes).replace(/\r\r\n|\r\n?/g, '\n');
   const nul = text.indexOf('\0');

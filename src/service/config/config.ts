@@ -25,6 +25,8 @@ export interface Config {
   models: { capable: string[]; efficient: string[] };
   catalog: Record<string, CatalogEntry>;
   handoff: HandoffSettings;
+  /** Absent: the usual files. */
+  instructions?: string[];
   budget: Budget;
   permissions: Permissions;
   /** For goals only, like `apply`. */
@@ -64,6 +66,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     handoff: { ...DEFAULT_HANDOFF, ...settings.handoff },
     budget: settings.budget ?? {},
     permissions: permissionsOf(settings.permissions),
+    instructions: settings.instructions,
     isolate: settings.isolate ?? false,
     apply: settings.apply ?? 'ask',
     tokens: settings.tokens ?? {},

@@ -17,6 +17,18 @@ export const configSchema = z.strictObject({
     .describe('The first choice, then fallbacks. One tier alone serves as both.'),
   catalog: z.record(modelName, catalogEntrySchema).optional().describe('Prices and limits of models.'),
   handoff: handoffSchema.optional().describe('How a step moves from the capable model to the efficient one.'),
+  instructions: z
+    .array(
+      path.regex(
+        /^(?![/~])(?!(.*\/)?\.\.(\/|$))/,
+        'expected a path inside the repository, such as AGENTS.md',
+      ),
+    )
+    .max(20)
+    .optional()
+    .describe(
+      "Files that the planner and agents are shown, looked for in each folder from the repository's root down to the workspace. Default: AGENTS.md, else CLAUDE.md.",
+    ),
   budget: budgetSchema.optional().describe('Defaults for every run.'),
   permissions: permissionsSchema.optional().describe('What calls may do, and when a person is asked.'),
   isolate: z.boolean().optional().describe('Goals run in a private copy of the workspace.'),

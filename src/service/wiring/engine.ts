@@ -28,7 +28,7 @@ import { ownSecretsOf } from '../config/own-secrets.js';
 import { HomeSecrets } from '../home/secrets.js';
 import { connectionOptionsOf, type TemporalTarget } from '../temporal/connection.js';
 import { mindingDisk } from './full-disk.js';
-import { localPlanRules, planRules } from './plan-rules.js';
+import { localPlanRules, modelsIn, planRules } from './plan-rules.js';
 import type { RunningWorker } from './worker.js';
 
 export interface EngineOptions {
@@ -62,8 +62,10 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   // A request waits only for the MCP servers that it needs, and then goes by the tools known so far.
   const reachFor = async (request: Mentions): Promise<void> =>
     toolbox.reach(await neededServers(request, config));
-  const rules = async (): Promise<StepRules> =>
-    planRules(await toolbox.known(), Object.keys(config.mcp), options.tokens?.() ?? config.tokens);
+  const rules = async (): Promise<StepRules> => ({
+    ...planRules(await toolbox.known(), Object.keys(config.mcp), options.tokens?.() ?? config.tokens),
+    models: modelsIn(config),
+  });
   const list = async (): Promise<ToolInfo[]> => (await toolbox.known()).tools.map(infoOf);
 
   const { namespace } = target;

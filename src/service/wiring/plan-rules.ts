@@ -32,12 +32,19 @@ function approversAmong(tokens: Tokens): StepRules['tokens'] {
   ]);
 }
 
+/** Undefined where the config leaves the tiers to a worker's keys. */
+export function modelsIn({ models, catalog }: Config): StepRules['models'] {
+  if (models.capable.length === 0) return undefined;
+  return [...new Set([...models.capable, ...models.efficient, ...Object.keys(catalog)])];
+}
+
 /** The rules with the built-in tools alone. */
 export function localPlanRules(): StepRules {
   return planRules({ tools: BUILT_IN_TOOLS, problems: [] });
 }
 
 /** The rules where no service is running: modules are loaded, but no server is started. */
-export async function configuredPlanRules({ tools, mcp, tokens }: Config): Promise<StepRules> {
-  return planRules(await loadLocalTools(tools), Object.keys(mcp), tokens);
+export async function configuredPlanRules(config: Config): Promise<StepRules> {
+  const { tools, mcp, tokens } = config;
+  return { ...planRules(await loadLocalTools(tools), Object.keys(mcp), tokens), models: modelsIn(config) };
 }

@@ -20,9 +20,9 @@ import { subjectOf } from './call-subject.js';
 import { clip, Excerpts, READ_OUTPUT } from './excerpt.js';
 import { counted } from './pending-input.js';
 import { offersReadOutput, roomBytes, SHOWN_SHARE } from './request.js';
-import { FLAG_CHANGE } from './roles/agent.js';
 import { ROLES } from './roles/index.js';
-import { type AgentDeps, type Correction, inconclusive, said } from './roles/role.js';
+import { type AgentDeps, type Correction, inconclusive } from './roles/role.js';
+import { ASK_USER, FLAG_CHANGE, questionIn, said } from './roles/words.js';
 import { append, type Transcript } from './transcript.js';
 
 const MOST_CORRECTIONS = 2;
@@ -155,8 +155,19 @@ async function sortCalls(
         page === undefined || undefined,
       );
     } else if (frame.words.some((word) => word.name === name)) {
+      const question = name === ASK_USER.name ? questionIn(args) : undefined;
       if (name === FLAG_CHANGE.name) answer('Noted.');
-      else answer('Its text is missing.', true);
+      else if (question === undefined) answer('Its text is missing.', true);
+      else
+        uses.push({
+          id,
+          tool: name,
+          args: { output: {} },
+          fingerprint: name,
+          reads: false,
+          edits: false,
+          question,
+        });
     } else if (!frame.tools.some((tool) => tool.name === name)) {
       answer(
         `There is no tool "${clip(name, 300)}" here. The tools are: ${frame.tools.map((tool) => tool.name).join(', ') || 'none'}.`,

@@ -66,10 +66,16 @@ export function roomBytes(model: ModelInfo, reported: Memory['reported']): numbe
 const NO_MODEL =
   'No model is configured. Set a provider\'s key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or name one under "models" in belay.yaml.';
 
+function namedModel(models: Models, name: string): ModelInfo {
+  const model = models.named(name);
+  if (model) return model;
+  throw new CallFailure('model_unavailable', `${name} is not under "models" or "catalog" in belay.yaml.`);
+}
+
 /** The tier's first model that the run may use and has not failed over from. */
 export function chooseModel(
   models: Models,
-  { tier, passed, needsPrice }: QuoteCall,
+  { tier, model: name, passed, needsPrice }: QuoteCall,
   needsTools: boolean,
 ): { model: ModelInfo; fallback: string | null; choices: string[]; passedOver: string[] } {
   const objectionTo = ({ name, usdPerMtok, toolCalling }: ModelInfo): string[] => {
@@ -80,7 +86,7 @@ export function chooseModel(
     }
     return needsTools && toolCalling === false ? [`${name} cannot call tools, which this step needs.`] : [];
   };
-  const all = models.tier(tier);
+  const all = name === undefined ? models.tier(tier) : [namedModel(models, name)];
   const usable = all.filter((model) => objectionTo(model).length === 0);
   const [model = usable.at(-1), fallback] = usable.filter(({ name }) => !passed.includes(name));
   if (!model) throw new CallFailure('model_unavailable', all.flatMap(objectionTo).join(' ') || NO_MODEL);

@@ -69,10 +69,11 @@ const frameSchema = z.object({
   /** The tools by which the model speaks to Belay itself, such as `submit_plan`. */
   words: toolSpecs,
   outputSchema: jsonObject.optional(),
-  /** These three are for a planner. */
+  /** These four are for a planner. */
   frozen: z.array(z.string()).optional(),
   maxSteps: z.int().optional(),
   mayKeep: z.boolean().optional(),
+  takesProse: z.boolean().optional(),
   /** Added to the final answer, whatever the model says. */
   footnote: z.string().optional(),
 });

@@ -1,5 +1,6 @@
 // One turn of a conversation on a worker: `prepareTurn` builds the request and says what it may cost,
 // the run reserves that, and `takeTurn` sends it and stores the reply.
+import { TIERS } from '../../core/routing.js';
 import {
   type ModelCall,
   type Quote,
@@ -21,6 +22,7 @@ import { replyFloors } from './reply-cap.js';
 import { readReply } from './reply.js';
 import { bytesOf, chooseModel, mostInputTokens, roomBytes, SHOWN_SHARE, turnRequest } from './request.js';
 import { ROLES } from './roles/index.js';
+import { turnsWarning } from './roles/limits.js';
 import type { AgentDeps } from './roles/role.js';
 import { canSummarise, restart, summaryRequest } from './summary.js';
 import { append, load, type Transcript } from './transcript.js';
@@ -40,7 +42,10 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
   if (earlier) transcript = earlier;
   else if (task) {
     const tools = await deps.toolsOf(call.run);
-    const { frame, firstMessage } = await ROLES[task.for].open(task, { bucket, tools, model, excerpts });
+    const { run, opening, turnsLeft: turns } = call;
+    const briefing = opening && (await deps.briefingFor(run, opening));
+    const context = { bucket, tools, toolsAreChosen: Boolean(run.tools), model, excerpts, briefing, turns };
+    const { frame, firstMessage } = await ROLES[task.for].open(task, context);
     const memory = { corrections: 0, repeats: {}, answered: [], downgrades: [] };
     transcript = { frame, messages: [{ role: 'user', content: firstMessage }], memory };
   } else throw new Error('A conversation begins with its task');
@@ -52,6 +57,8 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
     messages.push({ role: 'user', content: deps.handoff.note });
     memory.noted = true;
   }
+
+  messages.push(...turnsWarning(transcript, call.turnsLeft));
 
   // A cap that has risen may be what no longer fits.
   if (call.overflowed === 'refused') delete memory.cutAt;
@@ -80,6 +87,7 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
     kind: 'quote',
     head: await append(bucket, link),
     model: model.name,
+    named: call.model === undefined ? undefined : true,
     fallback,
     choices,
     task: summarises ? 'summary' : 'turn',
@@ -115,9 +123,9 @@ export async function takeTurn(
 
   async function act(stopped: AbortSignal): Promise<Replied | Unanswered | 'unstarted'> {
     if (stopped.aborted) return 'unstarted';
-    const model = [...deps.models.tier('capable'), ...deps.models.tier('efficient')].find(
-      ({ name }) => name === quote.model,
-    );
+    const model = quote.named
+      ? deps.models.named(quote.model)
+      : TIERS.flatMap((tier) => deps.models.tier(tier)).find(({ name }) => name === quote.model);
     if (!model) {
       const message = "it is not in this worker's config";
       return { ...failed({ treatment: 'failover', mayBeBilled: false, message }), unlisted: true };

@@ -38,7 +38,10 @@ const STATUS = [
  * modified since is listed as both. No filter runs, so a file that has one and was touched counts as modified.
  * A plain folder has none. It throws if a repository's index or objects cannot be read.
  */
-export async function uncommittedPaths(repo: Repository, root: string): Promise<UncommittedPath[]> {
+export async function uncommittedPaths(
+  repo: Pick<Repository, 'withScratch'>,
+  root: string,
+): Promise<UncommittedPath[]> {
   const top = toRawPath(await realpath(root));
   async function listAt(prefix: RawPath): Promise<UncommittedPath[]> {
     const user = userGitAt(top, prefix);

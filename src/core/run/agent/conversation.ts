@@ -24,6 +24,8 @@ export interface Conversation {
   head: string | null;
   pending: PendingInput[];
   tier: Tier;
+  /** The model that its step names, in place of the tier. */
+  model?: string;
   phase?: HandoffPhase;
   turnsLeft: number;
   failedChecks: number;
@@ -71,7 +73,7 @@ export type Task = { goal: string | null; context: string | null } & (
       mayFlag: boolean;
       /** The globs of the run's protected files. */
       protect?: string[];
-      /** Why the attempt before this one failed. */
+      /** Why the step's last try failed. */
       earlier?: RunError;
     }
   | {
@@ -103,6 +105,8 @@ export interface ToolUse {
   reads: boolean;
   /** It is a known edit, which ends a handoff's planning. */
   edits: boolean;
+  /** It is no call of a tool, but this question to the user. Their answer is its result. */
+  question?: string;
   /** Its command, file or URL, on one short line. */
   about?: string;
 }
@@ -125,7 +129,12 @@ export interface QuoteCall {
   /** The transcript's newest entry in the store. */
   head: string | null;
   pending: PendingInput[];
+  /** For the first request of the planner or an agent, which is told where it is. */
+  opening?: Opening;
+  /** With the one that is being prepared. Only the planner and agents are told. */
+  turnsLeft?: number;
   tier: Tier;
+  model?: string;
   phase?: HandoffPhase;
   /** Models that the run has failed over from. A tier's last model is used even so. */
   passed: string[];
@@ -135,10 +144,17 @@ export interface QuoteCall {
   overflowed?: 'refused' | 'summarised';
 }
 
+export interface Opening {
+  /** The conversation's, under which what it was told is kept. */
+  position: string;
+}
+
 export interface Quote {
   kind: 'quote';
   head: string;
   model: string;
+  /** The step named the model, so it need not be in a tier. */
+  named?: true;
   /** The model to fail over to. */
   fallback: string | null;
   /** All the tier's models that could serve the request, whether the run has failed over from them or not. */

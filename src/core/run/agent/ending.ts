@@ -1,3 +1,4 @@
+import { clip } from '../../text.js';
 import type { RunError } from '../../view/schema.js';
 import type { Owners } from '../call.js';
 import { halt } from '../halt.js';
@@ -9,7 +10,11 @@ import { conversationOf, emit, type RunState, stepOf } from '../state.js';
 import { fail, finishWork } from '../steps/end.js';
 import { lastOutput, succeed } from '../verification.js';
 import type { Conversation } from './conversation.js';
-import type { LastWord } from './turn.js';
+import { type LastWord, proceed } from './turn.js';
+
+const ANSWER_CHARS = 20_000;
+const NO_ANSWER =
+  'Do not ask again. Go on with your best judgement and say what you assumed, or call report_blocked if you cannot.';
 
 /** Acts on a conversation's last word, if a call's end has brought one. */
 export function conversationEnded(state: RunState, owner: Owners['model'], last: LastWord | undefined): void {
@@ -29,6 +34,25 @@ export function conversationEnded(state: RunState, owner: Owners['model'], last:
       // The work is done and checked, so a writer that fails does not fail the run.
       return succeed(state, last.to === 'finish' ? last.output : lastOutput(state));
   }
+}
+
+/** Gives an agent the user's answer as its call's result, or else `why` there is none. */
+export function questionEnded(
+  state: RunState,
+  { step, use }: { step: string; use: string },
+  outcome: { answer: string } | { why: string },
+): void {
+  const conversation = conversationOf(state, step);
+  const asked = conversation.uses.find(({ id }) => id === use);
+  if (!asked) throw new Error(`Conversation ${step} has no question ${use}`);
+  conversation.open--;
+  if ('answer' in outcome) {
+    asked.result = { output: { output: clip(outcome.answer, ANSWER_CHARS) } };
+    // Nobody answers in vain.
+    conversation.turnsLeft ||= 1;
+  } else asked.result = { error: { type: 'rejected', message: `${outcome.why}\n${NO_ANSWER}` } };
+  const last = proceed(state, conversation);
+  if (last) agentEnded(state, conversation, last);
 }
 
 function agentEnded(state: RunState, conversation: Conversation, last: LastWord): void {
@@ -70,7 +94,8 @@ function plannerEnded(state: RunState, conversation: Conversation, last: LastWor
 function plannerFailed(state: RunState, conversation: Conversation, error: RunError): void {
   if (error.type === 'model_unavailable') return halt(state, error.type, error);
   delete state.conversations[conversation.id];
-  if (state.plan) failRound(state, error);
+  if (error.type === 'blocked') halt(state, error.type, error);
+  else if (state.plan) failRound(state, error);
   else halt(state, 'invalid_plan', error);
 }
 

@@ -44,7 +44,7 @@ export function advanceAgent(state: RunState, step: StepState, def: AgentStep): 
       outline,
       mayFlag,
       protect: state.spec.files?.isolate?.protect,
-      earlier: step.failures > 0 ? step.failedTry?.error : undefined,
+      earlier: step.failedTry?.error,
     }),
   );
 }

@@ -2,6 +2,7 @@
 import { isObject, own } from '../../json.js';
 import { LONGEST_COMMAND_SECONDS } from '../../limits.js';
 import type { Call, Done, Failed, ToolCall } from '../call.js';
+import { openGate } from '../gates/gate.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
 import { COMMAND_TIMEOUT_MS, unsettledBy } from '../steps/calls.js';
 import { kindOf, timeoutMsOf } from '../steps/kinds.js';
@@ -31,6 +32,7 @@ export function toolCallFor(
     scope: scopeOf(state, []),
     author: 'model',
     readonly: def && kindOf(def).modelWrites ? undefined : true,
+    scratch: conversation.for === 'planner' || undefined,
     timeoutMs: (def && timeoutMsOf(def)) ?? Math.max(COMMAND_TIMEOUT_MS, askedMs(tool, args)),
   };
 }
@@ -39,6 +41,13 @@ export function toolCallFor(
 function askedMs(tool: string, { output }: ToolUse['args']): number {
   const seconds = tool === 'bash' && isObject(output) ? Number(output.timeout) : 0;
   return seconds > 0 ? Math.ceil(Math.min(seconds, LONGEST_COMMAND_SECONDS) * 1000) : 0;
+}
+
+/** The question counts as an open call, so a run that stops meanwhile asks it again when it is retried. */
+export function askUser(state: RunState, conversation: Conversation, use: string, message: string): void {
+  const step = conversation.id;
+  conversation.open++;
+  openGate(state, { target: { kind: 'question', agent: { step, use } }, step, message, subject: {} });
 }
 
 /** Keeps the position of a call that may have taken effect, and returns it, or ends the doubt that it held. */

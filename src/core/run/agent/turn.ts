@@ -11,7 +11,7 @@ import { conversationOf, emit, type RunState, stepOf } from '../state.js';
 import { kindOf } from '../steps/kinds.js';
 import { wake, yieldSlot } from '../steps/slots.js';
 import type { Conversation, ModelCall, Next, Quote, Replied, Task, Unanswered } from './conversation.js';
-import { noteDoubt, toolCallFor } from './tool-use.js';
+import { askUser, noteDoubt, toolCallFor } from './tool-use.js';
 
 export const MAX_TURNS = { agent: 50, planner: 30, watcher: 3, answer: 3 };
 const ATTEMPTS = 4;
@@ -32,7 +32,9 @@ export function openConversation(state: RunState, id: string, task: Task): Conve
     open: 0,
     head: null,
     pending: [{ of: 'task', task }],
-    ...(model === 'handoff' ? { tier: 'capable', phase: 'plan' } : { tier: model }),
+    tier: model === 'efficient' ? model : 'capable',
+    ...(model === 'handoff' && { phase: 'plan' }),
+    ...(model.includes('/') && { model }),
     turnsLeft: def?.maxTurns ?? MAX_TURNS[task.for],
     failedChecks: 0,
     uses: [],
@@ -48,6 +50,7 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
   const firstWrite = owed.findIndex((use) => !use.reads);
   const batch = firstWrite < 0 ? owed : owed.slice(0, Math.max(1, firstWrite));
   for (const use of batch) {
+    if (use.question !== undefined) return askUser(state, conversation, use.id, use.question);
     const { tool, about = '' } = use;
     emit(state, { type: 'tool.started', agent: conversation.id, tool, about });
     const [owner, label] = addCall(conversation, about ? `${tool} · ${about}` : tool);
@@ -58,13 +61,16 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
 }
 
 function askForQuote(state: RunState, conversation: Conversation): Call {
-  const { head, phase, overflowed, pending, uses, refusedBy = [] } = conversation;
+  const { head, position, model, phase, overflowed, pending, uses, turnsLeft, refusedBy = [] } = conversation;
+  const works = conversation.for === 'agent' || conversation.for === 'planner';
   const results = uses.splice(0).flatMap(({ id, result }) => (result ? [{ id, ...result }] : []));
   if (results.length > 0) pending.unshift({ of: 'results', results });
   return enqueue(state, ...addCall(conversation, 'prepare the request'), {
     kind: 'quote',
     head,
     pending: [...pending],
+    ...(works && { turnsLeft, opening: head === null ? { position } : undefined }),
+    model,
     tier: phase ? routeOf(phase).tier : conversation.tier,
     phase,
     passed: [...state.passedModels, ...refusedBy],
@@ -241,7 +247,7 @@ export function handleToolResult(
 }
 
 /** An agent gets to `nextTurn` when its step has a slot. The planner does not go on in a run that is stopping. */
-function proceed(state: RunState, conversation: Conversation): LastWord | undefined {
+export function proceed(state: RunState, conversation: Conversation): LastWord | undefined {
   if (conversation.turnsLeft === 0 && conversation.uses.every((use) => use.result)) {
     const message = 'The model used all its turns without finishing. Raise maxTurns, or split the work.';
     return { to: 'fail', error: { type: 'max_turns', message } };

@@ -53,11 +53,9 @@ export function attemptsOf(state: RunState, step: StepState): AgentStep['attempt
   return work.by === 'conversation' && !step.items ? work.def.attempts : undefined;
 }
 
-/** Leaves nothing of a failed try but why it failed. */
-export function discardCopy(state: RunState, step: StepState, error: RunError): void {
+export function discardCopy(state: RunState, step: StepState): void {
   const copy = copyOf(state, step);
   if (!copy) return stopBackground(state, step.id);
-  step.failedTry = { copy: copy.name, error };
   const session = backgroundOf(state, step.id);
   sendFilesCall(state, { of: 'files' }, { do: 'discard', session }, { step: step.id, copy });
 }

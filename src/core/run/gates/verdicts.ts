@@ -1,5 +1,6 @@
 import type { RunError } from '../../view/schema.js';
 import { PLANNER } from '../agent/conversation.js';
+import { questionEnded } from '../agent/ending.js';
 import { releaseWaiting } from '../budget/ledger.js';
 import { changeBudget } from '../budget/limits.js';
 import { ABSENT, type Edit } from '../call.js';
@@ -43,6 +44,7 @@ export function approved(state: RunState, { target, shown }: Gate, decision: Dec
       changeBudget(state, edit?.of === 'budget' ? edit.budget : {});
       return releaseWaiting(state);
     case 'question':
+      if (target.agent) return questionEnded(state, target.agent, { answer: comment ?? '' });
       return void tellPlanner(state, {
         of: 'answer',
         text: `Asked: ${shown.message}\nAnswer: ${comment ?? ''}`,
@@ -119,6 +121,7 @@ export function refused(
       if (comment?.trim() && tellPlanner(state, { of: 'plan_comment', text: comment })) return;
       return halt(state, 'rejected', { type: 'rejected', message });
     case 'question':
+      if (target.agent) return questionEnded(state, target.agent, { why: `The question ${how}` });
       delete state.conversations[PLANNER];
       return halt(state, 'rejected', { type: 'rejected', message });
     case 'tool':

@@ -87,17 +87,20 @@ export function fail(state: RunState, step: StepState, cause: RunError): void {
   if (wasAborted(state, cause)) return cancel(state, step);
   const { def } = nodeOf(state, step.node);
   const error = { ...cause, step: step.id };
-  const { outside } = own(state.conversations, step.id) ?? {};
+  const conversation = own(state.conversations, step.id);
   // Once a model is there again, or the disk has room, a retry goes on with the same conversation.
   if (error.type !== 'model_unavailable' && error.type !== 'files_failed') {
-    discardCopy(state, step, error);
+    if (conversation) step.failedTry = { copy: conversation.copy?.name, error };
+    discardCopy(state, step);
     dropConversation(state, step.id);
   } else stopBackground(state, step.id);
   const attempts = attemptsOf(state, step);
-  const further = (def.retries ?? 0) + (attempts ? attempts.length - 1 : 0);
+  // The same model would be blocked again, though the next attempt's may not be.
+  const retries = error.type === 'blocked' ? 0 : (def.retries ?? 0);
+  const further = retries + (attempts ? attempts.length - 1 : 0);
   if (step.failures++ < further && !FINAL.has(error.type) && !state.halt) {
     emit(state, { type: 'step.retried', step: step.id, error, model: attemptModel({ attempts }, step) });
-    return attempts && outside ? askAboutAttempt(state, step, error) : beginTry(state, step);
+    return attempts && conversation?.outside ? askAboutAttempt(state, step, error) : beginTry(state, step);
   }
   failForGood(state, step, error);
 }

@@ -1,14 +1,16 @@
+import type { ToolInfo } from '../../../core/api/listings.js';
 import { isObject, type Json } from '../../../core/json.js';
 import { validatePlan } from '../../../core/plan/validate.js';
 import type { Next, Task, Trigger } from '../../../core/run/agent/conversation.js';
 import type { AssistantMessage } from '../../../models/contract.js';
 import { answerOf, callsOf } from '../../../models/parts.js';
 import { putOutput } from '../../../platform/store/outputs.js';
-import { clip } from '../excerpt.js';
+import { briefingSections } from '../briefing/sections.js';
+import type { Transcript } from '../transcript.js';
 import { jsonIn } from './json-in-text.js';
+import { limitsText } from './limits.js';
 import { describeSteps, failureFootnote } from './observations.js';
 import {
-  ASK_USER,
   GIVE_ANSWER,
   KEEP_PLAN,
   PLANNER_SYSTEM,
@@ -17,18 +19,31 @@ import {
   WITH_CALLS,
   WITH_TEXT,
 } from './planner-prompt.js';
-import { type Correction, type ReplyContext, type Role, said, sections, serverNotes } from './role.js';
+import {
+  type Correction,
+  type ReplyContext,
+  type Role,
+  sections,
+  serverNotes,
+  withoutArithmetic,
+} from './role.js';
+import { ASK_USER, blockedIn, questionIn, REPORT_BLOCKED, said } from './words.js';
 
 const PROBLEMS_SHOWN = 40;
 /** What only a person may decide. A model's word on these is dropped. */
 const SETTINGS = ['budget', 'maxParallel', 'snapshots', 'isolate', 'apply'] as const;
 const NOT_THE_PLANNERS = new Set([...SETTINGS, 'origin'].map((key) => key.toLowerCase()));
+/** Text that is meant as a plan, whether or not it can be read as one. */
+const LIKE_A_PLAN =
+  /^\s*(```\w*\s*)?(\[\s*)?\{|\b(steps|nodes)["']?\s*:\s*(\[|-\s+id\b)|["']type["']\s*:\s*["'](agent|bash|tool)["']/i;
 
 export const plannerRole: Role<Task & { for: 'planner' }> = {
-  async open(task, { tools, model, excerpts }) {
+  async open(task, opening) {
+    const { tools, model, excerpts } = opening;
     const { steps, triggers, maxSteps } = task;
     const withCalls = model.toolCalling !== false;
-    const offered = withCalls ? tools.filter(({ effect, name }) => effect === 'read' || name === 'bash') : [];
+    const looking = tools.filter(({ effect, name }) => effect === 'read' || name === 'bash');
+    const offered = withCalls ? withoutArithmetic(looking, opening) : [];
     const others = tools.filter((tool) => !offered.includes(tool) && tool.name !== 'bash');
     const mayKeep = steps.length > 0 && triggers.every((trigger) => !('error' in trigger));
     const system = [
@@ -36,16 +51,16 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       withCalls ? WITH_CALLS : WITH_TEXT,
       offered.length > 0 && 'A tool step may use any tool that you can call yourself.',
       others.length > 0 && 'Tools for tool steps:',
-      ...others.map(
-        ({ name, description, inputSchema }) => `${name}: ${description} ${JSON.stringify(inputSchema)}`,
-      ),
+      ...others.map(describeTool),
       !tools.some(({ name }) => name === 'bash') && 'This run may not use bash steps.',
     ];
     const keeping = withCalls ? 'call keep_plan' : 'reply {"keep": true}';
     const firstMessage = sections({
+      ...briefingSections(opening, { tools, plans: true, mayCall: withCalls }),
       Context: task.context,
       'What the tool servers say of their tools': serverNotes(tools),
       'The run is done only when these commands succeed': task.accept.join('\n'),
+      'Your limits': withCalls ? limitsText(opening.turns) : null,
       'What is left of the budget': JSON.stringify({ ...task.budget, maxSteps }),
       'The plan so far': await describeSteps(steps, excerpts),
       'Why you are asked again': triggers.map(reasonOf).join('\n'),
@@ -58,12 +73,15 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       for: task.for,
       system: system.filter(Boolean).join('\n'),
       tools: offered,
-      words: withCalls ? [SUBMIT_PLAN, GIVE_ANSWER, ASK_USER, ...(mayKeep ? [KEEP_PLAN] : [])] : [],
+      words: withCalls
+        ? [SUBMIT_PLAN, GIVE_ANSWER, ASK_USER, REPORT_BLOCKED, ...(mayKeep ? [KEEP_PLAN] : [])]
+        : [],
       frozen: steps
         .filter(({ status }) => status === 'completed' || status === 'running')
         .map(({ id }) => id),
       maxSteps,
       mayKeep,
+      takesProse: withCalls && steps.length === 0,
       footnote: failureFootnote(steps),
     };
     return { frame, firstMessage };
@@ -71,7 +89,9 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
 
   async conclude(reply, context) {
     const hasCalls = callsOf(reply).length > 0;
-    const spoken = hasCalls ? reply : asCalls(reply);
+    const spoken = hasCalls ? reply : asCalls(reply, context.transcript);
+    const blocked = blockedIn(spoken, { words: [REPORT_BLOCKED] });
+    if (blocked) return blocked;
     const submitted = callsOf(spoken).find(({ name }) => name === SUBMIT_PLAN.name);
     if (submitted) return check(submitted.args, context);
     const answer = said(spoken, GIVE_ANSWER.name, 'answer');
@@ -81,30 +101,53 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
         output: await putOutput(context.bucket, answer + (context.transcript.frame.footnote ?? '')),
       };
     }
-    const question = said(spoken, ASK_USER.name, 'question');
-    if (question !== undefined) return { to: 'ask', question: clip(question, 10_000) };
+    const question = questionIn(callsOf(spoken).find(({ name }) => name === ASK_USER.name)?.args);
+    if (question !== undefined) return { to: 'ask', question };
     if (callsOf(spoken).some(({ name }) => name === KEEP_PLAN.name)) {
       if (context.transcript.frame.mayKeep) return { to: 'keep_plan' };
       return invalid('There is no working plan to keep. Submit one.');
     }
-    return hasCalls ? undefined : invalid('The reply holds no complete plan.');
+    if (hasCalls) return undefined;
+    const advice = ' Call submit_plan, or answer if the goal is reached, or report_blocked if it cannot be.';
+    return invalid(
+      `The reply holds no complete plan.${context.transcript.frame.words.length > 0 ? advice : ''}`,
+    );
   },
 };
 
 /** A model that cannot call tools, or does not, says the same things in JSON text. */
-function asCalls(reply: AssistantMessage): AssistantMessage {
-  const objects = [...jsonIn(answerOf(reply))].filter((value) => isObject(value));
+function asCalls(reply: AssistantMessage, transcript: Transcript): AssistantMessage {
+  const text = answerOf(reply).trim();
+  const objects = [...jsonIn(text)].filter((value) => isObject(value));
   const having = (key: string): Json | undefined =>
     objects.findLast((value) => isObject(value) && key in value);
+  const blocked = having('blocked');
   const calls = [
     { name: SUBMIT_PLAN.name, args: having('steps') },
     { name: GIVE_ANSWER.name, args: having('answer') },
     { name: ASK_USER.name, args: having('question') },
     { name: KEEP_PLAN.name, args: objects.findLast((value) => isObject(value) && value.keep === true) },
+    { name: REPORT_BLOCKED.name, args: isObject(blocked) ? { reason: blocked.blocked ?? null } : undefined },
+    { name: GIVE_ANSWER.name, args: isProseAnswer(text, transcript) ? { answer: text } : undefined },
     { name: SUBMIT_PLAN.name, args: objects[0] },
   ];
   const call = calls.find(({ args }) => args !== undefined);
   return { ...reply, parts: call ? [{ type: 'call', id: '', ...call }] : [] };
+}
+
+/** Once the planner has tried to plan, there is work to do, and words alone have not done it. */
+function isProseAnswer(text: string, { frame, messages }: Transcript): boolean {
+  const hasPlanned = messages.some(
+    (message) =>
+      message.role === 'assistant' &&
+      (callsOf(message).some(({ name }) => name === SUBMIT_PLAN.name) || LIKE_A_PLAN.test(answerOf(message))),
+  );
+  return frame.takesProse === true && text !== '' && !hasPlanned && !LIKE_A_PLAN.test(text);
+}
+
+function describeTool({ name, description, inputSchema }: ToolInfo): string {
+  const { $schema, additionalProperties, ...schema } = inputSchema;
+  return `${name}: ${description} ${JSON.stringify(schema)}`;
 }
 
 async function check(raw: Json | undefined, context: ReplyContext): Promise<Next | Correction> {

@@ -1,7 +1,6 @@
 import type { ToolInfo } from '../../../core/api/listings.js';
-import { isNumber, spellingOf } from '../../../core/exact-number.js';
 import type { StepRules } from '../../../core/plan/step-checks.js';
-import type { Next, Task } from '../../../core/run/agent/conversation.js';
+import type { Next, Opening, Task } from '../../../core/run/agent/conversation.js';
 import type { RunContext } from '../../../core/run/call.js';
 import type { RunError } from '../../../core/view/schema.js';
 import type { AssistantMessage, HandoffSettings, ModelInfo, Models } from '../../../models/contract.js';
@@ -10,6 +9,7 @@ import { hasCallAsJson, hasCallMarkup } from '../../../models/untidy-text.js';
 import type { Journal } from '../../../platform/journal/journal.js';
 import type { Bucket, Store } from '../../../platform/store/store.js';
 import { serverOf } from '../../../tools/mcp/schema.js';
+import type { Briefing } from '../briefing/briefing.js';
 import type { Excerpts } from '../excerpt.js';
 import type { Frame, Transcript } from '../transcript.js';
 
@@ -27,6 +27,8 @@ export interface AgentDeps {
   toolsOf(run: RunContext): Promise<ToolInfo[]>;
   /** What a plan for this run is checked against. */
   rulesOf: (run: RunContext) => Promise<StepRules>;
+  /** Where a conversation that opens now is. */
+  briefingFor(run: RunContext, opening: Opening): Promise<Briefing>;
   /** The call is from an execution that 0.1.0 began, so a worker of 0.1.0 may take the next turn. */
   forV1?: boolean;
 }
@@ -35,8 +37,13 @@ export interface OpeningContext {
   bucket: Bucket;
   /** The tools with which the run started. */
   tools: ToolInfo[];
+  /** Whoever started it listed them. */
+  toolsAreChosen: boolean;
   model: ModelInfo;
   excerpts: Excerpts;
+  /** Only the planner and agents have these two, and not in an execution that 0.1.0 began. */
+  briefing?: Briefing;
+  turns?: number;
 }
 
 export interface ReplyContext {
@@ -64,21 +71,13 @@ export function canRead({ name, effect, origin }: ToolInfo): boolean {
   return effect === 'read' || (origin === 'built_in' && (name === 'bash' || name === 'http'));
 }
 
-export function word(name: string, description: string, field?: string): Frame['words'][number] {
-  const properties = field === undefined ? {} : { [field]: { type: 'string' } };
-  return {
-    name,
-    description,
-    inputSchema: { type: 'object', properties, required: Object.keys(properties) },
-  };
-}
-
-/** The text that a reply gave to one of the frame's words. */
-export function said(reply: AssistantMessage, name: string, field: string): string | undefined {
-  const args = callsOf(reply).find((call) => call.name === name)?.args;
-  const text = typeof args === 'object' && args !== null && !Array.isArray(args) ? args[field] : undefined;
-  if (isNumber(text)) return spellingOf(text);
-  return typeof text === 'string' && text.trim() !== '' ? text : undefined;
+/** Where a model works on a repository with a shell, `calc` and `numbers` only lengthen each request. */
+export function withoutArithmetic(
+  tools: ToolInfo[],
+  { briefing, toolsAreChosen }: OpeningContext,
+): ToolInfo[] {
+  if (toolsAreChosen || !briefing?.git || !tools.some(({ name }) => name === 'bash')) return tools;
+  return tools.filter(({ name }) => name !== 'calc' && name !== 'numbers');
 }
 
 /** Whatever its role, a reply has concluded nothing if it only announces work, only reasons, or writes a call as text. */

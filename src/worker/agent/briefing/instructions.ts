@@ -1,0 +1,62 @@
+// The repository's instructions for models, such as AGENTS.md.
+import { constants } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { decode } from '../../../platform/documents/document.js';
+import { locate } from '../../../tools/permissions/locate.js';
+import { within } from '../../../workspace/sandbox/paths.js';
+import type { Folder } from './folder.js';
+
+const USUAL = ['AGENTS.md', 'CLAUDE.md'];
+/** Of all the files together. */
+const MOST_BYTES = 32 * 1024;
+
+/** From the root down to the workspace: in each folder all of `names`, or else the first of the usual files. */
+export async function readInstructions(
+  folder: Folder,
+  names: string[] | undefined,
+): Promise<{ path: string; text: string }[]> {
+  const { root, policy } = folder;
+  const way = relative(root, policy.workspace).split('/').filter(Boolean);
+  const dirs = [root, ...way.map((_, index) => join(root, ...way.slice(0, index + 1)))];
+  const found = [];
+  const seen = new Set<string>();
+  let room = MOST_BYTES;
+  // The nearest matter most, so they get the room first.
+  for (const dir of dirs.reverse()) {
+    const here = [];
+    for (const name of names ?? USUAL) {
+      const file = locate(join(dir, name), policy);
+      const { absolute } = file.resolved;
+      // A link may lead to a neighbour, as CLAUDE.md often does, but not out of its folder or into git's.
+      const isInside = within(dir, absolute) && !relative(dir, absolute).split('/').includes('.git');
+      if (!isInside || seen.has(absolute) || !policy.mayRead(file)) continue;
+      const bytes = await readStart(file.onDisk, room + 1).catch(() => undefined);
+      if (!bytes) continue;
+      const isCut = bytes.length > room;
+      const text = decode(bytes.subarray(0, room)).text.replaceAll('\0', '').trim();
+      if (text === '' && !isCut) continue;
+      seen.add(absolute);
+      room = Math.max(0, room - bytes.length);
+      here.push({
+        path: relative(policy.workspace, join(dir, name)),
+        text: isCut ? `${text}\n[The rest of this file is left out.]` : text,
+      });
+      if (!names) break;
+    }
+    found.unshift(...here);
+  }
+  return found;
+}
+
+/** Only a regular file is read, so a named pipe holds nothing up. */
+async function readStart(path: string, length: number): Promise<Buffer | undefined> {
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  try {
+    if (!(await file.stat()).isFile()) return undefined;
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
+    return buffer.subarray(0, bytesRead);
+  } finally {
+    await file.close();
+  }
+}
