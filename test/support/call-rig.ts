@@ -62,7 +62,7 @@ export function makeCallRig(options = {}) {
     tools: { list: async () => infos, get: async (name) => all.find((tool) => tool.name === name) },
     permissions: permissionsOf(permissions),
     hasWorkspace: () => true,
-    ownServers: () => ({ hosts: [], records: [], ...options.ownServers }),
+    ownServers: () => ({ hosts: [], records: [] }),
     workDir: join(home, 'work'),
   };
   const started = (async () => {
@@ -111,8 +111,12 @@ export function makeCallRig(options = {}) {
       return makeToolCall({ ...deps, journal }, call, stop).catch(expected);
     },
     /** Resolves, judges and runs a call with no journal, in the private `copy` or with the `own` paths of a run. */
-    async attempt(action, { copy, own, ...fields } = {}) {
-      const call = { version: STATE_VERSION, run: await started, ...request(action, fields) };
+    async attempt(action, { copy, own, remembered, ...fields } = {}) {
+      const call = {
+        version: STATE_VERSION,
+        run: { ...(await started), remembered },
+        ...request(action, fields),
+      };
       const context = await loadCallContext(deps, call, copy);
       if (own) context.ownPaths = async () => new Set(own);
       const resolved = await resolveCall(context);

@@ -7,8 +7,9 @@ const NO_NETWORK = new RegExp(
     '|unable to resolve host|Name or service not known|dial tcp',
   'i',
 );
-/** How programs name what they failed to reach. A URL is the best, since it has the port. */
+/** How programs name what they failed to reach. Those that may give the port come first. */
 const NAMINGS = [
+  /connect to (?:host )?([\w.-]+) port (\d+)/g,
   /\bhttps?:\/\/(?:[^\s/@]+@)?([\w.-]+\w(?::\d+)?)/g,
   /(?:EAI_AGAIN|ENOTFOUND|ECONNREFUSED|resolve host(?:name)?:?|resolving|host=|lookup) ?['"]?((?:[\w-]+\.)+[\w-]+(?::\d+)?)/g,
 ];
@@ -26,7 +27,11 @@ export function networkHint(printed: string, network: boolean | string[]): strin
     );
   }
   const named = (pattern: RegExp): string[] =>
-    normalHosts(lines.flatMap((line) => [...line.matchAll(pattern)].map(([, host = '']) => host)));
+    normalHosts(
+      lines.flatMap((line) =>
+        [...line.matchAll(pattern)].map(([, host = '', port]) => (port ? `${host}:${port}` : host)),
+      ),
+    );
   const seen = NAMINGS.map(named).find((hosts) => hosts.length > 0);
   const list = JSON.stringify(seen?.slice(0, MOST_NAMED) ?? ['example.org', 'localhost:8080']);
   return `The sandbox has no network, not even this machine's ports. Name the hosts that the command needs${seen ? ':' : ', as in'} \`network: ${list}\`.`;

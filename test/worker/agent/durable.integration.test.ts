@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sendEvents, sendJson, withServer } from '../../models/wire.js';
 import { eventually } from '../../support/eventually.js';
+import { startRegistry } from '../../support/npm-registry.js';
 import { linesOf, workflow } from '../../support/runs.js';
+import { withSandbox } from '../../support/sandbox.js';
 import { resetToFirstTask } from '../../system/durability/trial.js';
 import { agent, call, calls, isSummary, openStage, resultsIn, sh, silence, write } from './stage.js';
 
@@ -203,4 +205,34 @@ test('with no model, an agent step says how to configure one', async () => {
   const { run } = await play('none', []);
   expect(run.stopReason).toBe('model_unavailable');
   expect(run.error.message).toContain('ANTHROPIC_API_KEY');
+});
+
+withSandbox(test)('an install by host takes one gate, and its download goes on through a kill', async () => {
+  const npmrc = 'audit=false\nupdate-notifier=false\n';
+  const scene = prepare('install', [], { 'package.json': '{}', '.npmrc': npmrc });
+  const registry = await startRegistry(join(stage.service.dir, 'registry'));
+  const network = [registry.host];
+  const npm = (words) => `npm ${words} --registry http://${registry.host}`;
+  const steps = [
+    { id: 'add', type: 'bash', command: npm('install rope'), network, accept: ['test -d node_modules/rope'] },
+    { id: 'view', type: 'bash', command: npm('view rope version'), network, deps: ['add'] },
+  ];
+  try {
+    await scene.start({ plan: { origin: 'model', steps } });
+    const [gate] = (await scene.settled()).gates;
+    expect(gate).toMatchObject({
+      message: `${steps[0].command}\nIt connects to ${registry.host}.`,
+      subject: { network, checks: steps[0].accept },
+    });
+    await stage.client.decide('install', gate.id, { decision: 'approve', remember: true });
+    await eventually('the download', () => registry.downloads.length > 0);
+    await stage.service.kill();
+    registry.finish();
+    await eventually('the package', () => existsSync(join(scene.dir, 'node_modules/rope/package.json')));
+    await stage.service.restart();
+    expect(await scene.settled()).toMatchObject({ output: '1.0.0', gates: [{ remember: true }] });
+    expect(registry.downloads).toHaveLength(1);
+  } finally {
+    registry.close();
+  }
 });

@@ -22,7 +22,7 @@ function edited(rig, more = '') {
       judgeOnly: true,
       ...fields,
     });
-    return kind === 'asks' ? message.replace(/ A model wrote.*/, '') : kind;
+    return kind === 'asks' ? message.replace(/^.*\n/, '') : kind;
   };
 }
 const work = (names) => `This may discard uncommitted work that this run did not write, in ${names}.`;
@@ -38,10 +38,7 @@ within(
       'one\n',
     ]);
     const { message, token } = await rig.attempt('git checkout -- .', fields);
-    expect(message).toBe(
-      `${work('theirs.txt')} A model wrote this call, and it throws work away, so "approval: safe" asks. ` +
-        'To change that, add a rule to permissions.allow or set permissions.approval to auto in belay.yaml.',
-    );
+    expect(message).toBe(`git checkout -- .\n${work('theirs.txt')}`);
     expect(rig.read('theirs.txt')).toBe('two\n');
     rig.write('pkg/clean.txt', 'edited meanwhile\n');
     expect(fate(await rig.attempt('git checkout -- .', { ...fields, approved: [token] }))).toBe('done');

@@ -40,7 +40,7 @@ sandboxed('a sandboxed command', () => {
     const script = `exec 3<>/dev/tcp/127.0.0.1/${server.address().port}`;
     const [without, allowed] = [await box.run(script), await box.run(script, { network: true })];
     server.close();
-    expect(without).toMatchObject({ status: 1, hint: expect.stringContaining('`network: true`') });
+    expect(without).toMatchObject({ status: 1, hint: expect.stringContaining('`network: [') });
     expect(allowed).toMatchObject({ status: 0, hint: undefined });
     expect((await box.run('find /run -type s | wc -l; stat -f -c %T /run')).out).toBe('0\ntmpfs');
   });
