@@ -19,7 +19,8 @@ export interface Rules {
 }
 
 export type Resolve = (name: string) => Promise<string[]>;
-export type Route = { addresses: string[] } | { through: Proxy };
+/** The worker's proxy gets the name of a host that is spelled out, and otherwise the address that was checked. */
+export type Route = { addresses: string[] } | { through: Proxy; to: string };
 
 /** Its message is a whole sentence, for whoever wrote the command. */
 export class Refusal extends Error {}
@@ -50,7 +51,12 @@ export async function routeTo(
   if (await isOwn(own, { name, port: ports[0] ?? '', addresses }, resolve))
     throw new Refusal(`${shown} was refused: it is Belay's or Temporal's own port, which no list opens.`);
   const objection = objectionTo(addresses, listed);
-  if (objection === undefined) return through ? { through } : { addresses };
+  if (objection === undefined) {
+    if (!through) return { addresses };
+    const [first = ''] = addresses;
+    const checked = `${first.includes(':') ? `[${first}]` : first}:${ports[0] ?? ''}`;
+    return { through, to: listed === 'wildcard' ? checked : host };
+  }
   const list = coversHost(publicOnly, host) ? 'permissions.hosts' : '`network`';
   const advice = listed === 'wildcard' ? ` It needs its exact name in ${list}.` : '';
   throw new Refusal(`${shown} was refused: ${objection}.${advice}`);

@@ -7,7 +7,7 @@ import { connect as connectTls } from 'node:tls';
 import { normalHost, splitHost } from '../../core/hosts.js';
 import { codeOf } from '../../platform/error-code.js';
 import { hostOf, type Proxy } from '../../platform/proxy.js';
-import { Refusal, type Resolve, routeTo, type Rules } from './route.js';
+import { Refusal, type Resolve, type Route, routeTo, type Rules } from './route.js';
 
 /** These are about one connection, and the host is that of the URL which was checked. */
 const NOT_FORWARDED = /^(proxy-.*|connection|keep-alive|host|upgrade|expect)$/i;
@@ -28,8 +28,8 @@ export function proxyServer(rules: Rules, tell: (failure: string) => void, resol
     if (!url || !host) return void response.writeHead(400).end(NO_HOST);
     try {
       const route = await routeTo(rules, 'http', host, resolve);
-      const through = 'through' in route ? route.through : undefined;
-      const socket = await ('through' in route ? dialProxy(route.through) : dial(host, route.addresses));
+      const through = 'through' in route && route.to === host ? route.through : undefined;
+      const socket = await (through ? dialProxy(through) : follow(route, host));
       const headers = [...forwarded(asked), 'Host', url.host, ...credentialsFor(through)];
       const path = `${through ? url.origin : ''}${url.pathname}${url.search}`;
       const sent = request({ method: asked.method, path, headers, createConnection: () => socket });
@@ -54,9 +54,7 @@ export function proxyServer(rules: Rules, tell: (failure: string) => void, resol
     if (!host) return refuse({ status: 400, text: NO_HOST });
     try {
       const route = await routeTo(rules, 'https', host, resolve);
-      const server = await ('through' in route
-        ? tunnelThrough(route.through, host)
-        : dial(host, route.addresses));
+      const server = await follow(route, host);
       client.write('HTTP/1.1 200 Connected\r\n\r\n');
       server.write(head);
       pipeline(client, server, () => undefined);
@@ -80,6 +78,10 @@ function hostIn(authority: string): string | undefined {
 
 function forwarded({ rawHeaders }: IncomingMessage): string[] {
   return rawHeaders.filter((_text, index) => !NOT_FORWARDED.test(rawHeaders[index - (index % 2)] ?? ''));
+}
+
+function follow(route: Route, host: string): Promise<Socket> {
+  return 'through' in route ? tunnelThrough(route.through, route.to) : dial(host, route.addresses);
 }
 
 /** Node tries the addresses in turn, and looks nothing up again. */

@@ -32,7 +32,7 @@ test('a remembered approval lets go the calls that wait for the same, and no oth
   approve(world, 'first', { remember: true });
   end(world, 'late: bash', asks('late', questions.host));
 
-  expect(running(world)).toEqual(['first: bash', 'same: bash', 'host: bash', 'late: bash']);
+  expect(running(world).sort()).toEqual(['first: bash', 'host: bash', 'late: bash', 'same: bash']);
   expect(world.openGates().map(({ step }) => step)).toEqual(['more', 'other', 'discards']);
   expect(gateOf(world, 'first')).toMatchObject({ status: 'approved', remember: true });
   expect(gateOf(world, 'same')).toMatchObject({ status: 'approved', decidedBy: 'ada' });

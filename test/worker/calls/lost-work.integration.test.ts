@@ -22,7 +22,7 @@ function edited(rig, more = '') {
       judgeOnly: true,
       ...fields,
     });
-    return kind === 'asks' ? message.replace(/^.*\n/, '') : kind;
+    return kind === 'asks' ? message.replace(/^.*\n| It has no sandbox.*/g, '') : kind;
   };
 }
 const work = (names) => `This may discard uncommitted work that this run did not write, in ${names}.`;

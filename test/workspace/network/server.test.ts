@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { identify } from '../../../src/platform/processes.js';
 import { networkHint } from '../../../src/workspace/network/hint.js';
-import { objectionTo } from '../../../src/workspace/network/route.js';
+import { objectionTo, routeTo } from '../../../src/workspace/network/route.js';
 import { proxyServer } from '../../../src/workspace/network/server.js';
 import { unless } from '../../support/optional.js';
 
@@ -140,6 +140,16 @@ test("the worker's own proxy is used, with its password, but not for the hosts o
   expect(await tunnel('x.unknown.test:443')).toBe(403);
   expect(await tunnel(`a.test:${port}`)).toBe('tunnel /inside');
   expect(seen).toEqual(['http://unknown.test/x me:p@ss', 'unknown.test:443 me:p@ss']);
+});
+
+test("under a wildcard, the worker's proxy would get the address that was checked", async () => {
+  const rules = {
+    hosts: ['*.a.test'],
+    publicOnly: [],
+    own: { hosts: [], records: [] },
+    env: { https_proxy: '127.0.0.1:1' },
+  };
+  expect((await routeTo(rules, 'https', 'x.a.test:443', async () => ['8.8.8.8'])).to).toBe('8.8.8.8:443');
 });
 
 test.each([
