@@ -48,8 +48,7 @@ const input = z.strictObject({
   expression: z.string().min(1).max(2000).describe('Such as (a + b) / 2 or mean(values).'),
   variables: z
     .record(z.string(), z.union([scalar, z.array(scalar)], 'expected a number or a list of numbers'))
-    .optional()
-    .describe('A number or a list of numbers for each name in the expression.'),
+    .optional(),
 });
 
 let loaded: Promise<MathJsInstance> | undefined;

@@ -34,11 +34,11 @@ function finite(written: string): number | ExactNumber {
   );
 }
 
-const input = z.strictObject({ text: z.string().describe('The text to read.') });
+const input = z.strictObject({ text: z.string() });
 
 export const numbersTool: Tool<z.infer<typeof input>> = {
   name: 'numbers',
-  description: 'Returns the list of the numbers that are written in digits in a text, in order.',
+  description: 'Lists the numbers written in digits in a text.',
   input,
   effect: 'read',
   pure: true,

@@ -35,8 +35,21 @@ export interface Guard {
   checkUrl(url: string, address: { isPrivate: boolean | undefined }): boolean;
 }
 
-export interface BuiltInContext extends ToolContext, Site {
+/** A short text that outlives the worker. */
+export interface Note {
+  read(): Promise<string | undefined>;
+  write(text: string): Promise<void>;
+}
+
+export interface ProbeContext extends ToolContext, Site {
+  /** What a call writes down before it acts, for its probe to read. */
+  intent?: Note;
+}
+
+export interface BuiltInContext extends ProbeContext {
   guard: Guard;
+  /** The version of the call's file that its conversation last saw. With this, a model may overwrite no other. */
+  seen?: Note;
   /** The result is a flow's value, so it is whole or it fails. Without this a model reads it, in pages and with notes. */
   whole?: boolean;
 }
@@ -65,7 +78,7 @@ export interface Tool<Input = unknown> {
   withExact?(input: Input, args: JsonObject): Input;
   run(input: Input, context: BuiltInContext): Json | Promise<Json>;
   /** Whether an interrupted call's effect happened; undefined if it cannot tell. */
-  probe?(input: Input, context: ToolContext & Site): boolean | undefined | Promise<boolean | undefined>;
+  probe?(input: Input, context: ProbeContext): boolean | undefined | Promise<boolean | undefined>;
 }
 
 /** The call was sent, and its answer was lost. It is treated like a call that a crash cut off. */

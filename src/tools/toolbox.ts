@@ -1,4 +1,5 @@
 import type { ToolInfo, ToolProblem } from '../core/api/listings.js';
+import { isObject, type JsonObject } from '../core/json.js';
 import type { Surroundings } from '../workspace/command/environment.js';
 import { jsonSchemaOf, loadLocalTools } from './custom.js';
 import { type ServerConfig, serverOf } from './mcp/schema.js';
@@ -78,6 +79,7 @@ export function openToolbox(config: ToolSettings, surroundings: Surroundings): O
   };
 }
 
+const NOISE = ['$schema', 'minLength', 'maxLength', 'propertyNames'];
 const infos = new WeakMap<Tool, ToolInfo>();
 
 /** Kept, because each run asks for it at its start. */
@@ -88,9 +90,19 @@ export function infoOf(tool: Tool): ToolInfo {
     description,
     effect,
     origin,
-    inputSchema: inputSchema ?? jsonSchemaOf(input),
+    inputSchema:
+      inputSchema ?? (origin === 'built_in' ? withoutNoise(jsonSchemaOf(input)) : jsonSchemaOf(input)),
     ...(instructions && { instructions }),
   };
   infos.set(tool, info);
   return info;
+}
+
+/** Every request pays for a built-in tool's schema. What no sensible call comes near is still checked, but not shown. */
+function withoutNoise(schema: JsonObject): JsonObject {
+  const kept = Object.entries(schema).filter(
+    ([key, value]) =>
+      !NOISE.includes(key) && !(typeof value === 'number' && Math.abs(value) === Number.MAX_SAFE_INTEGER),
+  );
+  return Object.fromEntries(kept.map(([key, value]) => [key, isObject(value) ? withoutNoise(value) : value]));
 }

@@ -88,6 +88,8 @@ export interface ToolCall {
   effect?: Effect;
   probe?: string;
   probeOutput?: boolean;
+  /** The position of its conversation, if that has `read_file`: it may then overwrite only what it has seen. */
+  reader?: string;
   /** The journal entry that this call reverses. */
   undoes?: string;
   /** The interrupted journal entry that a person has allowed to be repeated. */

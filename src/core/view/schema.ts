@@ -27,6 +27,7 @@ export const runErrorSchema = z.object({
   type: errorTypeSchema,
   message: z.string(),
   step: z.string().optional(),
+  printout: z.string().optional().describe('Opaque. By it a model is shown all that the command printed.'),
 });
 
 export const blobSchema = z.object({

@@ -6,16 +6,11 @@ const UNPAGED_ITEMS = 1000;
 
 /** The arguments that list_files and search share. */
 export const listingFields = {
-  path: pathSchema.optional().describe('Where to look, relative to the workspace. Default: all of it.'),
-  glob: z.string().min(1).max(200).optional().describe('Only such files: *.ts, or src/**/*.{js,ts}.'),
-  includeIgnored: z.boolean().optional().describe('Also what .gitignore excludes.'),
-  limit: z
-    .int()
-    .min(1)
-    .max(5000)
-    .optional()
-    .describe('Return at most this many. A full page may have a next.'),
-  offset: z.int().min(1).optional().describe('The first result to return, counted from 1.'),
+  path: pathSchema.optional(),
+  glob: z.string().min(1).max(200).optional().describe('Such as *.ts or src/**/*.{js,ts}.'),
+  includeIgnored: z.boolean().optional(),
+  limit: z.int().min(1).max(5000).optional(),
+  offset: z.int().min(1).optional(),
 };
 
 /** A list cannot say that it was cut, and `forEach` would miss the rest. So only a `limit` cuts one. */
@@ -34,4 +29,19 @@ export async function pageOf<T>(
     }
   }
   return page;
+}
+
+/** A page as text for a model, which is told if there is more. */
+export async function shownPage<T>(
+  results: AsyncIterable<T>,
+  { limit, offset = 1, includeIgnored }: { limit: number; offset?: number; includeIgnored?: boolean },
+  { show, none }: { show: (page: T[]) => string; none: string },
+): Promise<string> {
+  const page = await pageOf(results, { limit: limit + 1, offset });
+  if (page.length === 0) {
+    if (offset > 1) return `There are fewer than ${offset} results.`;
+    return `${none}${includeIgnored ? '' : ' (ignored files need "includeIgnored")'}.`;
+  }
+  const more = `\n[There are more. Narrow them with "path" or "glob", or go on with "offset": ${offset + limit}.]`;
+  return show(page.slice(0, limit)) + (page.length > limit ? more : '');
 }

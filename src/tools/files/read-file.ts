@@ -3,19 +3,22 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { LIMITS } from '../../core/limits.js';
 import type { Tool } from '../tool.js';
+import { numbered } from './lines.js';
 import { atPath, fileFailure, isBinary, openRegular, pathAccess, pathSchema, readBytes } from './place.js';
+import { toLf } from './replace.js';
+import { versionOf } from './versions.js';
 
 /** A page and its note fit in what a model is shown of an output. */
 const PAGE_BYTES = 28_000;
-const LIMITED_PAGE_BYTES = 4_000_000;
+const LARGE_BYTES = 4_000_000;
 const CHUNK_BYTES = 256 * 1024;
 const NEWLINE = 0x0a;
 
 const input = z.strictObject({
-  path: pathSchema.describe('The file, relative to the workspace.'),
-  offset: z.int().min(1).optional().describe('The first line to read, counted from 1.'),
-  limit: z.int().min(1).optional().describe('How many lines to read. Default: as many as fit in 28 kB.'),
-  skipBytes: z.int().min(0).optional().describe('Only to go on within a very long line, as a note says.'),
+  path: pathSchema,
+  offset: z.int().min(1).optional().describe('The first line.'),
+  limit: z.int().min(1).optional().describe('In lines.'),
+  skipBytes: z.int().min(0).optional(),
 });
 type Input = z.infer<typeof input>;
 
@@ -28,13 +31,15 @@ interface Extent {
 export const readFileTool: Tool<Input> = {
   name: 'read_file',
   description:
-    'Returns the exact text of a UTF-8 file, without line numbers. A long file comes in pages: the text then ends ' +
-    'with a note in square brackets, which is not part of the file and gives the arguments for the next page.',
+    'Reads a text file, 28 kB at a time. Each line begins with its number and →, which are not in the file. ' +
+    'A tool step gets the exact text.',
   input,
   effect: 'read',
   access: pathAccess(false),
-  run: (args, { signal, whole, ...site }) =>
+  run: (args, { signal, whole, seen, ...site }) =>
     atPath(args, site, async (path) => {
+      // Taken first: a change during the read then counts as unseen.
+      const version = seen && (await versionOf(path, args.path));
       const file = await openRegular(path, args.path);
       try {
         const { size } = await file.stat();
@@ -43,7 +48,9 @@ export const readFileTool: Tool<Input> = {
           throw fileFailure(args.path, reason);
         }
         const start = (await startOfLine(file, args.path, args.offset ?? 1, signal)) + (args.skipBytes ?? 0);
-        return await (whole ? readWhole : readPage)(file, args, { start, size });
+        const text = await (whole ? readWhole : readPage)(file, args, { start, size });
+        if (version) await seen?.write(version);
+        return text;
       } finally {
         await file.close();
       }
@@ -56,7 +63,7 @@ async function readWhole(
   { path, limit = Infinity }: Input,
   { start }: Extent,
 ): Promise<string> {
-  for (const room of [CHUNK_BYTES, LIMITED_PAGE_BYTES, LIMITS.outputBytes]) {
+  for (const room of [CHUNK_BYTES, LARGE_BYTES, LIMITS.outputBytes]) {
     const bytes = await readBytes(file, start, room + 1);
     const { end, lines } = pageEnd(bytes, room, limit);
     if (end < bytes.length && lines < limit) continue;
@@ -72,9 +79,10 @@ async function readWhole(
 
 async function readPage(file: FileHandle, args: Input, { start, size }: Extent): Promise<string> {
   const { offset = 1, limit, skipBytes = 0 } = args;
-  const room = limit === undefined ? PAGE_BYTES : LIMITED_PAGE_BYTES;
-  const bytes = await readBytes(file, start, room + 1);
-  const { end, lines } = pageEnd(bytes, room, limit ?? Infinity);
+  const bytes = await readBytes(file, start, PAGE_BYTES + 1);
+  if (bytes.length === 0)
+    return size === 0 ? '[The file is empty.]' : `[The file ends before line ${offset}.]`;
+  const { end, lines } = pageEnd(bytes, PAGE_BYTES, Math.min(limit ?? Infinity, linesThatFit(bytes, offset)));
   const page = bytes.subarray(0, end);
 
   const notes = isUtf8(page) ? [] : ['Bytes that are not UTF-8 are shown as \uFFFD.'];
@@ -85,7 +93,19 @@ async function readPage(file: FileHandle, args: Input, { start, size }: Extent):
         : [`within line ${offset}`, `offset ${offset} and skipBytes ${skipBytes + end}`];
     notes.push(`Cut ${where}; ${size - start - end} bytes remain. To go on, call read_file with ${next}.`);
   }
-  return page.toString() + (notes.length > 0 ? `\n[${notes.join(' ')}]` : '');
+  const shown = toLf(page.toString()).replace(/\n$/, '').split('\n');
+  const text = shown.map((line, n) => numbered(offset + n, line)).join('\n');
+  return text + (notes.length > 0 ? `\n[${notes.join(' ')}]` : '');
+}
+
+/** How many lines fit in a page with their numbers. The first always counts. */
+function linesThatFit(bytes: Buffer, first: number): number {
+  let [lines, numbers] = [0, 0];
+  for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1), lines++) {
+    numbers += numbered(first + lines, '').length;
+    if (lines > 0 && at + numbers > PAGE_BYTES) return lines;
+  }
+  return bytes.length + numbers > PAGE_BYTES ? Math.max(1, lines) : Infinity;
 }
 
 async function startOfLine(

@@ -1,73 +1,76 @@
 import type { FileHandle } from 'node:fs/promises';
-import { RE2JS } from 're2js';
 import { z } from 'zod';
 import { LIMITS } from '../../core/limits.js';
 import { CallFailure } from '../../core/run/call.js';
 import type { BuiltInContext, Tool } from '../tool.js';
-import { listingFields, pageOf } from './listing.js';
+import { compilePattern, type Match, matchingLines, showMatches } from './lines.js';
+import { listingFields, pageOf, shownPage } from './listing.js';
 import { atPath, isBinary, openRegular, pathAccess } from './place.js';
 import type { Found } from './walk.js';
 
-const SHOWN_CHARS = 300;
 const SEARCHED_LINE_CHARS = 1_000_000;
+const SHOWN_MATCHES = 100;
 
 const input = z.strictObject({
-  pattern: z.string().min(1).max(1000).describe('A regular expression without lookaround or backreferences.'),
-  literal: z.boolean().optional().describe('Take the pattern as plain text.'),
+  pattern: z.string().min(1).max(1000).describe('RE2 syntax.'),
+  literal: z.boolean().optional(),
   ignoreCase: z.boolean().optional(),
+  context: z.int().min(0).max(50).optional().describe('Lines around each match.'),
   ...listingFields,
 });
 type Input = z.infer<typeof input>;
-type Match = { path: string; line: number; text: string };
+type FileMatch = Match & { path: string };
 
 export const searchTool: Tool<Input> = {
   name: 'search',
   description:
-    'Finds the lines that match a pattern in a file, or in all text files under a folder. Returns a list of ' +
-    '{path, line, text}, empty if nothing matches. Leaves out .git and what .gitignore excludes. ' +
-    'For a common pattern, give a limit. Use read_file with an offset to see the lines around a match.',
+    'Finds the lines that match in a file or under a folder, with their numbers. Skips what git ignores. ' +
+    'A tool step gets [{path, line, text}].',
   input,
   effect: 'read',
   access: pathAccess(false),
   run: (args, context) =>
     atPath(args, context, async (root) => {
       const { walk } = await import('./walk.js');
-      return pageOf(matchesIn(walk(root, args, context), compile(args), context), args);
+      const matches = matchesIn(walk(root, args, context), args, context);
+      if (!context.whole)
+        return shownPage(
+          matches,
+          { limit: SHOWN_MATCHES, ...args },
+          { show: byFile, none: 'No line matches' },
+        );
+      return (await pageOf(matches, args)).map(({ path, line, text, before, after }) => ({
+        path,
+        line,
+        text,
+        ...(args.context !== undefined && { before, after }),
+      }));
     }),
 };
 
-function compile({ pattern, literal, ignoreCase }: Input): RE2JS {
-  try {
-    return RE2JS.compile(literal ? RE2JS.quote(pattern) : pattern, ignoreCase ? RE2JS.CASE_INSENSITIVE : 0);
-  } catch (error) {
-    const why = error instanceof Error ? error.message : String(error);
-    const advice =
-      'Patterns use RE2 syntax, without lookaround or backreferences; for plain text set "literal".';
-    throw new CallFailure('invalid_arguments', `search: ${why}. ${advice}`);
-  }
+function byFile(matches: FileMatch[]): string {
+  return [...new Set(matches.map(({ path }) => path))]
+    .map((name) => `${name}\n${showMatches(matches.filter(({ path }) => path === name))}`)
+    .join('\n\n');
 }
 
 async function* matchesIn(
   files: AsyncIterable<Found>,
-  pattern: RE2JS,
+  args: Input,
   { signal, whole }: BuiltInContext,
-): AsyncGenerator<Match> {
+): AsyncGenerator<FileMatch> {
+  const pattern = compilePattern(args, 'for plain text set "literal"', whole);
   let chars = 0;
   for await (const { name, path } of files) {
     const file = await openRegular(path, name).catch(() => undefined);
     if (!file) continue;
     try {
       if (await isBinary(file)) continue;
-      let line = 0;
-      for await (const batch of linesOf(file, whole ? LIMITS.outputBytes + 1 : SEARCHED_LINE_CHARS)) {
-        signal.throwIfAborted();
-        for (const text of batch) {
-          line++;
-          if (whole && text.length > LIMITS.outputBytes) throw tooMuch(`Line ${line} of ${name} is`);
-          if (!pattern.test(text)) continue;
-          if (whole && (chars += text.length) > LIMITS.outputBytes) throw tooMuch('The matching lines are');
-          yield { path: name, line, text: whole ? text : excerpt(text, pattern) };
-        }
+      const lines = whole ? wholeLinesOf(file, name) : linesOf(file, SEARCHED_LINE_CHARS);
+      for await (const match of matchingLines(lines, pattern, { context: args.context, whole, signal })) {
+        chars += [...match.before, match.text, ...match.after].reduce((sum, { length }) => sum + length, 0);
+        if (whole && chars > LIMITS.outputBytes) throw tooMuch('The matching lines are');
+        yield { path: name, ...match };
       }
     } finally {
       await file.close();
@@ -81,6 +84,16 @@ function tooMuch(what: string): CallFailure {
     'limit_exceeded',
     `${what} longer than ${limit}. Narrow the search with "path" or "glob".`,
   );
+}
+
+async function* wholeLinesOf(file: FileHandle, name: string): AsyncGenerator<string[]> {
+  let passed = 0;
+  for await (const batch of linesOf(file, LIMITS.outputBytes + 1)) {
+    // Only a batch's first line can be longer than one read.
+    if ((batch[0]?.length ?? 0) > LIMITS.outputBytes) throw tooMuch(`Line ${passed + 1} of ${name} is`);
+    passed += batch.length;
+    yield batch;
+  }
 }
 
 async function* linesOf(file: FileHandle, mostChars: number): AsyncGenerator<string[]> {
@@ -98,14 +111,4 @@ async function* linesOf(file: FileHandle, mostChars: number): AsyncGenerator<str
     yield lines.map((line) => (line.endsWith('\r') ? line.slice(0, -1) : line));
   }
   if (rest) yield [rest];
-}
-
-function excerpt(text: string, pattern: RE2JS): string {
-  if (text.length <= SHOWN_CHARS) return text;
-  const matcher = pattern.matcher(text);
-  const start = matcher.find() ? Math.max(0, matcher.start() - SHOWN_CHARS / 3) : 0;
-  const end = start + SHOWN_CHARS;
-  // The copy mends a character cut in half, and lets go of the long line.
-  const part = Buffer.from(text.slice(start, end)).toString();
-  return `${start > 0 ? '…' : ''}${part}${end < text.length ? '…' : ''}`;
 }

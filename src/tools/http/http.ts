@@ -4,8 +4,8 @@ import { EFFECTS, type HttpInput, input } from './input.js';
 export const httpTool: Tool<HttpInput> = {
   name: 'http',
   description:
-    'Makes an HTTP request, follows redirects, and returns {status, url, headers, body}. A JSON body is parsed. ' +
-    'A status of 400 or more is a failure. Private and local addresses are refused unless a rule allows them.',
+    'Makes an HTTP request, and returns {status, url, headers, body}. A status from 400 up fails, unless in ' +
+    'allowStatus. Local addresses need a rule that allows them.',
   input,
   effect: 'once',
   effectOf: ({ method = 'GET' }) => EFFECTS[method],

@@ -19,15 +19,12 @@ export const input = z.strictObject({
     .string()
     .max(16_000)
     .refine(isPlainUrl, 'expected an http:// or https:// URL without a user or password in it'),
-  method: z
-    .preprocess((word) => (typeof word === 'string' ? word.toUpperCase() : word), method)
-    .optional()
-    .describe('Default GET.'),
+  method: z.preprocess((word) => (typeof word === 'string' ? word.toUpperCase() : word), method).optional(),
   headers: z.record(z.string(), z.string()).optional(),
-  body: z.unknown().optional().describe('Text is sent as it is, and anything else as JSON.'),
-  allowStatus: z.array(z.int()).optional().describe('Statuses from 400 up that are not a failure.'),
-  maxBytes: z.int().min(1).max(MOST_BYTES).optional().describe('How much of the body to keep. Default 1 MB.'),
-  timeout: durationSchema.optional().describe('Default 60s, redirects included.'),
+  body: z.unknown().optional().describe('Text, or a value to send as JSON.'),
+  allowStatus: z.array(z.int()).optional(),
+  maxBytes: z.int().min(1).max(MOST_BYTES).optional(),
+  timeout: durationSchema.optional().describe('Default 60s.'),
 });
 export type HttpInput = z.infer<typeof input>;
 

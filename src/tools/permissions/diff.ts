@@ -1,7 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { createTwoFilesPatch } from 'diff';
-import { isExact, longInteger } from '../../core/exact-number.js';
-import type { JsonObject } from '../../core/json.js';
+import { CallFailure } from '../../core/run/call.js';
+import { applyEdits, editInput } from '../files/edits.js';
+import { writeInput } from '../files/write-file.js';
 import type { Policy } from './policy.js';
 import type { PermissionRequest } from './request.js';
 
@@ -14,7 +15,7 @@ const TOO_LARGE = 'The change is too large to show as a diff.';
 export async function diffOf(
   policy: Policy,
   { tool, target }: PermissionRequest,
-  args: JsonObject,
+  input: unknown,
 ): Promise<string | undefined> {
   if (target.kind !== 'path' || (tool !== 'write_file' && tool !== 'edit_file')) return undefined;
   const { absolute, relative } = target.file.resolved;
@@ -25,7 +26,7 @@ export async function diffOf(
   const text = found ? await readFile(onDisk, 'utf8').catch(() => undefined) : '';
   if (text === undefined) return undefined;
   const before = unixText(text);
-  const after = tool === 'write_file' ? unixText(args.content) : edited(before, args);
+  const after = tool === 'write_file' ? written(before, input) : edited(text, input);
   if (after === undefined) return 'The old text does not stand exactly once in the file as it is now.';
   const name = relative ?? absolute;
   const options = { context: 3, maxEditLength: MOST_CHANGED_LINES };
@@ -41,13 +42,21 @@ export async function diffOf(
   return patch?.slice(patch.indexOf('--- ')).trimEnd() ?? TOO_LARGE;
 }
 
-function edited(before: string, args: JsonObject): string | undefined {
-  const pieces = before.split(unixText(args.old));
-  return pieces.length === 2 ? pieces.join(unixText(args.new)) : undefined;
+function written(before: string, input: unknown): string {
+  const { content, append } = writeInput.parse(input);
+  return (append ? before : '') + unixText(content);
+}
+
+function edited(text: string, input: unknown): string | undefined {
+  try {
+    return unixText(applyEdits(text, editInput.parse(input)).text);
+  } catch (error) {
+    if (error instanceof CallFailure) return undefined;
+    throw error;
+  }
 }
 
 /** The file tools keep a file's line endings and byte order mark, so neither is a change. */
-function unixText(value: unknown): string {
-  if (isExact(value)) return longInteger(value) ?? '';
-  return typeof value === 'string' ? value.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n') : '';
+function unixText(text: string): string {
+  return text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
 }

@@ -23,17 +23,20 @@ export async function messagesFor(
   const messages: Message[] = [];
   for (const item of pending) {
     if (item.of === 'results') messages.push(...(await resultsOf(item.results, transcript, excerpts)));
-    else if (item.of !== 'task') messages.push({ role: 'user', content: sentence(item) });
+    else if (item.of !== 'task') messages.push({ role: 'user', content: await sentence(item, excerpts) });
     if (item.of !== 'results') transcript.memory.corrections = 0;
   }
   return messages;
 }
 
-function sentence(item: Exclude<PendingInput, { of: 'task' | 'results' }>): string {
+async function sentence(
+  item: Exclude<PendingInput, { of: 'task' | 'results' }>,
+  excerpts: Excerpts,
+): Promise<string> {
   switch (item.of) {
     case 'failed_check':
       if (item.error.type === 'conflict') return `${item.error.message}\n\nThen finish again.`;
-      return `Your work is not done yet. ${item.error.message}\n\nMend the cause, not the check. Then finish again.`;
+      return `Your work is not done yet. ${await excerpts.error(item.error)}\n\nMend the cause, not the check. Then finish again.`;
     case 'answer':
       return item.text;
     case 'plan_comment':
@@ -65,14 +68,14 @@ async function resultsOf(
         : `A person changed the arguments to ${excerpts.text(writeJson(result.edited), 2 * calls.length)}\n`;
     const text =
       'error' in result
-        ? `Error (${result.error.type}): ${excerpts.text(result.error.message, calls.length)}`
-        : await excerpts.of(result.output, calls.length);
+        ? `Error (${result.error.type}): ${await excerpts.error(result.error, calls.length)}`
+        : await excerpts.of(result.output, calls.length, { exact: true });
     shown.push(
       counted(memory, call, {
         role: 'tool',
         id: call.id,
         name: call.name,
-        text: edited + (text || '(no output)'),
+        text: edited + (text || (call.name === 'bash' ? '(no output; exit status 0)' : '(no output)')),
         isError: 'error' in result || undefined,
       }),
     );
@@ -87,7 +90,7 @@ export function counted(memory: Memory, call: ToolRequest, result: ToolMessage):
     canonical([
       call.name,
       call.args ?? call.raw ?? null,
-      result.isError ? result.text.replace(/\d+/g, '') : result.text,
+      result.isError ? result.text.replace(/\b[0-9a-f]{32}\b|\d+/g, '') : result.text,
     ]),
     10,
   );

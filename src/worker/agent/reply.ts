@@ -17,8 +17,9 @@ import { putOutput } from '../../platform/store/outputs.js';
 import { digest } from '../../platform/store/store.js';
 import { analyseCommand } from '../../tools/shell/analyse.js';
 import { subjectOf } from './call-subject.js';
-import { clip, Excerpts, READ_OUTPUT } from './excerpt.js';
+import { clip, Excerpts } from './excerpt.js';
 import { counted } from './pending-input.js';
+import { READ_OUTPUT, readStoredOutput } from './read-output.js';
 import { offersReadOutput, roomBytes, SHOWN_SHARE } from './request.js';
 import { ROLES } from './roles/index.js';
 import { type AgentDeps, type Correction, inconclusive } from './roles/role.js';
@@ -149,11 +150,8 @@ async function sortCalls(
     if (index >= MOST_CALLS) answer(`Not run: a reply may make ${MOST_CALLS} calls.`, true);
     else if (!isObject(args)) answer('Not run: the arguments are not a JSON object.', true);
     else if (name === READ_OUTPUT.name && offersReadOutput(transcript)) {
-      const page = await excerpts.page(args);
-      answer(
-        page ?? 'There is no such output, or the offset is not a number.',
-        page === undefined || undefined,
-      );
+      const { text, isError } = await readStoredOutput(bucket, args, excerpts.share(1));
+      answer(text, isError);
     } else if (frame.words.some((word) => word.name === name)) {
       const question = name === ASK_USER.name ? questionIn(args) : undefined;
       if (name === FLAG_CHANGE.name) answer('Noted.');

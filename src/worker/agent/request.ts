@@ -3,7 +3,7 @@ import type { QuoteCall } from '../../core/run/agent/conversation.js';
 import { CallFailure } from '../../core/run/call.js';
 import type { HandoffSettings, ModelInfo, ModelRequest, Models } from '../../models/contract.js';
 import { routed } from '../../models/handoff.js';
-import { READ_OUTPUT } from './excerpt.js';
+import { READ_OUTPUT } from './read-output.js';
 import { replySettings } from './reply-cap.js';
 import type { Memory, Transcript } from './transcript.js';
 

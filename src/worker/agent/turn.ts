@@ -20,12 +20,21 @@ import { Excerpts } from './excerpt.js';
 import { messagesFor } from './pending-input.js';
 import { replyFloors } from './reply-cap.js';
 import { readReply } from './reply.js';
-import { bytesOf, chooseModel, mostInputTokens, roomBytes, SHOWN_SHARE, turnRequest } from './request.js';
+import {
+  bytesOf,
+  chooseModel,
+  mostInputTokens,
+  offersReadOutput,
+  roomBytes,
+  SHOWN_SHARE,
+  turnRequest,
+} from './request.js';
 import { ROLES } from './roles/index.js';
 import { turnsWarning } from './roles/limits.js';
 import type { AgentDeps } from './roles/role.js';
 import { canSummarise, restart, summaryRequest } from './summary.js';
 import { append, load, type Transcript } from './transcript.js';
+import { trimmed } from './trim.js';
 
 /** Adds the pending input to the transcript, chooses the model, and says the most that the request can cost. */
 export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promise<Quote> {
@@ -36,7 +45,9 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
     ? earlier.frame.for === 'agent' && earlier.frame.tools.length > 0
     : task?.for === 'agent' && task.step.tools?.length !== 0;
   const { model, fallback, choices, passedOver } = chooseModel(deps.models, call, needsTools);
-  const excerpts = new Excerpts(bucket, SHOWN_SHARE * roomBytes(model, earlier?.memory.reported));
+  const room = roomBytes(model, earlier?.memory.reported);
+  const canFetch = earlier ? offersReadOutput(earlier) : task?.for !== 'answer';
+  const excerpts = new Excerpts(bucket, SHOWN_SHARE * room, canFetch);
 
   let transcript: Transcript;
   if (earlier) transcript = earlier;
@@ -52,6 +63,7 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
   const stored = earlier?.messages.length ?? 0;
   const { frame, messages, memory } = transcript;
   messages.push(...(await messagesFor(call.pending, transcript, excerpts)));
+  await excerpts.store();
   if (excerpts.clipped) memory.clipped = true;
   if (call.phase === 'handoff' && deps.handoff.note !== undefined && !memory.noted) {
     messages.push({ role: 'user', content: deps.handoff.note });
@@ -63,11 +75,21 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
   // A cap that has risen may be what no longer fits.
   if (call.overflowed === 'refused') delete memory.cutAt;
 
-  const turn = turnRequest(transcript, model, { phase: call.phase, handoff: deps.handoff });
-  const tooLong = call.overflowed === 'refused' || bytesOf(turn) > roomBytes(model, memory.reported);
+  const route = { phase: call.phase, handoff: deps.handoff };
+  const untrimmed = turnRequest(transcript, model, route);
+  const isFull = bytesOf(untrimmed) > room;
+  // After a provider's refusal there is one more try, which a summary is surer to pass.
+  const shorter =
+    isFull && !call.overflowed && !deps.forV1 ? await trimmed(bucket, transcript, room) : undefined;
+  const turn = shorter ? turnRequest(shorter, model, route) : untrimmed;
+  const tooLong = call.overflowed === 'refused' || (isFull && !shorter);
   const summarises = tooLong && canSummarise(transcript);
   const request = summarises ? summaryRequest(transcript, model) : turn;
-  const inputTokens = mostInputTokens(request, model.name, summarises ? undefined : memory.reported);
+  const inputTokens = mostInputTokens(
+    request,
+    model.name,
+    summarises || shorter ? undefined : memory.reported,
+  );
 
   const inText =
     frame.for === 'planner' && model.toolCalling === false
@@ -83,9 +105,19 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
     messages: messages.slice(stored),
     memory,
   };
+  let head = await append(bucket, link);
+  if (shorter) {
+    const repeated = messages.length - 1;
+    head = await append(bucket, {
+      previous: head,
+      ...shorter,
+      repeated,
+      memory: { ...memory, reported: shorter.memory.reported },
+    });
+  }
   return {
     kind: 'quote',
-    head: await append(bucket, link),
+    head,
     model: model.name,
     named: call.model === undefined ? undefined : true,
     fallback,

@@ -1,25 +1,27 @@
-import { randomBytes } from 'node:crypto';
-import { createReadStream, createWriteStream } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { z } from 'zod';
 import { formatDuration } from '../../core/duration.js';
 import { LIMITS } from '../../core/limits.js';
 import { UNKNOWN_OUTPUT } from '../../core/run/scope.js';
-import type { Output } from '../../core/view/schema.js';
-import { type Bucket, storageFailure } from '../../platform/store/store.js';
+import type { RunError } from '../../core/view/schema.js';
+import { putOutput } from '../../platform/store/outputs.js';
+import { readRecord, recordText } from '../../platform/store/records.js';
+import { type Bucket, digest } from '../../platform/store/store.js';
 import type { Exit } from '../../workspace/command/marks.js';
 import { readRange, sizeOf, storePrinted, tailOf } from '../../workspace/command/printed.js';
 import { SCRIPT_BESIDE_COPY } from '../../workspace/sandbox/mounts.js';
 import type { Result } from './context.js';
 import { explainOversized, type Oversized } from './oversized.js';
+import { screenOf } from './screen.js';
 
 const TAIL_BYTES = 1500;
-/** Leaves room for Belay's own sentences in what a model sees. */
-const AGENT_BYTES = LIMITS.modelOutputChars - 1000;
+/** Of each stream, what is kept for a model to page through: half from its start, and half from its end. */
+const SCREEN_BYTES = 8 * 1024 * 1024;
 /** Death by SIGHUP, SIGINT, SIGKILL or SIGTERM. */
 const KILLED = [129, 130, 137, 143];
 const LOST = '[Some of what it printed could not be kept. Was the disk full?]';
+
+const printoutSchema = z.object({ part: z.string(), whole: z.string() });
 
 /** Reads what a command left in its folder. `explain` says how the sandbox may have caused a failure. */
 export async function readResult(
@@ -39,17 +41,31 @@ export async function readResult(
   const lostErr = exit.short.err && sizeOf(err) <= LIMITS.outputBytes;
   const loss = lostOut || lostErr ? LOST : '';
   const printed = tidy([tailOf(out, TAIL_BYTES), tailOf(err, TAIL_BYTES), loss]);
-  const saying = (sentence: string): string => {
-    const text = call.role === 'agent' ? tidy([...excerpts(out, err), loss]) : printed;
-    return [text ? `${sentence}:\n${text}` : `${sentence}.`, explain(text)].filter(Boolean).join('\n');
+  const screen = (): string => {
+    const [first, second] = [screenIn(out), screenIn(err)];
+    return tidy([first, first && second && '[standard error]', second, loss]);
   };
+  /** The message holds the last lines, for people. A model is shown the whole screen in their place. */
+  async function failure(type: RunError['type'], sentence: string): Promise<RunError> {
+    const whole = screen();
+    const isAgents = call.role === 'agent';
+    const part = isAgents ? endOf(whole, 2 * TAIL_BYTES) : printed;
+    const hint = explain(isAgents ? endOf(whole, LIMITS.modelOutputChars) : printed);
+    const message = [part ? `${sentence}:\n${part}` : `${sentence}.`, hint].filter(Boolean).join('\n');
+    if (part === '' || part === whole.replace('[standard error]\n', '') || part === whole)
+      return { type, message };
+    const record = recordText({ part: `${sentence}:\n${part}`, whole: `${sentence}:\n${whole}` });
+    const printout = digest(record);
+    await bucket.write(`printouts/${printout}`, record);
+    return { type, message, printout };
+  }
   const { status: exitCode, why } = exit;
   if (why !== 'ended') {
-    const message =
+    const error =
       why === 'timeout'
-        ? saying(`The command timed out after ${formatDuration(call.timeoutMs)}`)
-        : 'The command was cancelled.';
-    return { ok: false, error: { type: why, message }, interrupted: true, printed };
+        ? await failure(why, `The command timed out after ${formatDuration(call.timeoutMs)}`)
+        : { type: why, message: 'The command was cancelled.' };
+    return { ok: false, error, interrupted: true, printed };
   }
   // Even with status 0: in a pipe or a list, the program that never started need not be the last.
   const oversized = explainOversized(call.largest, tailOf(err, TAIL_BYTES), exitCode);
@@ -62,48 +78,34 @@ export async function readResult(
     };
   }
   if (exitCode !== 0) {
-    const message = saying(`The command exited with status ${exitCode}`);
+    const error = await failure('command_failed', `The command exited with status ${exitCode}`);
     const interrupted = KILLED.includes(exitCode) || undefined;
-    return { ok: false, error: { type: 'command_failed', message }, interrupted, exitCode, printed };
+    return { ok: false, error, interrupted, exitCode, printed };
   }
   // Its exit status says that the work is done, so only those who read its output are held up.
   if (lostOut || (lostErr && call.role === 'agent'))
     return { ok: true, output: UNKNOWN_OUTPUT, exitCode, printed };
-  const both = call.role === 'agent' && sizeOf(err) > 0;
-  const output = await (both ? storeBoth(bucket, out, err) : storePrinted(bucket, out));
-  return { ok: true, output, exitCode, printed };
+  if (call.role !== 'agent') return { ok: true, output: await storePrinted(bucket, out), exitCode, printed };
+  // What is on standard error can look like a failure.
+  const text = tidy([screen(), sizeOf(err) > 0 ? '[exit status 0]' : '']);
+  return { ok: true, output: await putOutput(bucket, text), exitCode, printed };
 }
 
-/** Each stream gets half of the room, and what the other leaves. */
-function excerpts(out: string, err: string): string[] {
-  const room = (other: string): number => Math.max(AGENT_BYTES / 2, AGENT_BYTES - sizeOf(other));
-  return [headAndTail(out, room(err)), headAndTail(err, room(out))];
+/** An error's message with all that its command printed, as a terminal would show it. */
+export async function wholeMessage(bucket: Bucket, { message, printout }: RunError): Promise<string> {
+  const record = printout && (await readRecord(bucket, `printouts/${printout}`, printoutSchema));
+  return record ? message.replace(record.part, () => record.whole) : message;
 }
 
-function headAndTail(file: string, bytes: number): string {
-  const size = sizeOf(file);
-  if (size <= bytes) return tailOf(file, bytes);
-  const half = Math.floor(bytes / 2);
-  const gap = `[${size - 2 * half} bytes are left out; to see them, send the output to a file and read that]`;
-  return `${readRange(file, 0, half).toString()}\n${gap}\n${tailOf(file, half)}`;
+function screenIn(file: string): string {
+  const [size, half] = [sizeOf(file), SCREEN_BYTES / 2];
+  const shown = (start: number, end: number): string =>
+    screenOf(readRange(file, start, end).toString()).trimEnd();
+  if (size <= SCREEN_BYTES) return shown(0, size);
+  const gap = `[${size - SCREEN_BYTES} bytes were not kept; to see them, send the output to a file and search that]`;
+  return [shown(0, half), gap, shown(size - half, size)].join('\n');
 }
 
-/** Standard output, then standard error. */
-async function storeBoth(bucket: Bucket, out: string, err: string): Promise<Output> {
-  const file = `${out}.both.${randomBytes(6).toString('hex')}`;
-  const size = sizeOf(out);
-  const isOpen = size > 0 && readRange(out, size - 1, size).toString() !== '\n';
-  async function* pieces(): AsyncGenerator<unknown> {
-    if (size > 0) yield* createReadStream(out);
-    if (isOpen) yield '\n';
-    yield* createReadStream(err);
-  }
-  try {
-    await pipeline(pieces, createWriteStream(file, { mode: 0o600 })).catch((error: unknown) => {
-      throw storageFailure('write', error);
-    });
-    return await storePrinted(bucket, file);
-  } finally {
-    await rm(file, { force: true });
-  }
+function endOf(text: string, chars: number): string {
+  return text.length > chars ? `…${text.slice(-chars).replace(/^[\udc00-\udfff]/, '')}` : text;
 }

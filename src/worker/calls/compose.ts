@@ -3,6 +3,7 @@ import { LIMITS } from '../../core/limits.js';
 import { renderJson, wholeReference } from '../../core/plan/references.js';
 import type { ComposeCall, Done } from '../../core/run/call.js';
 import type { StepResult } from '../../core/run/scope.js';
+import type { RunError } from '../../core/view/schema.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { cutOutput, loadOutputs, loadScope } from './scope.js';
@@ -30,7 +31,7 @@ async function valueOf(bucket: Bucket, shape: ComposeCall['shape']): Promise<Jso
   const valueBy = new Map(results.map(({ id }, index) => [id, values[index] ?? null]));
   const report = ({ id, status, error, output }: StepResult): JsonObject =>
     error
-      ? { status, error }
+      ? { status, error: withoutPrintout(error) }
       : {
           status,
           output: valueBy.get(id) ?? null,
@@ -43,4 +44,8 @@ async function valueOf(bucket: Bucket, shape: ComposeCall['shape']): Promise<Jso
       { ...report(part), ...(part.items && { items: part.items.map(report) }) },
     ]),
   );
+}
+
+function withoutPrintout({ printout, ...error }: RunError): JsonObject {
+  return error;
 }

@@ -46,5 +46,5 @@ export function checkOutcomeOf({ subject }: ResolvedCall, result: Result): Done 
   };
   if (result.ok) return { kind: 'done', output: { output: null }, check };
   const message = `The check \`${command}\` failed. ${result.error.message}`;
-  return { kind: 'failed', error: { type: 'check_failed', message }, check };
+  return { kind: 'failed', error: { ...result.error, type: 'check_failed', message }, check };
 }

@@ -9,10 +9,11 @@ import type { RunError } from '../../core/view/schema.js';
 import type { Ended } from '../../platform/journal/journal.js';
 import { keepUntilStored } from '../../platform/journal/keep.js';
 import { putOutput, readOutput } from '../../platform/store/outputs.js';
+import { type Bucket, digest } from '../../platform/store/store.js';
 import { diffOf } from '../../tools/permissions/diff.js';
 import type { PermissionRequest } from '../../tools/permissions/request.js';
 import { toolPermission } from '../../tools/permissions/tool-request.js';
-import { CallLost, type Site, type Tool, type ToolContext, UnfitResult } from '../../tools/tool.js';
+import { CallLost, type Note, type ProbeContext, type Tool, UnfitResult } from '../../tools/tool.js';
 import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import { within } from '../../workspace/sandbox/paths.js';
 import { fitArguments, literalArguments } from './arguments.js';
@@ -63,13 +64,14 @@ export async function resolveTool(
   /** A tool that ignores its signal is left behind. */
   async function bounded<T>(
     { idempotencyKey, signal: stop }: Omit<Attempt, 'entry'>,
-    act: (context: ToolContext & Site) => T | Promise<T>,
+    act: (context: ProbeContext) => T | Promise<T>,
   ): Promise<{ value: T } | { cause: unknown } | { cut: 'timeout' | 'cancelled' }> {
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), Math.min(call.timeoutMs, LONGEST_TIMER_MS));
     const signal = AbortSignal.any([stop, timeout.signal]);
     try {
-      const context = { idempotencyKey, signal, workspace: call.folder, copy };
+      const intent = noteAt(bucket, `intents/${idempotencyKey}`);
+      const context = { idempotencyKey, signal, workspace: call.folder, copy, intent };
       return { value: await Promise.race([act(context), rejectionOn(signal)]) };
     } catch (cause) {
       return signal.aborted ? { cut: timeout.signal.aborted ? 'timeout' : 'cancelled' } : { cause };
@@ -82,8 +84,9 @@ export async function resolveTool(
     if (attempt.signal.aborted) return 'unstarted';
     const guard = policy.guard(permission);
     const whole = call.role !== 'agent';
+    const seen = seenNote(context, permission);
     const end = await bounded<Json | undefined>(attempt, (context) =>
-      tool.run(input, { ...context, guard, whole }),
+      tool.run(input, { ...context, guard, whole, seen }),
     );
     if ('value' in end)
       return keepUntilStored(async () => ({ ok: true, output: await putOutput(bucket, end.value ?? null) }));
@@ -102,7 +105,7 @@ export async function resolveTool(
   }
 
   async function shown(): Promise<JsonObject> {
-    const diff = await diffOf(policy, permission, args);
+    const diff = await diffOf(policy, permission, input);
     return diff === undefined ? { ...subject } : { ...subject, diff };
   }
 
@@ -118,6 +121,23 @@ export async function resolveTool(
     run,
     probe: tool.probe && probe,
   };
+}
+
+function noteAt(bucket: Bucket, key: string): Note {
+  return { read: async () => (await bucket.read(key))?.toString(), write: (text) => bucket.write(key, text) };
+}
+
+/** By the path that the user knows, which is the same in a copy. A model that may not read a file is not asked to. */
+function seenNote(
+  { call, bucket, grant, policy }: CallContext,
+  { target }: PermissionRequest,
+): Note | undefined {
+  if (call.reader === undefined || target.kind !== 'path') return undefined;
+  const { file } = target;
+  const mayRead = grant.tools.some(({ name }) => name === 'read_file') && policy.mayRead(file, file);
+  if (!mayRead) return undefined;
+  const path = file.resolved.relative ?? file.resolved.absolute;
+  return noteAt(bucket, `seen/${digest(JSON.stringify([call.reader, path]))}`);
 }
 
 function changesOf(

@@ -31,6 +31,8 @@ export function toolCallFor(
     action: { type: 'use', tool, args },
     scope: scopeOf(state, []),
     author: 'model',
+    reader:
+      def?.type === 'agent' && (def.tools?.includes('read_file') ?? true) ? conversation.position : undefined,
     readonly: def && kindOf(def).modelWrites ? undefined : true,
     scratch: conversation.for === 'planner' || undefined,
     timeoutMs: (def && timeoutMsOf(def)) ?? Math.max(COMMAND_TIMEOUT_MS, askedMs(tool, args)),

@@ -79,7 +79,7 @@ export const agentRole: Role<AgentTask> = {
       'Files that you may not change, add or delete': [...(step.protect ?? []), ...(task.protect ?? [])].join(
         '\n',
       ),
-      [earlier]: task.earlier && excerpts.text(task.earlier.message, 1),
+      [earlier]: task.earlier && (await excerpts.error(task.earlier)),
       'These commands must succeed afterwards': step.accept
         ?.map((check) => shownCheck(check, values, step.id))
         .join('\n'),

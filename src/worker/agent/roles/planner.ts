@@ -6,6 +6,7 @@ import type { AssistantMessage } from '../../../models/contract.js';
 import { answerOf, callsOf } from '../../../models/parts.js';
 import { putOutput } from '../../../platform/store/outputs.js';
 import { briefingSections } from '../briefing/sections.js';
+import type { Excerpts } from '../excerpt.js';
 import type { Transcript } from '../transcript.js';
 import { jsonIn } from './json-in-text.js';
 import { limitsText } from './limits.js';
@@ -63,7 +64,9 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       'Your limits': withCalls ? limitsText(opening.turns) : null,
       'What is left of the budget': JSON.stringify({ ...task.budget, maxSteps }),
       'The plan so far': await describeSteps(steps, excerpts),
-      'Why you are asked again': triggers.map(reasonOf).join('\n'),
+      'Why you are asked again': (
+        await Promise.all(triggers.map((trigger) => reasonOf(trigger, excerpts)))
+      ).join('\n'),
       'How to go on':
         steps.length > 0 ? REPLANNING + (mayKeep ? ` If the plan still fits, ${keeping}.` : '') : null,
       'What the user has said': task.guidance.join('\n\n'),
@@ -175,12 +178,12 @@ function invalid(message: string): Correction {
   return { to: 'correct', error: { type: 'invalid_plan', message } };
 }
 
-function reasonOf(trigger: Trigger): string {
+async function reasonOf(trigger: Trigger, excerpts: Excerpts): Promise<string> {
   switch (trigger.why) {
     case 'step_failed':
       return trigger.error.step === undefined ? trigger.error.message : `Step ${trigger.error.step} failed.`;
     case 'check_failed':
-      return `Every step has ended, but a check of the run failed. ${trigger.error.message}`;
+      return `Every step has ended, but a check of the run failed. ${await excerpts.error(trigger.error)}`;
     case 'steered':
       return 'The user has said something new.';
     case 'changed':
