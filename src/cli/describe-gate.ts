@@ -39,7 +39,7 @@ const APPROVALS: Partial<Record<GateForm, { flags: string[]; means?: string }[]>
   ],
   next_attempt: [{ flags: [], means: 'start the next attempt' }],
   changes: [{ flags: [], means: 'apply the changes' }],
-  question: [{ flags: ['--comment', 'ANSWER'] }],
+  question: [{ flags: ['--comment', 'ANSWER'], means: 'answer it' }],
 };
 
 /** The gate's message and subject, never shortened: they are what an approval releases. */

@@ -1,5 +1,6 @@
+import { shownLines } from '../core/view/last-lines.js';
 import { marksOf, splitError } from '../core/view/rework.js';
-import type { Check, PlanView, RunView, StepView } from '../core/view/schema.js';
+import type { Check, PlanView, RunError, RunView, StepView } from '../core/view/schema.js';
 import { money } from './describe-cost.js';
 import type { Colour } from './output.js';
 import { byWhom, clip, indent, oneLine, pad, roughly, valueText, width } from './text.js';
@@ -20,10 +21,14 @@ const MARKS: Partial<Record<StepView['status'], Line>> = {
 };
 
 const SUPERSEDED: Line = { text: '✗', colour: 'dim' };
+const BLOCKED: Line = { text: '✗', colour: 'yellow' };
 const UNDONE: Line = { text: '↶', colour: 'dim' };
 
 const WIDEST_ID = 32;
 const MOST_FAILURES = 10;
+/** How much of a failed command's output an ending shows. */
+const TAIL_LINES = 12;
+const TAIL_COLUMNS = 400;
 
 export function planOrigin({ author, revision }: PlanView): string | undefined {
   if (author === 'offline_planner') return 'Planned by the offline planner: no model is configured.';
@@ -32,8 +37,19 @@ export function planOrigin({ author, revision }: PlanView): string | undefined {
     : undefined;
 }
 
-/** One aligned line a step, at most `columns` wide. `doings` says what running agents did last. */
-export function stepLines(steps: StepView[], columns: number, doings?: Map<string, string>): Line[] {
+export function whereText({ workspace, files, follows }: RunView): string {
+  const copy = files?.isolated ? 'a private copy of ' : '';
+  return `In ${copy}${workspace}${follows === undefined ? '' : `, following up on ${follows}`}`;
+}
+
+/** An error's first line and its last, which for a command is the end of its output. */
+export function errorLine({ message }: Pick<RunError, 'message'>): string {
+  const [first = '', ...rest] = shownLines(message);
+  return oneLine([oneLine(first, 300), ...(rest.length > 1 ? ['…'] : []), ...rest.slice(-1)].join(' '), 400);
+}
+
+/** One aligned line a step, at most `columns` wide. The error of step `told` is left to the run's ending. */
+export function stepLines(steps: StepView[], columns: number, told?: string): Line[] {
   const idColumns = steps.reduce((most, step) => Math.max(most, Math.min(WIDEST_ID, width(step.id))), 0);
   const statusColumns = steps.some((step) => step.superseded) ? 10 : 9;
   return steps.map((step) => {
@@ -42,7 +58,7 @@ export function stepLines(steps: StepView[], columns: number, doings?: Map<strin
       `${mark.text} ${pad(step.id, idColumns)}`,
       pad(word, statusColumns),
       elapsed(step).padStart(6),
-      oneLine(detail(step, step.status === 'running' ? doings?.get(step.id) : undefined), columns),
+      oneLine(detail(step, step.id === told), columns),
     ];
     return { text: clip(`  ${cells.join('  ')}`.trimEnd(), columns), colour: mark.colour };
   });
@@ -50,6 +66,7 @@ export function stepLines(steps: StepView[], columns: number, doings?: Map<strin
 
 function standing(step: StepView): { mark: Line; word: string } {
   if (step.superseded) return { mark: SUPERSEDED, word: 'superseded' };
+  if (step.error?.type === 'blocked') return { mark: BLOCKED, word: 'blocked' };
   if (step.status === 'completed' && isUndone(step)) return { mark: UNDONE, word: 'undone' };
   return { mark: MARKS[step.status] ?? { text: ' ' }, word: step.status };
 }
@@ -75,10 +92,12 @@ export function elapsed({
   return endedAt === null && ms < 10_000 ? `${Math.max(0, Math.floor(ms / 1000))}s` : roughly(ms);
 }
 
-function detail(step: StepView, doing: string | undefined): string {
+function detail(step: StepView, isTold: boolean): string {
   const output = step.status === 'completed' && step.output !== null ? valueText(step.output) : '';
-  const text = doing ?? step.error?.message ?? step.reason ?? step.description ?? output;
+  const error = step.error && !isTold ? errorLine(step.error) : undefined;
+  const text = step.doing?.what ?? error ?? step.reason ?? step.description ?? output;
   const notes = [
+    step.waitsFor !== undefined && `waits for ${step.waitsFor}`,
     step.tries > 1 && `try ${step.tries}`,
     step.undo?.status === 'running' && 'undo running',
     ...marksOf(step).filter((mark) => mark !== standing(step).word),
@@ -95,18 +114,30 @@ export function describeStop(run: RunView): string {
   const lines = [
     run.status === 'cancelled'
       ? `Run ${run.id} was cancelled${byWhom(cancel?.type === 'cancel' ? cancel.by : null)}.`
-      : `Run ${run.id} failed: ${stopReason}`,
+      : error?.type === 'blocked'
+        ? `Run ${run.id} failed: its agent is blocked`
+        : `Run ${run.id} failed: ${stopReason}`,
   ];
   const { message, undoReport } = splitError(run);
   if (error && error.type !== 'cancelled') {
     if (error.step !== undefined) lines.push(`  Step:  ${error.step}`);
-    lines.push(`  Error: ${indent(message, '         ').trimStart()} [${error.type}]`);
+    const [first = '', ...rest] = shownLines(message);
+    // An agent's reason is written for the reader, and is shown whole.
+    if (error.type === 'blocked') lines.push(`  Why:   ${indent(message, '         ').trimStart()}`);
+    else lines.push(`  Error: ${first.replace(/:$/, '.')} [${error.type}]`, ...tailOf(rest, '         '));
   }
   const failures = [
     ...run.steps.flatMap((step) =>
-      step.status === 'failed' && !step.superseded ? failedChecks(step.checks, step.id) : [],
+      step.status === 'failed' &&
+      !step.superseded &&
+      step.error?.type === 'check_failed' &&
+      step.id !== error?.step
+        ? failedChecks(step.checks, step.id)
+        : [],
     ),
-    ...failedChecks(run.checks, 'the run'),
+    ...(error?.type === 'check_failed' && error.step === undefined
+      ? []
+      : failedChecks(run.checks, 'the run')),
   ];
   lines.push(...failures.slice(0, MOST_FAILURES));
   if (failures.length > MOST_FAILURES)
@@ -128,11 +159,18 @@ function failedUndos(steps: StepView[], report: string[]): string[] {
   return [...heads.map((head) => indent(head, '  ')), ...causes];
 }
 
+/** Only the last check counts: an earlier one that failed was made again. */
 function failedChecks(checks: Check[], owner: string): string[] {
   return checks
+    .slice(-1)
     .filter((check) => !check.passed)
     .map(({ command, exitCode, output }) => {
       const head = `  A check of ${owner} failed (${exitCode === null ? 'did not finish' : `exit ${exitCode}`}): ${command}`;
-      return `${head}\n${indent(output, '    ')}`.trimEnd();
+      return [head, ...tailOf(shownLines(output), '    ')].join('\n');
     });
+}
+
+function tailOf(lines: string[], prefix: string): string[] {
+  const cut = lines.length > TAIL_LINES ? ['…'] : [];
+  return [...cut, ...lines.slice(-TAIL_LINES)].map((line) => prefix + clip(line, TAIL_COLUMNS));
 }

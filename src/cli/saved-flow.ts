@@ -25,9 +25,28 @@ export async function flowOf(
   }
   plan ??= planSchema.safeParse(run.gates.findLast(({ kind }) => kind === 'plan')?.subject.plan).data;
   if (!plan) return undefined;
-  if (run.goal === null) return { plan };
-  const { name, description = run.goal, origin = 'model', ...rest } = plan;
-  return { plan: { name, description, origin, ...rest } };
+  return { plan: asAsked(plan, run) };
+}
+
+/** A flow has no request, so the plan takes in the request's checks, and its agents' prompts the goal. */
+export function asAsked(plan: Plan, { goal, accept = [] }: Pick<RunView, 'goal' | 'accept'>): Plan {
+  const checks = [...new Set([...(plan.accept ?? []), ...accept])];
+  const checked = checks.length > 0 ? { ...plan, accept: checks } : plan;
+  if (goal === null) return checked;
+  const told = goal.replaceAll('{{', '\\{{');
+  const steps = plan.steps.map((step) =>
+    step.type === 'agent' && !step.prompt.includes(told)
+      ? { ...step, prompt: `${step.prompt.trimEnd()}\n\nThis step serves the goal: ${told}` }
+      : step,
+  );
+  const { name, description = goal, origin = 'model', ...rest } = checked;
+  return {
+    name,
+    description: description.includes(goal) ? description : `${goal}\n\n${description}`,
+    origin,
+    ...rest,
+    steps,
+  };
 }
 
 /**

@@ -1,19 +1,22 @@
 import { existsSync } from 'node:fs';
 import { parse, resolve } from 'node:path';
 import { newRunId } from '../api/runs/id.js';
-import type { StartRequest } from '../core/api/requests.js';
+import { DEFAULT_QUEUE, type StartRequest } from '../core/api/requests.js';
 import { type Json, own } from '../core/json.js';
 import type { Plan } from '../core/plan/schema.js';
+import { latestGoalRun } from './choose-workspace.js';
 import type { Context } from './context.js';
 import { BadFile, usageError } from './failure.js';
 import { checkFlowFile } from './flow-file.js';
 import { budgetOf, type BudgetOptions } from './options.js';
+import { findRun } from './secrets/needs.js';
 import { shellQuote } from './text.js';
 
 export interface StartOptions
   extends BudgetOptions, Pick<StartRequest, 'isolate' | 'apply' | 'protect' | 'snapshots'> {
   flow?: string;
   goal?: string;
+  continue?: string | true;
   input?: string[];
   id?: string;
   review?: boolean;
@@ -33,7 +36,11 @@ export async function startRequest(
   target: string | undefined,
   options: StartOptions,
 ): Promise<StartRequest> {
-  const { source, declared } = await chooseSource(context, target, options);
+  const { source, declared } = await (options.continue === undefined ? chooseSource : chooseFollowUp)(
+    context,
+    target,
+    options,
+  );
   return {
     ...source,
     id: options.id ?? newRunId(),
@@ -44,7 +51,7 @@ export async function startRequest(
     accept: options.accept,
     workItem: options.workItem,
     context: options.context,
-    queue: options.queue,
+    queue: options.queue ?? source.queue,
     strategy: options.strategy,
     replan: options.replan,
     tools: options.tool,
@@ -76,6 +83,23 @@ async function chooseSource(
   if (!existsSync(target)) throw usageError(`There is no file ${target}. If that is a goal, use --goal.`);
   const source = await readFlowFile(context, target);
   return { source, declared: source.plan.inputs };
+}
+
+async function chooseFollowUp(
+  context: Context,
+  target: string | undefined,
+  { continue: value, flow, goal = target, workspace }: StartOptions,
+): ReturnType<typeof chooseSource> {
+  const client = await context.client();
+  const word = value === true ? undefined : value;
+  // In `--continue "the goal"`, the goal was taken for the flag's run.
+  const [named, text = ''] = goal === undefined ? [undefined, word] : [word, goal];
+  const isRun = goal === undefined && /^\S{1,200}$/.test(text) && (await findRun(client, text));
+  const isFlow = flow !== undefined || (target !== undefined && isFlowFile(target));
+  if (text.trim() === '' || isRun || isFlow || (target !== undefined && target !== goal))
+    throw usageError('--continue takes one goal in quotes: belay run --continue [RUN] "what to do next"');
+  const { id, queue } = await (named === undefined ? latestGoalRun(context, workspace) : client.get(named));
+  return { source: { goal: text, follows: id, queue: queue === DEFAULT_QUEUE ? undefined : queue } };
 }
 
 /** A flow file as a request carries it. Its warnings are printed, and its errors thrown. */

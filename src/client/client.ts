@@ -110,13 +110,13 @@ export class BelayClient {
     });
   }
 
-  /** What a step's commands have printed, in pieces. With `follow`, goes on until the step ends. */
+  /** What a step's commands have printed, in pieces. With `follow`, goes on until the step ends. With `tail`, only the end of its newest command. */
   logs(
     id: string,
     step: string,
-    { follow, signal }: { follow?: boolean; signal?: AbortSignal } = {},
+    { follow, tail, signal }: { follow?: boolean; tail?: boolean; signal?: AbortSignal } = {},
   ): AsyncIterable<string> {
-    return readText(this.#transport, { path: `${stepPath(id, step)}/logs`, query: { follow }, signal });
+    return readText(this.#transport, { path: `${stepPath(id, step)}/logs`, query: { follow, tail }, signal });
   }
 
   /** The open gates of all runs. */

@@ -10,7 +10,7 @@ import { hasRole, requireRole } from './roles.js';
 
 /** The fields of a start that give no trust or reach. Any other, a future one too, needs admin. */
 const RUNNER_FIELDS = new Set<string>([
-  ...['goal', 'flow', 'id', 'inputs', 'context', 'workspace', 'budget'],
+  ...['goal', 'flow', 'follows', 'id', 'inputs', 'context', 'workspace', 'budget'],
   ...['strategy', 'replan', 'review', 'planOnly', 'tools', 'workItem'],
   ...['snapshots', 'isolate', 'apply', 'protect'],
 ]);
@@ -54,6 +54,19 @@ export async function authoriseStart(
   if (request.isolate === false) requireRole(caller, 'admin', 'Running without isolation', why);
   if (request.apply === 'auto' && standing.apply !== 'auto')
     requireRole(caller, 'admin', 'Applying changes without a gate', why);
+}
+
+/** A follow-up would otherwise be a way to apply another run's copy without an approver. */
+export async function authoriseFollowUp(
+  runs: Runs,
+  caller: Caller,
+  { follows, apply }: StartRequest,
+): Promise<void> {
+  if (follows === undefined || apply !== 'auto' || hasRole(caller, 'approver')) return;
+  const { files, follows: before } = await runs.get(follows);
+  // One that never had its copy may hand on that of the run before it.
+  if (files?.isolated ? files.unapplied : before !== undefined)
+    requireRole(caller, 'approver', "Applying an earlier run's copy without a gate", 'Leave "apply" out.');
 }
 
 export async function authoriseRetry(

@@ -12,7 +12,7 @@ import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { durationSchema } from '../../core/plan/schema.js';
 import { retryPreviewSchema } from '../../core/view/retry-preview.js';
 import { runStatusSchema, runSummarySchema, runViewSchema } from '../../core/view/schema.js';
-import { authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
+import { authoriseFollowUp, authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';
 import { pageOf, pageQuery, problems, prunedSchema, runParams, startedRunSchema } from './schemas.js';
@@ -33,6 +33,7 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
     },
     async ({ body, headers, caller }, reply) => {
       await authoriseStart(standingOf, caller, body);
+      await authoriseFollowUp(runs, caller, body);
       const key = headers['idempotency-key'];
       if (key !== undefined && body.id !== undefined && key !== body.id) {
         const message = 'it differs from the Idempotency-Key header; both name the run, so send only one';

@@ -93,13 +93,19 @@ export function streamRoutes(app: App, runs: Runs): void {
         params: stepParams,
         querystring: z.strictObject({
           follow: z.stringbool().optional().describe('`true` goes on until the step ends.'),
+          tail: z
+            .stringbool()
+            .optional()
+            .describe('`true` gives only the end of the newest command, and never follows.'),
         }),
         response: { 200: { description: 'Standard output and standard error.', content: text }, ...problems },
       },
     },
     async ({ params, query }, reply) => {
       const options = { follow: query.follow ?? false, signal: whileConnected(reply) };
-      await stream(reply, { format: 'text', body: await runs.logs(params.id, params.step, options) });
+      const { id, step } = params;
+      const body = await (query.tail ? runs.logTail(id, step) : runs.logs(id, step, options));
+      await stream(reply, { format: 'text', body });
     },
   );
 }

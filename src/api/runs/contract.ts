@@ -56,6 +56,8 @@ export interface Runs {
   output(id: string, step?: string): Promise<WholeOutput>;
   /** What a step's commands have printed, both streams. With `follow`, goes on until the step ends. */
   logs(id: string, step: string, options: { follow: boolean; signal: AbortSignal }): Promise<Readable>;
+  /** The end of what the step's newest command has printed. */
+  logTail(id: string, step: string): Promise<Readable>;
   inbox(query: PageQuery): Promise<Page<InboxGate>>;
   /** `applied` is false when the decision was signalled but no worker has judged it yet. */
   decide(

@@ -10,7 +10,7 @@ import { listFlows } from './flows.js';
 import { wholeInputs } from './inputs.js';
 import { Listing } from './listing.js';
 import { pruneRuns } from './prune.js';
-import { followEvents, getRun, stepLogs, wholeOutput } from './read.js';
+import { followEvents, getRun, stepLogs, stepLogTail, wholeOutput } from './read.js';
 import { previewRetryOf, retryRun } from './retry.js';
 import { cancelRun, steerRun } from './signal.js';
 import { startRun } from './start.js';
@@ -45,6 +45,7 @@ export function openRuns({
     events: (id, after, signal) => followEvents(deps, id, after, signal),
     output: (id, step) => wholeOutput(deps, id, step),
     logs: (id, step, options) => stepLogs(deps, id, step, options),
+    logTail: (id, step) => stepLogTail(deps, id, step),
     inbox: (query) => listing.inbox(query),
     decide: (id, gate, request, by) => decideGate(deps, id, gate, request, by),
     cancel: (id, by) => cancelRun(deps, id, by),

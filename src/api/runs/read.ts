@@ -5,8 +5,8 @@ import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { streamOutput } from '../../platform/store/outputs.js';
 import { withTimeout } from '../../platform/waiting.js';
-import { commandLogs } from '../../workspace/command/logs.js';
-import { sharedLogs } from '../../workspace/command/shared-logs.js';
+import { commandLogs, commandTails } from '../../workspace/command/logs.js';
+import { sharedLogs, sharedTails } from '../../workspace/command/shared-logs.js';
 import type { WholeOutput } from './contract.js';
 import type { RunsDeps } from './deps.js';
 import { EventLog } from './event-log.js';
@@ -18,6 +18,7 @@ import type { Reading } from './timeline.js';
 /** With a gate open, other branches get this long to reach theirs. */
 const GRACE_MS = 1000;
 const EVENTS_PER_BATCH = 500;
+const TAIL_BYTES = 4096;
 const ANSWER_SLICE_MS = 2000;
 const ANSWER_SLICES = 6;
 
@@ -120,6 +121,22 @@ export async function stepLogs(
     );
   }
   return logs;
+}
+
+export async function stepLogTail(
+  { timelines, spool, store }: RunsDeps,
+  id: string,
+  step: string,
+): Promise<Readable> {
+  stepIn((await timelines.of(id).read()).log.view(), step);
+  const tails = await (store.shared
+    ? sharedTails(store.run(id), step, TAIL_BYTES)
+    : commandTails(spool, id, step, TAIL_BYTES));
+  // A line that has lost its beginning may begin inside a character or an escape code.
+  const texts = tails.map((tail) =>
+    tail.toString().slice(tail.length < TAIL_BYTES ? 0 : tail.toString().search(/[\r\n]./) + 1),
+  );
+  return Readable.from(texts.filter(Boolean).map((text) => (text.endsWith('\n') ? text : `${text}\n`)));
 }
 
 export function stepIn(run: RunView, id: string): StepView {

@@ -15,6 +15,8 @@ import { admit, type Admitted } from './admit.js';
 import { standingBudget } from './budget.js';
 import type { RunsDeps } from './deps.js';
 import { checkSnapshots, filesSpecOf } from './files/spec.js';
+import { takeOver } from './files/take-over.js';
+import { type FollowUp, followUp } from './follow-up.js';
 import { newRunId } from './id.js';
 import { getRun, viewOf } from './read.js';
 import { readRequest, recordRequest, recordStart, wasStarted } from './records.js';
@@ -22,20 +24,23 @@ import { readRequest, recordRequest, recordStart, wasStarted } from './records.j
 /** Records the request, then starts the workflow. A repeat finishes whatever a crash left undone. */
 export async function startRun(
   deps: RunsDeps,
-  request: StartRequest,
+  given: StartRequest,
   by: string,
 ): Promise<{ run: StartedRun; created: boolean }> {
   const { temporal, store, config, rollAfterCalls } = deps;
-  const id = request.id ?? newRunId();
+  const id = given.id ?? newRunId();
   // The same flow from another checkout is the same request.
-  const { planFile, ...asked } = request;
+  const { planFile, ...asked } = given;
   const hash = digest(canonical({ ...asked, id }));
-  const earlier = request.id === undefined ? undefined : await repeated(deps, id, hash);
+  const earlier = given.id === undefined ? undefined : await repeated(deps, id, hash);
   if (earlier) return { run: earlier, created: false };
 
+  const { request, files: inherited }: FollowUp =
+    given.follows === undefined ? { request: given } : await followUp(deps, given, given.follows);
   const admitted = await admit(request, config, await deps.rules());
   const { warnings } = admitted;
   const files = filesSpecOf(request, admitted.plan?.plan, config);
+  if (files && inherited) files.from = inherited.from;
   await checkSnapshots(request, files, admitted.workspace);
   const bucket = store.run(id);
   const budgets = { config: config.budget, request: request.budget ?? {} };
@@ -44,6 +49,7 @@ export async function startRun(
     (await readRequest(bucket))?.hash !== hash
   )
     throw taken(id);
+  if (inherited) await takeOver(store, inherited, bucket);
   const spec = { ...(await specOf({ ...request, id, by }, admitted, deps, bucket)), files };
   const state = begin(spec, admitted.plan ?? onlyAgent(request), Date.now(), previewInputs(admitted.inputs));
   const created = await temporal.start({ state, inbox: [], segment: null, rollAfterCalls }, 'first');
@@ -107,6 +113,7 @@ async function specOf(
     queue: request.queue ?? DEFAULT_QUEUE,
     budget: { ...standingBudget(config.budget, plan?.plan), ...request.budget },
     startedBy: request.by,
+    follows: request.follows,
     inputs: await putOutput(bucket, inputs),
     context: request.context ?? null,
     accept: request.accept ?? [],

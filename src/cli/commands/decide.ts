@@ -14,6 +14,7 @@ import { canAsk, confirm } from '../watch/prompt.js';
 
 interface DecideOptions {
   comment?: string;
+  follow?: boolean;
   edit?: boolean;
   editJson?: string;
   budgetUsd?: number;
@@ -40,6 +41,7 @@ export function decideCommands(belay: Command, context: Context): void {
       .description(description)
       .argument('<run>', "the run's id")
       .argument('[gate]', "the gate's id, or its step; without the id, a terminal shows the gate and asks")
+      .option('-f, --follow', 'then go on to watch the run, as `follow` does')
       .option(
         '-m, --comment <text>',
         'why, for the record; at a question, the answer; with reject, what a plan or a diff should change',
@@ -124,6 +126,7 @@ async function decide(
   const result = await guardRun(context, id, intent, () =>
     client.decide(id, gateId, { decision, comment: options.comment, edit, remember: options.remember }),
   );
+  if (options.follow) return (await import('../watch/watch.js')).follow(context, id, {});
   if (context.json) return printJson(result);
 
   const { applied, gate } = result;

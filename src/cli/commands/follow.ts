@@ -7,9 +7,10 @@ export function followCommand(belay: Command, context: Context): void {
   addWatchOptions(belay.command('follow'))
     .description('watch a run to its end, and print its output')
     .argument('<run>', "the run's id")
+    .option('--all', 'tell the whole story, from the start')
     .addHelpText('after', examples('belay follow k7m2x9qf4d', 'belay follow k7m2x9qf4d --wait > result.txt'))
-    .action(async (id: string, options: WatchOptions) => {
-      const [client, { watch }] = await Promise.all([context.client(), import('../watch/watch.js')]);
-      await watch(context, await client.get(id), options);
+    .action(async (id: string, options: WatchOptions & { all?: boolean }) => {
+      const { follow } = await import('../watch/watch.js');
+      await follow(context, id, options);
     });
 }

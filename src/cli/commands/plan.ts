@@ -12,9 +12,10 @@ import { EXIT, problemLine, usageError } from '../failure.js';
 import { dollars, examples, onUnavailableOption, repeated } from '../options.js';
 import { note, printData, printJson } from '../output.js';
 import type { StartOptions } from '../start-request.js';
-import { plural, valueText } from '../text.js';
+import { indent, plural, table, valueText } from '../text.js';
+import { canAsk, confirm } from '../watch/prompt.js';
 
-type PlanOptions = StartOptions & { from?: string; out?: string; force?: boolean };
+type PlanOptions = StartOptions & { from?: string; out?: string; force?: boolean; inputs?: boolean };
 
 export function planCommand(belay: Command, context: Context): void {
   belay
@@ -31,6 +32,8 @@ export function planCommand(belay: Command, context: Context): void {
       ]),
     )
     .option('-o, --out <file>', 'write the flow to this .yaml, .yml or .json file')
+    .option('--inputs', "turn the plan's paths, names, numbers and URLs into inputs, with those as defaults")
+    .option('--no-inputs', 'leave them, and do not ask')
     .option('--force', 'replace that file if it exists')
     .option('--budget-usd <dollars>', 'the most that planning may cost', dollars)
     .addOption(onUnavailableOption())
@@ -50,7 +53,8 @@ export function planCommand(belay: Command, context: Context): void {
       const run = await (from === undefined ? planGoal(context, { ...options, goal }) : client.get(from));
       const found = await flowOf(client, run);
       if (!found) return explainNoPlan(context, run);
-      if ('plan' in found) return deliver(context, run, found.plan, options);
+      if ('plan' in found)
+        return deliver(context, run, await offerInputs(context, run, found.plan, options), options);
       note(`The goal needs no plan${out === undefined ? '' : `, so ${out} was not written`}. The answer:`);
       if (context.json) printJson({ run: run.id, answer: found.answer });
       else await printData(`${valueText(found.answer, 2)}\n`);
@@ -86,6 +90,27 @@ function explainNoPlan(context: Context, run: RunView): void {
   if (run.endedAt !== null) return note(describeStop(run), 'red');
   for (const gate of openGates(run)) note(`${describeGate(gate)}\n${howToDecide(context, run.id, gate)}`);
   note(`After deciding: ${context.hint('plan', [], ['--from', run.id])}`, 'yellow');
+}
+
+async function offerInputs(
+  context: Context,
+  run: RunView,
+  plan: Plan,
+  { inputs }: PlanOptions,
+): Promise<Plan> {
+  if (inputs === false) return plan;
+  const { plan: general, literals } = (await import('../flow-inputs.js')).withInputs(plan, run.goal);
+  if (literals.length === 0) {
+    if (inputs) note('The plan has no value that could be an input.');
+    return plan;
+  }
+  note(inputs ? 'These values are now inputs:' : 'These values could be inputs:');
+  note(indent(table(literals.map(({ name, value, uses }) => [name, String(value), plural(uses, 'place')]))));
+  if (inputs) return general;
+  if (canAsk() && !context.json)
+    return (await confirm('Make them inputs, with these defaults?')) ? general : plan;
+  note(`To make them so: ${context.hint('plan', [], ['--from', run.id, '--inputs'])}`);
+  return plan;
 }
 
 async function deliver(context: Context, run: RunView, plan: Plan, options: PlanOptions): Promise<void> {

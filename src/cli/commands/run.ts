@@ -13,6 +13,10 @@ export function runCommand(belay: Command, context: Context): void {
     .argument('[file-or-goal]', 'a .yaml, .yml, .json or .toml file, or a goal in quotes')
     .allowExcessArguments();
   addStartOptions(command)
+    .option(
+      '--continue [run]',
+      "follow up on an ended run with a goal (default: this workspace's latest goal)",
+    )
     .option('--id <id>', "the run's id; the same id and request again gives the same run")
     .addOption(detachOption());
   addWatchOptions(command)
@@ -20,6 +24,7 @@ export function runCommand(belay: Command, context: Context): void {
       'after',
       examples(
         'belay run "Compute average of [1,2,3,4]"',
+        'belay run --continue "Now add a test for it"',
         'belay run release.yaml --input version=1.2.0',
         'belay run --flow nightly --detach',
       ),
@@ -28,6 +33,8 @@ export function runCommand(belay: Command, context: Context): void {
       if (command.args.length > 1) throw usageError(tooManyWords(command.args));
       const { startRequest } = await import('../start-request.js');
       const request = await startRequest(context, target, options);
+      if (request.workspace === undefined && request.follows === undefined)
+        await (await import('../choose-workspace.js')).warnOfOtherWorkspace(context);
       const [client, { watch }] = await Promise.all([context.client(), import('../watch/watch.js')]);
       const { guardStart } = await import('../secrets/guard.js');
       const run = await guardStart(context, request, () => client.start(request));

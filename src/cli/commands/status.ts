@@ -26,7 +26,11 @@ export function statusCommand(belay: Command, context: Context): void {
         print('Long inputs are cut short. GET /v1/runs/:id/inputs has them whole.', 'dim');
       for (const { message } of run.notices) print(message, 'yellow');
       if (run.steps.length > 0) print('');
-      for (const { text, colour } of stepLines(run.steps, (process.stdout.columns || 161) - 1))
+      for (const { text, colour } of stepLines(
+        run.steps,
+        (process.stdout.columns || 161) - 1,
+        run.error?.step,
+      ))
         print(text, colour);
       const cost = describeCost(run);
       if (cost !== undefined) print(`\n${cost}`);
@@ -55,6 +59,8 @@ function facts(run: RunView): string[][] {
     ['Plan', run.plan && planOrigin(run.plan)],
     ['Work item', run.workItem],
     ['Workspace', `${run.workspace}${run.files?.isolated ? ' (in a private copy)' : ''}`],
+    ['Follows', run.follows],
+    ['Doing', run.doing?.what],
     ['Forked from', run.forkedFrom && `${run.forkedFrom.run}, after ${run.forkedFrom.after}`],
     [
       'Started',

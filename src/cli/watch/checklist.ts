@@ -1,21 +1,27 @@
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { money } from '../describe-cost.js';
-import { changedText } from '../describe-files.js';
-import { elapsed, type Line, planOrigin, progressOf, stepLines } from '../describe-run.js';
+import {
+  elapsed,
+  errorLine,
+  type Line,
+  planOrigin,
+  progressOf,
+  stepLines,
+  whereText,
+} from '../describe-run.js';
 import { note, paint } from '../output.js';
 import { clip, oneLine, width } from '../text.js';
 import type { Display } from './display.js';
-import { conversationText, doubtText, turningPoint } from './model-lines.js';
+import { conversationText, doubtText, planLines, turningPoint } from './model-lines.js';
+import type { Tails } from './tails.js';
 
 const BAR_COLUMNS = 20;
-const PLANNING_ENDS = new Set(['plan.adopted', 'plan.kept', 'plan.failed', 'run.stopping']);
 
 /** The plan as a checklist that is redrawn in place, below the turning points after event number `after`. */
 export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Display {
-  const doings: Doings = new Map();
   // They wait for the next frame, since a question may be on the screen.
-  const untold: string[] = [];
+  const untold: Line[] = [];
   let drawn: Line[] = [];
   let frame = '';
   const columns = (): number => screen.columns || 80;
@@ -35,13 +41,11 @@ export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Dis
   };
   return {
     event(event) {
-      noteDoing(doings, event);
-      const line = event.seq > after ? turningPoint(event) : undefined;
-      if (line !== undefined) untold.push(oneLine(line, 500));
+      if (event.seq > after) untold.push(...lastingLines(event, columns() - 1));
     },
-    draw(run) {
-      for (const line of untold.splice(0)) say(line);
-      const lines = checklist(run, { columns: columns() - 1, rows: (screen.rows || 24) - 1 }, doings);
+    draw(run, tails) {
+      for (const { text, colour } of untold.splice(0)) say(text, colour);
+      const lines = checklist(run, { columns: columns() - 1, rows: (screen.rows || 24) - 1 }, tails);
       const next = lines.map((line) => `${paint(line.text, line.colour, screen)}\n`).join('');
       if (next === frame) return;
       screen.write(erasure() + next);
@@ -57,21 +61,31 @@ export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Dis
 export function checklist(
   run: RunView,
   { columns, rows }: { columns: number; rows: number },
-  doings: Doings = new Map(),
+  tails?: Pick<Tails, 'of'>,
 ): Line[] {
   const origin = run.plan && planOrigin(run.plan);
   const head: Line[] = [
     { text: oneLine(`Run ${run.id}: ${run.flow ?? run.goal ?? 'a plan'}`, columns), colour: 'bold' },
   ];
   if (origin) head.push({ text: clip(origin, columns), colour: 'dim' });
-  for (const [conversation, doing] of run.endedAt === null ? doings : []) {
-    if (conversation.startsWith('@'))
-      head.push({ text: oneLine(`${conversation}: ${doing}`, columns), colour: 'cyan' });
-  }
+  head.push({ text: oneLine(whereText(run), columns), colour: 'dim' });
+  if (run.doing) head.push({ text: oneLine(run.doing.what, columns), colour: 'cyan' });
 
   const room = Math.max(1, rows - head.length - 1);
   const shown = run.steps.length <= room ? run.steps : mostTelling(run.steps, room - 1);
-  const body = stepLines(shown, columns, doings);
+  let spare = room - Math.min(room, run.steps.length);
+  const body = stepLines(shown, columns, run.error?.step).flatMap((line, index): Line[] => {
+    const step = shown[index];
+    const tail = step && spare > 0 ? (tails?.of(step) ?? []).slice(-spare) : [];
+    spare -= tail.length;
+    return [
+      line,
+      ...tail.map((text): Line => ({
+        text: clip(`    │ ${oneLine(text, columns)}`, columns),
+        colour: 'dim',
+      })),
+    ];
+  });
   if (shown.length < run.steps.length)
     body.push({ text: clip(tally(run.steps, new Set(shown)), columns), colour: 'dim' });
 
@@ -104,15 +118,19 @@ function tally(steps: StepView[], shown: Set<StepView>): string {
   return `  … ${steps.length - shown.size} more: ${[...counts].map(([status, n]) => `${n} ${status}`).join(', ')}`;
 }
 
-/** The last thing that each conversation did, by its step or by a name such as `@planner`. */
-type Doings = Map<string, string>;
-
-function noteDoing(doings: Doings, event: RunEvent): void {
-  if ('agent' in event) doings.set(event.agent, conversationText(event));
-  else if (event.type === 'step.repairing') doings.set(event.step, `mending: ${event.error.message}`);
-  else if (event.type === 'files.changed' && event.step !== null) doings.set(event.step, changedText(event));
-  else if (event.type === 'step.started') doings.delete(event.step);
-  else if (event.type === 'plan.reconsidered') doings.set('@planner', doubtText(event));
-  else if (PLANNING_ENDS.has(event.type))
-    for (const conversation of ['@planner', '@watcher']) doings.delete(conversation);
+/** What stays on the screen of an event: a turning point, a model's plan, and each of its calls. */
+function lastingLines(event: RunEvent, columns: number): Line[] {
+  if (event.type === 'tool.started' || (event.type === 'tool.called' && event.errorType !== null))
+    return [{ text: oneLine(`${event.agent}: ${conversationText(event)}`, columns), colour: 'dim' }];
+  if (event.type === 'model.backing_off')
+    return [{ text: oneLine(`${event.agent}: ${conversationText(event)}`, 500), colour: 'yellow' }];
+  if (event.type === 'step.repairing')
+    return [
+      { text: oneLine(`${event.step}: mending: ${errorLine(event.error)}`, columns), colour: 'yellow' },
+    ];
+  if (event.type === 'plan.reconsidered') return [{ text: doubtText(event) }];
+  const isModels = event.type === 'plan.adopted' && event.author === 'model' && event.steps.length > 0;
+  const head = turningPoint(event) ?? (isModels ? `The plan: ${event.rationale ?? ''}` : undefined);
+  if (head === undefined) return [];
+  return [oneLine(head, 500), ...(isModels ? planLines(event) : [])].map((text) => ({ text }));
 }

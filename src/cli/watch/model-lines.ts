@@ -1,9 +1,13 @@
 import { writeJson } from '../../core/json-text.js';
+import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { type ConversationEvent, quotaText } from '../../core/view/spending.js';
 import { money } from '../describe-cost.js';
 import { someNames } from '../describe-files.js';
-import { byWhom, plural, roughly } from '../text.js';
+import { errorLine } from '../describe-run.js';
+import { byWhom, oneLine, plural, roughly } from '../text.js';
+
+const LISTED_STEPS = 20;
 
 const DOUBTS: Record<EventOf<'plan.reconsidered'>['why'][number], string> = {
   step_failed: 'a step failed',
@@ -38,7 +42,7 @@ export function conversationText(event: ConversationEvent): string {
     case 'tool.started':
       return `${event.tool} ${event.about}`.trimEnd();
     case 'tool.called':
-      return `called ${event.tool}${event.errorType === null ? '' : ` (${event.errorType})`}`;
+      return event.errorType === null ? `${event.tool} ended` : `${event.tool} failed (${event.errorType})`;
   }
 }
 
@@ -70,7 +74,7 @@ export function turningPoint(event: RunEvent): string | undefined {
     }
     case 'step.retried':
       if (event.model === undefined) return undefined;
-      return `${event.step}: failed, and the ${event.model} model makes the next attempt: ${event.error.message}`;
+      return `${event.step}: failed, and the ${event.model} model makes the next attempt: ${errorLine(event.error)}`;
     case 'files.warning':
       return `warning: ${event.message}`;
     case 'files.changed':
@@ -89,6 +93,21 @@ export function turningPoint(event: RunEvent): string | undefined {
     default:
       return undefined;
   }
+}
+
+/** A line for each step that an adopted plan has yet to run. */
+export function planLines(event: EventOf<'plan.adopted'>): string[] {
+  if (event.steps.length === 1 && event.author === 'person') return [];
+  const definitions = definitionsOf(event);
+  const kept = new Set(event.kept);
+  const steps = event.steps.filter(({ id }) => !kept.has(id));
+  const lines = steps.slice(0, LISTED_STEPS).map(({ id, type, deps, description }) => {
+    const { prompt, ...def } = definitions.get(id) ?? {};
+    const about = description ?? callText(def) ?? (typeof prompt === 'string' ? prompt : '');
+    const after = deps.length > 0 ? `, after ${someOf(deps)}` : '';
+    return `  ${oneLine(`${id} (${type}${after})${about && `: ${about}`}`, 160)}`;
+  });
+  return steps.length > lines.length ? [...lines, `  and ${steps.length - lines.length} more`] : lines;
 }
 
 export function doubtText({ why }: EventOf<'plan.reconsidered'>): string {

@@ -36,7 +36,15 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
   if (run.error?.type === 'denied' && run.error.message.includes('belay retry')) return EXIT.failed;
   const culprit = run.steps.find(({ id }) => id === run.error?.step);
   if (culprit?.type === 'bash') note(`Its logs: ${context.hint('logs', [run.id, culprit.id])}`);
+  else if (culprit?.error?.type === 'check_failed')
+    note(
+      `Its logs: ${context.hint('logs', [run.id, culprit.id], culprit.type === 'agent' ? ['--commands'] : [])}`,
+    );
+  else if (!culprit && run.checks.at(-1)?.passed === false)
+    note(`More of its output, under "checks": ${context.hint('status', [run.id], ['--json'])}`);
   if (culprit?.type === 'agent') note(`Its transcript: ${context.hint('logs', [run.id, culprit.id])}`);
+  if (run.error?.type === 'blocked' && run.goal !== null)
+    note(`To tell it more: ${context.hint('run', [], ['--continue', run.id, 'TEXT'])}`);
   adviseRetry(context, run);
   return EXIT.failed;
 }

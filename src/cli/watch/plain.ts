@@ -1,65 +1,136 @@
+import type { JsonObject } from '../../core/json.js';
+import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
-import { changedText, someNames } from '../describe-files.js';
-import { planOrigin } from '../describe-run.js';
+import type { RunView } from '../../core/view/schema.js';
+import { someNames } from '../describe-files.js';
+import { errorLine, planOrigin } from '../describe-run.js';
 import { note } from '../output.js';
 import { byWhom, oneLine, plural } from '../text.js';
 import type { Display } from './display.js';
-import { conversationText, doubtText, turningPoint } from './model-lines.js';
+import { conversationText, doubtText, planLines, turningPoint } from './model-lines.js';
+import type { Tails } from './tails.js';
+
+/** What the lines need of earlier events. */
+interface Past {
+  /** An event's own `try` names the step's calls, and so also goes up with an undo. */
+  starts: Map<string, number>;
+  definitions: Map<string, JsonObject>;
+}
 
 /** One line an event, for a pipe or a log. Events up to number `after` are not shown. */
 export function plainDisplay(after: number): Display {
-  // An event's own `try` names the step's calls, and so also goes up with an undo.
-  const starts = new Map<string, number>();
+  const past: Past = { starts: new Map(), definitions: new Map() };
+  // Lines wait for the next frame. By then it is known whether a failure stops the run, whose ending then tells it.
+  const untold: { text: string; failed?: string }[] = [];
+  const waits = new Map<string, string>();
+  const printed = new Map<string, string[]>();
+  let stopping = false;
+  const flush = (): void => untold.splice(0).forEach(({ text }) => note(text));
+
   return {
     event(event) {
-      if (event.type === 'step.started') starts.set(event.step, (starts.get(event.step) ?? 0) + 1);
-      const line = event.seq > after ? (turningPoint(event) ?? eventLine(event, starts)) : undefined;
-      if (line !== undefined) note(oneLine(line, 500));
+      if (event.type === 'step.started') past.starts.set(event.step, (past.starts.get(event.step) ?? 0) + 1);
+      if (event.type === 'plan.adopted') past.definitions = definitionsOf(event);
+      if (event.seq <= after) return;
+      if (event.type === 'run.stopping') {
+        stopping = event.stopReason !== 'cancelled';
+        const culprit = untold.findLast(({ failed }) => failed === (event.error.step ?? '@planner'));
+        if (culprit)
+          culprit.text = culprit.failed === '@planner' ? 'Planning failed' : `${culprit.failed}: failed`;
+      }
+      const line = turningPoint(event) ?? eventLine(event, past);
+      const failed =
+        event.type === 'step.failed' ? event.step : event.type === 'plan.failed' ? '@planner' : undefined;
+      if (line !== undefined) untold.push({ text: oneLine(line, 500), failed });
+      if (event.type === 'plan.adopted') untold.push(...planLines(event).map((text) => ({ text })));
     },
-    draw() {},
-    say: note,
-    release() {},
+    draw(run, tails) {
+      flush();
+      if (!tails) return;
+      const running = stopping ? run.steps.filter(({ doing }) => doing).map(({ id }) => id) : [];
+      if (running.length > 0) note(`The run is stopping, and waits for ${someOf(running)}`);
+      stopping = false;
+      for (const line of [...newWaits(run, waits), ...newOutput(run, tails, printed)]) note(line);
+    },
+    say(text, colour) {
+      flush();
+      note(text, colour);
+    },
+    release: flush,
   };
 }
 
-function eventLine(event: RunEvent, starts: Map<string, number>): string | undefined {
+/** A line for each new wait that nothing else tells: the plan has the dependencies, and gates and quotas have lines. */
+function newWaits({ steps }: RunView, told: Map<string, string>): string[] {
+  const byCause = new Map<string, string[]>();
+  for (const { id, status, waitsFor = '' } of steps) {
+    if (status !== 'pending' || !/^(a slot|the write lock)/.test(waitsFor) || told.get(id) === waitsFor)
+      continue;
+    told.set(id, waitsFor);
+    byCause.set(waitsFor, [...(byCause.get(waitsFor) ?? []), id]);
+  }
+  return [...byCause].map(([cause, ids]) => `${someOf(ids)}: waiting for ${cause}`);
+}
+
+function newOutput({ steps }: RunView, tails: Tails, told: Map<string, string[]>): string[] {
+  return steps.flatMap((step) => {
+    const [lines, earlier] = [tails.of(step), told.get(step.id)];
+    if (lines.length > 0) told.set(step.id, lines);
+    return lines.filter((line) => !earlier?.includes(line)).map((line) => `${step.id} | ${oneLine(line)}`);
+  });
+}
+
+function eventLine(event: RunEvent, { starts, definitions }: Past): string | undefined {
+  // A call was named when it started.
+  if (event.type === 'tool.called' && event.errorType === null) return undefined;
   if ('agent' in event) return `${event.agent}: ${conversationText(event)}`;
   switch (event.type) {
-    case 'run.started':
+    case 'run.started': {
+      const start = `Run ${event.id} started${byWhom(event.startedBy)} in ${event.workspace}`;
       if (event.forkedFrom)
-        return `Run ${event.id} started${byWhom(event.startedBy)}, as a fork of ${event.forkedFrom.run} after ${event.forkedFrom.after}`;
-      return `Run ${event.id} started${byWhom(event.startedBy)}${event.goal === null ? '' : ', and is planning'}`;
+        return `${start}, as a fork of ${event.forkedFrom.run} after ${event.forkedFrom.after}`;
+      if (event.follows !== undefined) return `${start}, following up on ${event.follows}`;
+      return event.goal === null ? start : `${start}, and is planning`;
+    }
+    case 'snapshot.started':
+      return 'Taking the first snapshot';
+    case 'check.started':
+      return `${event.step ?? 'The run'}: checking: ${event.command}`;
     case 'run.retried':
       return `The run goes on${event.workspace ? ` in ${event.workspace}` : ''}${event.by ? `, retried by ${event.by}` : ''}`;
     case 'run.stopping':
-      return `The run is stopping: ${event.stopReason}${byWhom(event.by)}`;
+      return event.stopReason === 'cancelled'
+        ? `The run is stopping: cancelled${byWhom(event.by)}`
+        : undefined;
     case 'plan.adopted':
-      return `The plan has ${plural(event.steps.length, 'step')}. ${planOrigin(event) ?? ''}`;
+      return `The plan has ${plural(event.steps.length, 'step')}. ${planOrigin(event) ?? ''} ${(event.author === 'model' && event.rationale) || ''}`;
     case 'plan.reconsidered':
       return doubtText(event);
     case 'plan.kept':
       return 'The plan stays as it is';
     case 'step.repairing':
-      return `${event.step}: goes back to the agent to mend: ${event.error.message}`;
+      return `${event.step}: goes back to the agent to mend: ${errorLine(event.error)}`;
     case 'step.started': {
       const count = starts.get(event.step) ?? 1;
-      return `${event.step}: started${count > 1 ? ` (try ${count})` : ''}`;
+      const call = callText(definitions.get(event.step));
+      return `${event.step}: started${count > 1 ? ` (try ${count})` : ''}${call ? `: ${call}` : ''}`;
     }
     case 'step.expanded':
       return `${event.step}: ${plural(event.items, 'item')}`;
     case 'step.retried':
-      return `${event.step}: failed, and is tried again: ${event.error.message}`;
+      return `${event.step}: failed, and is tried again: ${errorLine(event.error)}`;
     case 'step.completed':
       return `${event.step}: ${completionText(event)}`;
     case 'step.failed':
-      return `${event.step}: failed: ${event.error.message}`;
+      return `${event.step}: ${event.error.type === 'blocked' ? 'blocked' : 'failed'}: ${errorLine(event.error)}`;
     case 'step.skipped':
       return `${event.step}: skipped: ${event.reason}`;
     case 'step.cancelled':
       return `${event.step}: cancelled`;
     case 'check.ended':
-      return `${event.step ?? 'The run'}: check ${event.check.passed ? 'passed' : 'failed'}: ${event.check.command}`;
+      // What follows from a failed check tells of it.
+      return event.check.passed ? `${event.step ?? 'The run'}: check passed` : undefined;
     case 'files.opened':
       return event.isolated ? 'The run works in a private copy' : undefined;
     case 'files.changed':

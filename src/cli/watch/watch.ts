@@ -3,11 +3,13 @@ import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
 import { EXIT } from '../failure.js';
 import { isScreen, note, print, printJson } from '../output.js';
-import { checklistDisplay } from './checklist.js';
+import { leaveBookmark, readBookmark } from './bookmark.js';
+import { checklist, checklistDisplay } from './checklist.js';
 import { GateDesk } from './gates.js';
 import { LiveRun } from './live-run.js';
 import { reportOutcome } from './outcome.js';
 import { plainDisplay } from './plain.js';
+import { Tails } from './tails.js';
 
 export interface WatchOptions {
   detach?: boolean;
@@ -16,10 +18,13 @@ export interface WatchOptions {
 }
 
 const FRAME_MS = 80;
+const BRIEFLY = { columns: 160, rows: 16 };
+/** How often a running command's last lines are shown. */
+const TAIL_MS = { screen: 700, plain: 5000 };
 
 /**
  * Shows a run until it ends, only gates remain or Ctrl-C is pressed, then reports it and sets the exit status.
- * Plain lines begin after event number `after`.
+ * What it tells begins after event number `after`.
  */
 export async function watch(
   context: Context,
@@ -29,6 +34,7 @@ export async function watch(
 ): Promise<void> {
   if (first.endedAt === null) await sayModels(context);
   if (options.detach) {
+    await leaveBookmark(context, first, after);
     if (context.json) printJson(first);
     else print(first.id);
     if (!context.json) note(`Follow it: ${context.hint('follow', [first.id])}`);
@@ -38,7 +44,10 @@ export async function watch(
   const interrupt = (): void => detach.abort();
   // It stays on during the report, because npm delivers each Ctrl-C twice.
   process.on('SIGINT', interrupt);
-  const run = await show(context, first, { ...options, after, signal: detach.signal });
+  const shown = new AbortController();
+  const signal = AbortSignal.any([detach.signal, shown.signal]);
+  const run = await show(context, first, { ...options, after, signal }).finally(() => shown.abort());
+  await leaveBookmark(context, run, run.seq);
   if (!detach.signal.aborted) {
     process.off('SIGINT', interrupt);
     context.exitStatus = await reportOutcome(context, run);
@@ -48,6 +57,20 @@ export async function watch(
   note(`  ${context.hint('follow', [run.id])}\n  ${context.hint('cancel', [run.id])}`);
   if (context.json) printJson(run);
   context.exitStatus = EXIT.interrupted;
+}
+
+/** Watches a run from where this shell left it. Any other begins with the present state, or with `all` at the start. */
+export async function follow(
+  context: Context,
+  id: string,
+  options: WatchOptions & { all?: boolean },
+): Promise<void> {
+  const run = await (await context.client()).get(id);
+  const after = options.all ? 0 : await readBookmark(context, run);
+  // On a terminal, the checklist is the present state.
+  if (after === undefined && !isScreen(process.stderr))
+    for (const { text } of checklist(run, BRIEFLY)) note(text);
+  await watch(context, run, options, after ?? run.seq);
 }
 
 /** Models that a key alone has chosen are named, since nothing that the user wrote names them. */
@@ -64,16 +87,19 @@ async function show(
   { wait = false, yes = false, after, signal }: WatchOptions & { after: number; signal: AbortSignal },
 ): Promise<RunView> {
   const client = await context.client();
-  const display = isScreen(process.stderr) ? checklistDisplay(process.stderr, after) : plainDisplay(after);
+  const onScreen = isScreen(process.stderr);
+  const display = onScreen ? checklistDisplay(process.stderr, after) : plainDisplay(after);
+  const tails = new Tails(client, onScreen ? TAIL_MS.screen : TAIL_MS.plain);
   const desk = new GateDesk(context, client, display, { yes, signal });
   const backoffs = new Set<string>();
   const live = new LiveRun(client, first, signal, (event) => {
-    if (event.type === 'model.backing_off') backoffs.add(event.until);
+    if (event.type === 'model.backing_off' && event.seq > after) backoffs.add(event.until);
     display.event(event);
     desk.event(event);
   });
   signal.addEventListener('abort', () => desk.withdraw());
   void live.done.then(() => desk.withdraw());
+  void tails.keepCurrent(() => live.view(), signal);
 
   let told = new Set<string>();
   while (!signal.aborted) {
@@ -86,15 +112,16 @@ async function show(
       if (!shown && !told.has(message)) display.say(message, 'yellow');
     }
     told = new Set(notices.map(({ message }) => message));
-    display.draw(run);
+    display.draw(run, live.caughtUp ? tails : undefined);
     if (live.ended) return run;
     if (live.caughtUp && (await desk.handleNext(() => live.view()))) continue;
     if (!wait && desk.stuck(run)) {
       // A decision may have arrived that the events have not brought yet.
       const latest = await client.get(run.id);
-      if (desk.stuck(latest)) return latest;
+      if (desk.stuck(latest) && latest.seq === run.seq) return latest;
     }
     await pause(FRAME_MS, signal);
   }
+  display.release();
   return live.view();
 }

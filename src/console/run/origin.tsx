@@ -14,6 +14,14 @@ export function Origin({ run }: { run: RunView }): ReactNode {
   return (
     <section className="card stack tight" aria-label="Record">
       <Act verb="Started" by={run.startedBy} at={run.startedAt} />
+      <p>
+        In <code>{visible(run.workspace)}</code>
+      </p>
+      {run.follows !== undefined && (
+        <p>
+          Follows up on <a href={runLink(run.follows)}>{visible(run.follows)}</a>
+        </p>
+      )}
       {run.forkedFrom && (
         <p>
           Forked from{' '}

@@ -10,7 +10,9 @@ import { useLoad } from '../requests.js';
 import { runLink } from '../route.js';
 import { RunHeader } from './actions.js';
 import { Figures } from './figures.js';
+import { FollowUpForm } from './follow-up-form.js';
 import { PlanGraph } from './graph.js';
+import { Now } from './now.js';
 import { Origin } from './origin.js';
 import { Checks, Decisions, OutputView, Revisions, Transcript } from './records.js';
 import { byUrgency } from './shapes.js';
@@ -39,6 +41,7 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
               />
             )}
           </Some>
+          <Now run={run} />
           {run.files && <FilesSummary run={run} files={run.files} onChanged={loaded.reload} />}
           <Figures run={run} />
           <Origin run={run} />
@@ -48,6 +51,7 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
               <OutputView run={id} of={run} />
             </section>
           )}
+          {run.endedAt !== null && <FollowUpForm key={id} run={run} />}
           <Work run={run} chosen={step} tab={tab} />
         </>
       )}
@@ -74,7 +78,7 @@ function Standstill({ run }: { run: RunView }): ReactNode {
       ))}
       {awaitsDecision && <p className="banner waiting">Nothing more can happen until a gate is decided.</p>}
       {error && (status === 'failed' || error.type === 'internal') && (
-        <Alert>{`Stopped (${words(stopReason ?? error.type)})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>
+        <Alert>{`Stopped (${words(error.type === 'blocked' ? error.type : (stopReason ?? error.type))})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>
       )}
       <Alert>{plain(undoReport.join('\n'))}</Alert>
     </>

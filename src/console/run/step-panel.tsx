@@ -42,9 +42,7 @@ export function StepPanel({ run, step, tab }: { run: RunView; step: StepView; ta
       {status === 'waiting' && <p className="muted">It waits for a decision at its gate, above.</p>}
       {step.reason && <p className="muted">{visible(step.reason)}</p>}
       {status === 'pending' && (
-        <p className="muted">
-          Not started{step.deps.length > 0 && `. It follows ${step.deps.slice(0, 10).join(', ')}`}.
-        </p>
+        <p className="muted">Not started{step.waitsFor && `. It waits for ${visible(step.waitsFor)}`}.</p>
       )}
       <Alert>{plain([step.error?.message, undo?.error?.message].filter(Boolean).join('\n'))}</Alert>
       {step.startedAt !== null && (

@@ -21,6 +21,9 @@ export const startRequestSchema = z.strictObject({
   flow: z.string().min(1).optional().describe('The name of a registered flow.'),
   plan: z.record(z.string(), jsonSchema).optional(),
   planFile: planFileSchema.optional(),
+  follows: runIdSchema
+    .optional()
+    .describe('With a goal: an ended run, whose findings and files this one takes up.'),
   id: runIdSchema.optional().describe('The same id with the same request returns the same run.'),
   inputs: z.record(z.string(), jsonSchema).optional(),
   context: z.string().optional().describe('Extra text for the planner.'),

@@ -25,7 +25,7 @@ export const scheduleDefinitionSchema = z.strictObject({
   timeZone: z.string().min(1).max(100).default('UTC').describe('An IANA name, such as Europe/Paris.'),
   overlap: z.enum(OVERLAPS).default('skip').describe('What happens when the last run has not ended.'),
   run: startRequestSchema
-    .omit({ id: true, planFile: true })
+    .omit({ id: true, planFile: true, follows: true })
     .describe('What to start, as for `POST /v1/runs`.'),
 });
 

@@ -5,6 +5,10 @@ import { TIERS } from '../routing.js';
 export const serviceSchema = z.object({
   version: z.string(),
   caller: z.object({ name: z.string(), roles: z.array(z.string()) }),
+  workspaces: z
+    .array(z.string())
+    .optional()
+    .describe('The folders that runs may work in. The first is the default.'),
   temporal: z.object({ namespace: z.string(), uiUrl: z.string().nullable() }),
 });
 

@@ -73,6 +73,8 @@ export function blankState(spec: RunSpec, nowMs: number, shown?: ShownInputs): R
     startedBy,
     planFile: spec.planFile,
     forkedFrom: spec.forkedFrom,
+    follows: spec.follows,
+    accept: spec.accept.length > 0 ? spec.accept : undefined,
     ...shown,
     inputsBlob: spec.inputs.blob,
   };

@@ -1,4 +1,5 @@
 import { own } from '../json.js';
+import { clipLine } from '../text.js';
 import type { Output } from '../view/schema.js';
 import { ANSWER } from './agent/conversation.js';
 import { nextTurn, openConversation } from './agent/turn.js';
@@ -29,6 +30,7 @@ export function verify(state: RunState, plan: AdoptedPlan): void {
   if (check) {
     if (state.phase !== 'verifying') state.counts.tries++;
     setPhase(state, 'verifying');
+    emit(state, { type: 'check.started', step: null, command: clipLine(check.command) });
     return void enqueue(state, { of: 'verification' }, `run check ${state.checksPassed - guards + 1}`, {
       kind: 'tool',
       position: `/${state.counts.tries}/check/${state.checksPassed}`,

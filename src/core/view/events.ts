@@ -111,6 +111,7 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('step.failed', { step, error: runErrorSchema }),
   event('step.skipped', { step, reason: z.string() }),
   event('step.cancelled', { step }),
+  event('check.started', { step: step.nullable(), command: z.string().describe('Its start, as written.') }),
   event('check.ended', { step: step.nullable(), check: checkSchema }),
   event('model.called', {
     agent,
@@ -143,6 +144,7 @@ export const runEventSchema = z.discriminatedUnion('type', [
       .describe('The start of its command, file or URL, on one line. It may yet wait at a gate.'),
   }),
   event('tool.called', { agent, tool: z.string(), errorType: errorTypeSchema.nullable() }),
+  event('snapshot.started', {}),
   event('files.opened', { isolated: z.boolean() }),
   event('files.warning', { message: z.string() }),
   event('files.changed', {

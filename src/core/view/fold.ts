@@ -1,3 +1,4 @@
+import { Activity } from './activity.js';
 import type { EventOf, RunEvent } from './events.js';
 import { foldFiles, isFilesEvent } from './fold-files.js';
 import { interventionOf } from './interventions.js';
@@ -13,15 +14,18 @@ export class RunFold {
   private readonly gates = new Map<string, GateView>();
   private readonly itemCounts = new Map<string, number>();
   private readonly spending = new Spending();
+  private readonly activity = new Activity();
   private order: string[] = [];
 
   add(event: RunEvent): void {
     if (event.type === 'run.started') this.run = started(event);
     const run = this.head();
     run.seq = event.seq;
+    this.activity.add(event);
     const intervention = interventionOf(event, run.interventions);
     if (intervention) run.interventions.push(intervention);
     if (event.type === 'plan.adopted') this.adopt(run, event);
+    else if (event.type === 'check.started') return;
     else if (event.type === 'check.ended') (this.steps.get(event.step ?? '') ?? run).checks.push(event.check);
     else if (isFilesEvent(event)) run.files = foldFiles(run.files, event);
     else if ('agent' in event) this.spending.add(event);
@@ -41,6 +45,8 @@ export class RunFold {
         const status = step.endedAt === null && waiting.has(step.id) ? 'waiting' : step.status;
         return { ...step, status, usage: this.spending.of(step.id), checks: [...step.checks] };
       });
+    this.activity.describe(steps, open, run.phase);
+    const doing = this.activity.ofRun(run);
     const live = steps.filter((step) => !step.superseded);
     const ended = live.filter((step) => step.endedAt !== null).length;
     const progress =
@@ -49,6 +55,7 @@ export class RunFold {
     const [usage, notices] = [this.spending.usage(), this.spending.notices()];
     return {
       ...run,
+      ...(doing && { doing }),
       status,
       progress,
       steps,

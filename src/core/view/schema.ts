@@ -70,6 +70,12 @@ export const modelUsageSchema = z.object({
   modelCalls: z.int(),
 });
 
+const doingSchema = z.object({
+  what: z.string().describe('One short line.'),
+  since: time,
+  command: z.literal(true).optional().describe('It is a command, whose output is in the logs.'),
+});
+
 export const stepViewSchema = z.object({
   ...stepOutlineSchema.shape,
   ...outputSchema.shape,
@@ -77,6 +83,8 @@ export const stepViewSchema = z.object({
   parent: z.string().optional().describe('For an item `ID[0]`: the step that fanned out.'),
   error: runErrorSchema.nullable(),
   reason: z.string().optional().describe('Why the step was skipped.'),
+  doing: doingSchema.optional().describe('Its command, its check or its latest tool call, while it runs.'),
+  waitsFor: z.string().optional().describe('What holds it up, in words that follow "waits for".'),
   superseded: z.literal(true).optional().describe('It failed, and a later revision of the plan left it out.'),
   stale: z.literal(true).optional().describe('It was kept, though what it rests on was undone or ran again.'),
   undone: z.literal(true).optional().describe('Its undo has run.'),
@@ -180,6 +188,8 @@ export const runHeadSchema = z.object({
   budget: budgetSchema,
   startedBy: actorSchema.optional(),
   forkedFrom: z.object({ run: z.string(), after: z.string() }).optional(),
+  follows: z.string().optional().describe('The run that this one follows up on.'),
+  accept: z.array(z.string()).optional().describe("The request's own checks."),
 });
 
 export const planViewSchema = z.object({
@@ -218,6 +228,7 @@ export const runViewSchema = z.object({
   stopReason: stopReasonSchema.nullable(),
   error: runErrorSchema.nullable(),
   progress: z.int().describe('Percent of the steps that have ended.'),
+  doing: doingSchema.optional().describe('What it is doing outside its steps.'),
   plan: planViewSchema.nullable(),
   steps: z.array(stepViewSchema),
   gates: z.array(gateViewSchema),
@@ -255,6 +266,7 @@ export type RunError = z.infer<typeof runErrorSchema>;
 export type BlobRef = z.infer<typeof blobSchema>;
 export type Output = z.infer<typeof outputSchema>;
 export type Check = z.infer<typeof checkSchema>;
+export type Doing = z.infer<typeof doingSchema>;
 export type StepOutline = z.infer<typeof stepOutlineSchema>;
 export type StepView = z.infer<typeof stepViewSchema>;
 export type GateKind = z.infer<typeof gateKindSchema>;

@@ -3,6 +3,7 @@ import { writeJson } from '../../core/json-text.js';
 import { canonical, isObject } from '../../core/json.js';
 import type { ModelCall, Next, ToolUse } from '../../core/run/agent/conversation.js';
 import { CallFailure, type Sent } from '../../core/run/call.js';
+import { subjectOf } from '../../core/view/activity.js';
 import type {
   AssistantMessage,
   Message,
@@ -16,7 +17,6 @@ import { callsOf, textOf, withCalls } from '../../models/parts.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { digest } from '../../platform/store/store.js';
 import { analyseCommand } from '../../tools/shell/analyse.js';
-import { subjectOf } from './call-subject.js';
 import { clip, Excerpts } from './excerpt.js';
 import { counted } from './pending-input.js';
 import { READ_OUTPUT, readStoredOutput } from './read-output.js';

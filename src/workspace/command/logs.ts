@@ -29,6 +29,27 @@ export function commandLogs(
   return follow(readNew, { ...following, everyMs: POLL_MS });
 }
 
+/** The last `bytes` of each stream of the step's newest command. The one that was written to last comes last. */
+export async function commandTails(
+  spool: Spool,
+  run: string,
+  step: string,
+  bytes: number,
+): Promise<Buffer[]> {
+  const folder = (await inOrderOfStart(await spool.folders(run, step))).at(-1);
+  if (folder === undefined) return [];
+  const streams = await Promise.all(
+    [join(folder, 'out'), join(folder, 'err')].map(async (file) => {
+      const { size = 0, mtimeMs = 0 } = (await lstat(file).catch(() => undefined)) ?? {};
+      return { file, size, mtimeMs };
+    }),
+  );
+  return streams
+    .filter(({ size }) => size > 0)
+    .sort((a, b) => a.mtimeMs - b.mtimeMs)
+    .map(({ file, size }) => withoutScriptPath(readRange(file, Math.max(0, size - bytes), size), folder));
+}
+
 /** Bash begins its errors with the script's path. Latin-1 leaves every other byte as it is. */
 function withoutScriptPath(piece: Buffer, folder: string): Buffer {
   const prefix = Buffer.from(`${join(folder, 'script')}: `);

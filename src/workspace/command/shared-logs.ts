@@ -62,6 +62,26 @@ export function sharedLogs(bucket: Bucket, step: string, following: Following): 
   return follow(readNew, { ...following, everyMs: POLL_MS });
 }
 
+/** The last `bytes` of each stream of the step's newest command that has printed anything. */
+export async function sharedTails(bucket: Bucket, step: string, bytes: number): Promise<Buffer[]> {
+  const names = await bucket.list(folderOf(step));
+  const command = names.at(-1)?.replace(/-\d\.\d+\.\d+$/, '');
+  return Promise.all(
+    STREAMS.map(async (_stream, index) => {
+      let tail = Buffer.alloc(0);
+      let at = Infinity;
+      for (const name of names.filter((each) => each.startsWith(`${command}-${index}.`)).reverse()) {
+        if (tail.length >= bytes) break;
+        const from = Number(name.split('.')[1]);
+        const piece = await bucket.read(`${folderOf(step)}/${name}`);
+        if (piece) tail = Buffer.concat([piece.subarray(0, at - from), tail]);
+        at = from;
+      }
+      return tail.subarray(-bytes);
+    }),
+  );
+}
+
 function folderOf(step: string | null): string {
   return `logs/${digest(step ?? '', 12)}`;
 }

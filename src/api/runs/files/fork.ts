@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { ForkRequest } from '../../../core/api/files.js';
 import { RequestError } from '../../../core/api/request-error.js';
 import { canonical } from '../../../core/json.js';
@@ -10,21 +9,14 @@ import type { RunView } from '../../../core/view/schema.js';
 import { blobKey } from '../../../platform/store/outputs.js';
 import { type Bucket, digest, StorageFailure } from '../../../platform/store/store.js';
 import { noteStart } from '../../../platform/telemetry/runs.js';
-import {
-  type ChangeRecord,
-  copyChangeRecord,
-  ORIGIN,
-  readChangeRecords,
-  START,
-} from '../../../worker/files/records.js';
 import { subscriptionOf } from '../../../worker/webhooks/schema.js';
 import type { RunsDeps } from '../deps.js';
-import type { EventLog } from '../event-log.js';
 import { newRunId } from '../id.js';
 import { getRun, stepIn } from '../read.js';
 import { readRequest, recordRequest, recordStart } from '../records.js';
 import { whereItEnded } from '../retry.js';
 import { repeated, taken } from '../start.js';
+import { filesAt, takeOver } from './take-over.js';
 
 /** Starts an isolated run at a moment of another, which may still be running. A repeat finishes what a crash left undone. */
 export async function forkRun(
@@ -50,8 +42,8 @@ export async function forkRun(
       `Step ${after} of run ${parentId} is ${status}. A fork begins after a step that has completed.`,
     );
   const [from, to] = [store.run(parentId), store.run(id)];
-  const [origin, files] = [await ORIGIN.read(from), await filesAt(from, log, moment)];
-  if (!origin || !files) {
+  const files = await filesAt(store, log, moment);
+  if (!files) {
     const advice = 'A flow takes them with "snapshots: true".';
     throw new RequestError(
       'conflict',
@@ -82,50 +74,18 @@ export async function forkRun(
     usdIsSet: parent.spec.usdIsSet || request.budget?.usd !== undefined,
     files: {
       isolate: { apply: apply === 'never' ? apply : 'ask', protect },
-      from: { run: parentId, snapshot: files.snapshot },
+      from: files.from,
     },
     webhooks: config.webhooks.length > 0 ? config.webhooks.map(subscriptionOf) : undefined,
   };
   const shown = { inputs: view.inputs ?? {}, truncatedInputs: view.truncatedInputs };
   const state = fork(parent, { spec, events: log.events, moment, message, shown }, Date.now());
-  await ORIGIN.create(to, { ...origin, owner: randomUUID() });
+  await takeOver(store, files, to);
   for (const key of keysOf(state)) await copyKey(from, to, key);
-  for (const each of files.records) await copyChangeRecord(from, to, each, `${parentId} ${each.name}`);
   const created = await temporal.start({ state, inbox: [], segment: null, rollAfterCalls }, 'first');
   if (created) noteStart(id);
   await recordStart(to);
   return { run: await getRun(deps, id), created };
-}
-
-/** The snapshot of that moment, and those of the changes before it that the user's folder does not hold. */
-async function filesAt(
-  bucket: Bucket,
-  log: EventLog,
-  moment: number,
-): Promise<{ snapshot: string; records: ChangeRecord[] } | undefined> {
-  const { isolated = false, unapplied, restored } = log.view().files ?? {};
-  const place = isolated ? 'copy' : 'folder';
-  const all = (await readChangeRecords(bucket)).filter((record) => record.place === place);
-  const told = new Set(
-    log.events.slice(0, moment).flatMap((event) => (event.type === 'files.changed' ? [event.snapshot] : [])),
-  );
-  // What a fork took over is from before its start.
-  const startMs = log.view().forkedFrom ? Date.parse(log.view().startedAt) : 0;
-  const lastTold = all.findLastIndex(({ name, atMs }) => told.has(name) || atMs < startMs);
-  const own = all.slice(0, lastTold + 1).findLast(({ atMs }) => atMs >= startMs);
-  const snapshot = own?.snapshot ?? (await START.read(bucket))?.snapshot;
-  if (snapshot === undefined || openedAfterRetry(log, moment)) return undefined;
-  const takenBack = log.events.findLast((event) => event.type === 'run.restored')?.steps ?? [];
-  const isAbsent = ({ step }: ChangeRecord): boolean =>
-    Boolean(isolated && unapplied) || Boolean(restored && step !== null && takenBack.includes(step));
-  const records = all.slice(0, lastTold + 1).filter(isAbsent);
-  return { snapshot, records: records.map((record) => ({ ...record, place: 'copy', git: undefined })) };
-}
-
-/** Snapshots began only with a retry since, so the first one has later files. */
-function openedAfterRetry({ events }: EventLog, moment: number): boolean {
-  const opened = events.findLastIndex(({ type }) => type === 'files.opened');
-  return events.slice(moment, Math.max(moment, opened)).some(({ type }) => type === 'run.retried');
 }
 
 /** What the first state refers to in the store. */

@@ -7,7 +7,7 @@ export interface FilesSpec {
   /** Absent: only where a model can write. */
   snapshots?: boolean;
   isolate?: { apply: ApplyMode; protect?: string[] };
-  /** Of a fork: the files that its copy begins with. */
+  /** Of a fork or a follow-up: the files that its copy begins with. */
   from?: { run: string; snapshot: string };
 }
 

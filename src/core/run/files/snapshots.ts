@@ -49,6 +49,7 @@ export function openFiles(state: RunState, { planning = false } = {}): void {
   // Nobody has watched the calls so far.
   for (const step of Object.values(state.steps))
     if (step.try > 0 && mayWrite(nodeOf(state, step.node).def)) step.outside = true;
+  if (awaited) emit(state, { type: 'snapshot.started' });
   sendFilesCall(state, { of: 'files' }, { do: 'open', from });
 }
 

@@ -1,3 +1,4 @@
+import { clipLine } from '../../text.js';
 import { advanceAgent } from '../agent/step.js';
 import type { CallRequest } from '../call.js';
 import { sendFilesCall } from '../files/snapshots.js';
@@ -7,7 +8,7 @@ import { claimMigrated } from '../redo/interrupted.js';
 import { startUndo } from '../redo/undo.js';
 import { askForOutput } from '../redo/unknown.js';
 import { type StepResult, UNKNOWN_OUTPUT } from '../scope.js';
-import { callOf, isItem, nodeOf, type RunState, stepOf } from '../state.js';
+import { callOf, emit, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { checkCall, workCall } from './calls.js';
 import { complete, fail, finishWork } from './end.js';
@@ -83,6 +84,7 @@ function check(state: RunState, step: StepState): void {
   if (step.work?.output.unknown && nodeOf(state, step.node).links.checksOwnOutput)
     return askForOutput(state, step, 'Its checks');
   const number = step.checksPassed + (typeof checks[0] === 'string' ? 1 : 0);
+  emit(state, { type: 'check.started', step: step.id, command: clipLine(command) });
   send(state, step, `check ${number}`, checkCall(state, step, command));
 }
 

@@ -1,0 +1,51 @@
+import type { ReactNode } from 'react';
+import { lastLines } from '../../core/view/last-lines.js';
+import type { RunView, StepView } from '../../core/view/schema.js';
+import { oneLine, took, visible } from '../format.js';
+import { useLoad } from '../requests.js';
+import { runLink } from '../route.js';
+
+const MOST_STEPS = 8;
+const MOST_TAILS = 3;
+const TAIL_LINES = 4;
+
+/** What a run that has not ended is doing, and what its other steps wait for. */
+export function Now({ run }: { run: RunView }): ReactNode {
+  const working = run.steps.filter(({ doing }) => doing);
+  const steps = [...working, ...run.steps.filter(({ waitsFor }) => waitsFor)];
+  const tailed = working.filter(({ doing }) => doing?.command).slice(0, MOST_TAILS);
+  if (run.parked || (!run.doing && steps.length === 0)) return null;
+  return (
+    <section className="card stack tight now" aria-label="Now">
+      {run.doing && <code className="clip">{oneLine(run.doing.what)}</code>}
+      {steps.slice(0, MOST_STEPS).map((step) => (
+        <div key={step.id}>
+          <p className="clip">
+            <a href={runLink(run.id, step.id)}>{step.id}</a>{' '}
+            {step.doing && <code>{oneLine(step.doing.what)}</code>}{' '}
+            <span className="muted">
+              {step.doing
+                ? took({ startedAt: step.doing.since, endedAt: null })
+                : `waits for ${oneLine(step.waitsFor ?? '')}`}
+            </span>
+          </p>
+          {tailed.includes(step) && <Tail run={run.id} step={step} />}
+        </div>
+      ))}
+      {steps.length > MOST_STEPS && <p className="muted">And {steps.length - MOST_STEPS} more.</p>}
+    </section>
+  );
+}
+
+function Tail({ run, step }: { run: string; step: StepView }): ReactNode {
+  const { data = [] } = useLoad(
+    `${run} ${step.id} ${step.doing?.since}`,
+    async (client) => {
+      let printed = '';
+      for await (const piece of client.logs(run, step.id, { tail: true })) printed += piece;
+      return lastLines(printed, TAIL_LINES);
+    },
+    { everyMs: () => 1500, delayMs: 500 },
+  );
+  return data.length > 0 && <pre>{visible(data.join('\n'))}</pre>;
+}

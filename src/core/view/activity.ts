@@ -1,0 +1,169 @@
+// What each step is doing now, or why it is not, worked out from a run's events.
+import { isObject, type JsonObject } from '../json.js';
+import { stepSchema } from '../plan/schema.js';
+import { kindOf } from '../run/steps/kinds.js';
+import { clipLine } from '../text.js';
+import type { EventOf, RunEvent } from './events.js';
+import type { Doing, GateView, RunView, StepView } from './schema.js';
+
+/** The arguments that say most about a call, in the order in which they are shown. */
+const TELLING = ['command', 'method', 'url', 'pattern', 'query', 'expression', 'path', 'glob'];
+const NAMED = 3;
+const PLANNING_ENDS = new Set(['plan.adopted', 'plan.kept', 'plan.failed', 'run.stopping', 'run.retried']);
+
+/** What a tool call is about: its command, file or URL, or else its first text. */
+export function subjectOf(args: JsonObject): string {
+  const texts = (values: unknown[]): string[] => values.filter((value) => typeof value === 'string');
+  const telling = texts(TELLING.map((name) => args[name]));
+  return clipLine((telling.length > 0 ? telling : texts(Object.values(args)).slice(0, 1)).join(' '));
+}
+
+/** The steps of a plan as it defines them, by id. */
+export function definitionsOf({ definition: { steps } }: EventOf<'plan.adopted'>): Map<string, JsonObject> {
+  const listed = Array.isArray(steps) ? steps : [];
+  return new Map(
+    listed.flatMap((def) => (isObject(def) && typeof def.id === 'string' ? [[def.id, def]] : [])),
+  );
+}
+
+/** The command or the tool call of a step, as it is written. Other steps have none. */
+export function callText({ command, tool, args }: JsonObject = {}): string | undefined {
+  if (typeof command === 'string') return clipLine(command);
+  return typeof tool === 'string' ? `${tool} ${isObject(args) ? subjectOf(args) : ''}`.trimEnd() : undefined;
+}
+
+export function someOf(names: string[]): string {
+  const rest = names.length - NAMED;
+  return `${names.slice(0, NAMED).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+}
+
+export class Activity {
+  private definitions = new Map<string, JsonObject>();
+  /** The steps that take the write lock. */
+  private writers = new Set<string>();
+  private maxParallel = Infinity;
+  /** By step, or by a name such as `@planner`. */
+  private readonly doings = new Map<string, Doing>();
+  private readonly openCalls = new Map<string, number>();
+  private readonly backoffs = new Map<string, string>();
+  private runCheck: Doing | undefined;
+  private snapshot: Doing | undefined;
+  private stopping = false;
+
+  add(event: RunEvent): void {
+    const since = event.at;
+    if (PLANNING_ENDS.has(event.type)) for (const name of ['@planner', '@watcher']) this.forget(name);
+    if ('agent' in event) this.backoffs.delete(event.agent);
+    switch (event.type) {
+      case 'plan.adopted':
+        return this.adopt(event);
+      case 'run.stopping':
+      case 'run.retried':
+        this.stopping = event.type === 'run.stopping';
+        this.runCheck = undefined;
+        return this.forget('@answer');
+      case 'snapshot.started':
+        this.snapshot = { what: 'taking the first snapshot', since };
+        break;
+      case 'files.opened':
+        this.snapshot = undefined;
+        break;
+      case 'step.started':
+      case 'step.repairing':
+        return this.begin(event.step, since);
+      case 'step.expanded':
+        return this.forget(event.step);
+      case 'check.started': {
+        const doing: Doing = { what: `check ${event.command}`, since, command: true };
+        if (event.step === null) this.runCheck = doing;
+        else this.doings.set(event.step, doing);
+        break;
+      }
+      case 'check.ended':
+        if (event.step === null) this.runCheck = undefined;
+        else this.forget(event.step);
+        break;
+      case 'tool.started': {
+        const { agent, tool, about } = event;
+        this.openCalls.set(agent, (this.openCalls.get(agent) ?? 0) + 1);
+        const what = `${tool} ${about}`.trimEnd();
+        return void this.doings.set(agent, { what, since, ...(tool === 'bash' && { command: true }) });
+      }
+      case 'tool.called': {
+        const open = (this.openCalls.get(event.agent) ?? 1) - 1;
+        this.openCalls.set(event.agent, Math.max(0, open));
+        if (open <= 0) this.doings.set(event.agent, { what: 'thinking', since });
+        break;
+      }
+      case 'model.called':
+        return void this.openCalls.delete(event.agent);
+      case 'model.backing_off': {
+        const what = event.limited ? `the quota of ${event.model}` : `another try of ${event.model}`;
+        return void this.backoffs.set(event.agent, `${what}, at ${event.until.slice(11, 19)} UTC`);
+      }
+      default:
+    }
+  }
+
+  /** What the run is doing outside its steps. */
+  ofRun({ endedAt }: Pick<RunView, 'endedAt'>): Doing | undefined {
+    if (endedAt !== null) return undefined;
+    const name = ['@planner', '@watcher', '@answer'].find((each) => this.doings.has(each));
+    const talk = name === undefined ? undefined : this.doings.get(name);
+    return this.snapshot ?? this.runCheck ?? (talk && { what: `${name}: ${talk.what}`, since: talk.since });
+  }
+
+  /** Gives the steps that have not ended their `doing` or their `waitsFor`. */
+  describe(steps: StepView[], openGates: GateView[], phase: RunView['phase']): void {
+    const unended = steps.filter(({ endedAt }) => endedAt === null);
+    const ids = new Set(unended.map(({ id }) => id));
+    const parents = new Set(steps.map(({ parent }) => parent));
+    const takesSlot = ({ id, type }: StepView): boolean =>
+      type !== 'approval' && type !== 'merge' && !parents.has(id);
+    const writes = ({ id, parent = id }: StepView): boolean => this.writers.has(parent);
+    const working = unended.filter((step) => step.status === 'running' && takesSlot(step));
+    const writer = working.find(writes);
+    const gateOf = new Map(openGates.map(({ step, id }) => [step, id]));
+
+    const obstacleOf = (step: StepView): string | undefined => {
+      if (gateOf.has(step.id)) return `gate ${gateOf.get(step.id)}`;
+      if (step.status === 'running') return this.backoffs.get(step.id);
+      if (this.stopping) return undefined;
+      const deps = step.deps.filter((id) => ids.has(id));
+      if (deps.length > 0) return someOf(deps);
+      if (this.snapshot) return 'the first snapshot';
+      if (writer && writes(step)) return `the write lock, which ${writer.id} holds`;
+      if (takesSlot(step) && working.length >= this.maxParallel)
+        return `a slot (maxParallel is ${this.maxParallel})`;
+      if (gateOf.has(null)) return `gate ${gateOf.get(null)}`;
+      return phase === 'planning' ? 'the planner' : undefined;
+    };
+    for (const step of unended) {
+      const [obstacle, doing] = [obstacleOf(step), this.doings.get(step.id)];
+      if (obstacle !== undefined) step.waitsFor = obstacle;
+      else if (doing && step.status === 'running') step.doing = doing;
+    }
+  }
+
+  private adopt(event: EventOf<'plan.adopted'>): void {
+    const { maxParallel } = event.definition;
+    this.maxParallel = typeof maxParallel === 'number' ? maxParallel : 8;
+    this.definitions = definitionsOf(event);
+    const agents = [...this.definitions.values()].flatMap((def) =>
+      def.type === 'agent' ? (stepSchema.safeParse(def).data ?? []) : [],
+    );
+    this.writers = new Set(agents.filter((def) => kindOf(def).takesWriteLock).map(({ id }) => id));
+  }
+
+  private begin(step: string, since: string): void {
+    this.forget(step);
+    const def = this.definitions.get(step.replace(/\[\d+\]$/, ''));
+    const what = def?.type === 'agent' ? 'thinking' : callText(def);
+    if (what !== undefined)
+      this.doings.set(step, { what, since, ...(def?.type === 'bash' && { command: true }) });
+  }
+
+  private forget(name: string): void {
+    for (const map of [this.doings, this.openCalls, this.backoffs]) map.delete(name);
+  }
+}
