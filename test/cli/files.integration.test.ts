@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { bash } from '../support/runs.js';
+import { bash, settled } from '../support/runs.js';
 import { startModel } from '../support/scripted-model.js';
 import { BELAY, startService } from '../support/service.js';
 
@@ -12,6 +12,11 @@ let model;
 let service;
 beforeAll(async () => {
   model = await startModel((_request, { turn, last }) => {
+    if (turn === 0 && last.includes('Now part') && !last.includes('Now look'))
+      return { calls: [write('parting.txt', 'bye\n')] };
+    if (turn === 0 && last.includes('Now look'))
+      return { calls: [{ name: 'bash', args: { command: 'cat *ing.txt' } }] };
+    if (last.includes('hello\nbye')) return 'Both are there.';
     if (last.includes('Louder')) return { calls: [write('greeting.txt', 'HELLO\n')] };
     return turn === 0 ? { calls: [write('greeting.txt', 'hello\n')] } : 'Done.';
   });
@@ -108,6 +113,37 @@ test('a goal that the config isolates is sent back from its gate, and then appli
     /│ \+HELLO\n[^]*Applied to your folder: greeting.txt\n[^]*belay restore goal\n$/,
   );
   expect([ended.code, read('greeting.txt')]).toEqual([0, 'HELLO\n']);
+  expect(waiting.stderr).toMatch(/started by \w+ in .*goal[^]*agent: write_file greeting.txt\n/);
+  expect(ended.stderr).toMatch(/^Gate \S+ rejected.*Louder\n/m);
+  expect(ended.stderr).not.toContain('Run goal started');
+});
+
+test('follow-ups know the runs before them, and carry an unapplied copy along to one apply', async () => {
+  const { read } = project('chain');
+  const { client } = service;
+  const start = (id, goal, more) => client.start({ id, goal, strategy: 'direct', ...more });
+  await start('c1', 'Greet warmly', { workspace: 'chain' });
+  await settled(client, 'c1');
+  await expect(start('early', 'More', { follows: 'c1' })).rejects.toMatchObject({ status: 409 });
+  await client.cancel('c1');
+  for (const wrong of [{ workspace: '.' }, { isolate: false }, { queue: 'other' }])
+    await expect(start('bad', 'More', { follows: 'c1', ...wrong })).rejects.toMatchObject({
+      errors: [{ path: Object.keys(wrong)[0] }],
+    });
+  await start('c2', 'Now part', { follows: 'c1', apply: 'never' });
+  expect(await settled(client, 'c2')).toMatchObject({ status: 'completed', follows: 'c1' });
+
+  const last = await belay(
+    'run --id c3 --strategy direct --workspace chain --apply auto --continue',
+    'Now look',
+  );
+  expect(last).toMatchObject({ code: 0, stdout: 'Both are there.\n' });
+  expect(last.stderr).toMatch(/following up on c2\n[^]*changed 2 files/);
+  expect(['greeting.txt', 'parting.txt'].map(read)).toEqual(['hello\n', 'bye\n']);
+  const [, task] = (await client.transcript('c3', 'agent')).items;
+  expect(task.text).toMatch(
+    /Goal: Greet warmly[^]*: Done\.[^]*greeting.txt[^]*Goal: Now part[^]*Answer: Done\.[^]*parting.txt/,
+  );
 });
 
 test('a conflict is left by --yes, spared by prune, and applied once the edit is out of the way', async () => {

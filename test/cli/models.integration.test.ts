@@ -48,7 +48,7 @@ test.concurrent('a viewer may list models, but not spend on a check', async () =
 
 test.concurrent('a run shows its calls, its cost by step and by model, and its transcript', async () => {
   const { code, stderr } = await service.cli(['run', 'flow.json', '--id', 'sum']);
-  expect([code, stderr]).toEqual([0, expect.stringContaining('priced: called calc')]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining('priced: calc ')]);
   for (const text of [stderr, (await service.cli(['status', 'sum'])).stdout]) {
     expect(text).toContain('Usage: cost unknown');
     expect(text).toMatch(/model mock\/big +\$0\.\d+ .* 2 model calls/);

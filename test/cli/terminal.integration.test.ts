@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { shellQuote } from '../../src/cli/text.js';
-import { approval, settled } from '../support/runs.js';
+import { approval, bash, settled } from '../support/runs.js';
 import { BELAY, eventually, startService, type TestService } from '../support/service.js';
 
 const hasScript = spawnSync('script', ['--version'], { encoding: 'utf8' }).stdout?.includes('util-linux');
@@ -55,6 +57,19 @@ const steps = [
       { status: 'approved', comment: 'looks good' },
     ]);
     expect(code).toBe(0);
+  });
+
+  test("a running command's last lines are shown, and so is what waits for it", async () => {
+    const command = String.raw`printf '1%%\r\033[35m%s%%\n' 99; until [ -e go ]; do sleep 0.1; done`;
+    await service.client.start({
+      id: 'tail',
+      plan: { steps: [bash('slow', command), bash('next', 'true', { deps: ['slow'] })] },
+    });
+    const terminal = onTerminal(['follow', 'tail']);
+    await terminal.prompts(1, '│ 99%');
+    writeFileSync(join(service.dir, 'go'), '');
+    const { code, screen } = await terminal.ended;
+    expect([code, screen]).toEqual([0, expect.stringMatching(/next +pending +\(waits for slow\)/)]);
   });
 
   test('a review shows the plan, no rejects it, and NO_COLOR is honoured', async () => {

@@ -133,7 +133,8 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
   lifetime.onClose(() => engine.close());
   const sessions = new Sessions(token);
   const temporal = { namespace: target.namespace, uiUrl: target.uiUrl };
-  const api = await listen(engine, sessions.extend(keyring), { sessions, version, temporal }, setup);
+  const about = { sessions, version, temporal, workspaces: config.workspaces };
+  const api = await listen(engine, sessions.extend(keyring), about, setup);
   lifetime.onClose(() => api.close());
   if (setup.mode === 'all') lifetime.endWith((await engine.startWorker(setup.models)).done);
 
