@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { bash, settled } from '../support/runs.js';
+import { bash } from '../support/runs.js';
 import { startModel } from '../support/scripted-model.js';
 import { BELAY, startService } from '../support/service.js';
 
@@ -123,7 +123,7 @@ test('follow-ups know the runs before them, and carry an unapplied copy along to
   const { client } = service;
   const start = (id, goal, more) => client.start({ id, goal, strategy: 'direct', ...more });
   await start('c1', 'Greet warmly', { workspace: 'chain' });
-  await settled(client, 'c1');
+  await client.get('c1', { wait: '90s' });
   await expect(start('early', 'More', { follows: 'c1' })).rejects.toMatchObject({ status: 409 });
   await client.cancel('c1');
   for (const wrong of [{ workspace: '.' }, { isolate: false }, { queue: 'other' }])
@@ -131,7 +131,7 @@ test('follow-ups know the runs before them, and carry an unapplied copy along to
       errors: [{ path: Object.keys(wrong)[0] }],
     });
   await start('c2', 'Now part', { follows: 'c1', apply: 'never' });
-  expect(await settled(client, 'c2')).toMatchObject({ status: 'completed', follows: 'c1' });
+  expect(await client.get('c2', { wait: '90s' })).toMatchObject({ status: 'completed', follows: 'c1' });
 
   const last = await belay(
     'run --id c3 --strategy direct --workspace chain --apply auto --continue',

@@ -42,7 +42,8 @@ test("the goal's paths, names, numbers and URLs become inputs in any quoting, an
 test('a value that recurs is offered, unless one of its places cannot take an input', () => {
   const plan = planOf(
     'echo out/x.txt 1.2.0 2>/dev/null',
-    'echo out/x.txt once.txt 2>/dev/null; [[ 1x2x0 =~ 1.2.0 ]]',
+    'echo out/x.txt once.txt 2>/dev/null',
+    '[[ 1x2x0 =~ 1.2.0 ]]',
   );
   expect(valuesOf(withInputs(plan, 'Do 2 things'))).toEqual({ file: 'out/x.txt' });
 });

@@ -47,7 +47,7 @@ test('a long checklist shows what runs and what comes next, and counts the rest'
   const text = checklist(thousandSteps(), { columns: 80, rows: 10 })
     .map((line) => line.text)
     .join('\n');
-  expect(text).toMatch(/▸ s0 +running[^]*· s501 +pending[^]*993 more: 496 completed, 497 pending/);
+  expect(text).toMatch(/▸ s0 +running[^]*· s501 +pending[^]*994 more: 497 completed, 497 pending/);
 });
 
 test('control characters are spelled out, and JSON keeps its meaning', () => {

@@ -3,7 +3,7 @@ import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
-import { someNames } from '../describe-files.js';
+import { changedText, someNames } from '../describe-files.js';
 import { errorLine, planOrigin } from '../describe-run.js';
 import { note } from '../output.js';
 import { byWhom, oneLine, plural } from '../text.js';

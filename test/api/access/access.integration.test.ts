@@ -59,6 +59,18 @@ test('a viewer reads every route that reads, and changes nothing', async () => {
   expect(service.output()).toContain('The token "unset" cannot be used: UNSET is not set');
 });
 
+test('a runner follows up on a run, but needs an approver to have its copy applied unasked', async () => {
+  await settled({ id: 'held', plan: bash('echo x > held.txt'), isolate: true, apply: 'never' });
+  const request = { goal: 'Compute average of [1,3]', follows: 'held' };
+  await refused(as('ci').start({ ...request, apply: 'auto' }), 'needs the role approver');
+  await refused(as('ci').start({ ...request, accept: ['true'] }), '"accept"');
+  expect(await settled(request, as('ci'))).toMatchObject({
+    follows: 'held',
+    status: 'completed',
+    files: { unapplied: true, touched: ['held.txt'] },
+  });
+});
+
 test("a runner gets no flow's trust", async () => {
   await refused(as('ci').start({ plan: bash('true') }), 'An inline plan needs the role admin');
   await refused(as('ci').start({ goal: 'x', accept: ['true'] }), '"accept"');
