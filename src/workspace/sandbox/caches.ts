@@ -31,7 +31,7 @@ const INSTALLED = {
 };
 
 /**
- * Cargo and npm read from one cache only, so the user's archives are linked into it. This runs in the sandbox, where
+ * Cargo, npm and Maven before 3.9 read from one cache only, so the user's archives are linked into it. This runs in the sandbox, where
  * nothing that an earlier command has left in the cache can lead it astray.
  */
 const LEND_CARGO =
@@ -42,6 +42,9 @@ const LEND_CARGO =
   'touch "$CARGO_HOME/lent"; break; done; ';
 const LEND_NPM =
   'mkdir -p "$NPM_CONFIG_CACHE/_cacache"; cp -Rsn "$BELAY_NPM/_cacache/content-v2" "$NPM_CONFIG_CACHE/_cacache"; ';
+const LEND_MAVEN =
+  `mkdir -p ${CACHE}/maven; (cd "$BELAY_MAVEN" && find . -type f \\( ! -name '*.jar' -o -path '*-SNAPSHOT/*' \\) ` +
+  `-exec cp -n --parents -t ${CACHE}/maven {} +); cp -Rsn "$BELAY_MAVEN"/* ${CACHE}/maven; `;
 
 interface CacheUse {
   env: Record<string, string>;
@@ -76,6 +79,7 @@ export function cacheSettings({ env, workspace, line, network }: CacheUse): {
   const cargo = has('Cargo.toml') || /\bcargo\b/.test(line) ? users(env.CARGO_HOME, '.cargo') : undefined;
   const installs = !network && /\bnpm\s+(ci|i|install|add)\b/.test(line);
   const npm = installs ? users(env.NPM_CONFIG_CACHE, '.npm') : undefined;
+  const lentMaven = !network && /\bmvnw?\b/.test(line) ? maven : undefined;
   // npm warns of a setting that it does not know.
   const pnpm = has('pnpm-lock.yaml') || /\bpnpm\b/.test(line) ? join(CACHE, 'pnpm') : undefined;
   return {
@@ -96,8 +100,9 @@ export function cacheSettings({ env, workspace, line, network }: CacheUse): {
       MAVEN_OPTS: `-Dmaven.repo.local=${CACHE}/maven${maven && !/\s/.test(maven) ? ` -Dmaven.repo.local.tail=${maven}` : ''}`,
       BELAY_CARGO: cargo,
       BELAY_NPM: npm,
+      BELAY_MAVEN: lentMaven,
     },
-    prelude: [cargo && LEND_CARGO, npm && LEND_NPM]
+    prelude: [cargo && LEND_CARGO, npm && LEND_NPM, lentMaven && LEND_MAVEN]
       .map((code) => (code ? `{ ${code}} 2>/dev/null; ` : ''))
       .join(''),
   };

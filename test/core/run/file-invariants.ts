@@ -68,7 +68,7 @@ export function stepCopies(world) {
         // Whatever the agent does next has not been checked.
         if (name !== undefined) current.get(conversation).passed = [];
       }
-      if (!isNew || input.do === 'discard' || !['tool', 'files'].includes(input.kind)) return;
+      if (!isNew || ['discard', 'stop'].includes(input.do) || !['tool', 'files'].includes(input.kind)) return;
       const copy = current.get(input.step);
       if (input.role === 'check' && copy && !copy.ended && hasCopy(world.defOf(input.step)))
         must(input.copy, "a step's checks run in its copy", label);
@@ -88,7 +88,7 @@ export function stepCopies(world) {
       if (kind === 'failed') copy.passed = [];
       if (kind !== 'done' && kind !== 'passed') return;
       if (input.do === 'merge') copy.ended = 'merged';
-      else copy.passed.push(input.do ?? input.action.command);
+      else if (input.do !== 'stop') copy.passed.push(input.do ?? input.action.command);
     },
     event({ type, step, error }) {
       const copy = current.get(step);
@@ -104,6 +104,33 @@ export function stepCopies(world) {
       const { writeLock, due } = world.state;
       for (const id of [writeLock ?? [], due.writeLock].flat())
         must(!hasCopy(world.defOf(id)), 'an isolated agent does without the write lock', id);
+    },
+  };
+}
+
+/** A background process is ended before its step completes or is merged, and before its run ends. No other is. */
+export function backgroundProcesses() {
+  const [started, running] = [new Set(), new Map()];
+  return {
+    ended({ input }, { traces }) {
+      if (!traces?.background) return;
+      started.add(input.session);
+      running.set(input.session, input.step);
+    },
+    started({ label, input }) {
+      if (input.do === 'merge')
+        must(![...running.values()].includes(input.step), 'no process outlasts a merge', label);
+      if (input.kind !== 'files' || input.session === undefined) return;
+      must(started.has(input.session), 'only a step with a background process pays for its end', label);
+      running.delete(input.session);
+    },
+    event({ type, step, error }) {
+      // Whoever finds a run terminated ends its processes.
+      if (error?.message === 'terminated') running.clear();
+      if (type === 'step.completed')
+        must(![...running.values()].includes(step), 'no process outlasts its step', step);
+      if (['run.completed', 'run.failed', 'run.cancelled'].includes(type))
+        mustEqual([...running], [], 'no process outlasts its run');
     },
   };
 }

@@ -29,7 +29,8 @@ export class Disk {
     const began = outcome.kind === 'done' || outcome.kind === 'doubt' || outcome.unsettled;
     if (!run.files || reads || readonly || role === 'check') return outcome;
     if (!began && outcome.error?.type !== 'command_failed') return outcome;
-    const traces = { outside: actsOutside(call) || undefined };
+    const background = (role === 'agent' && outcome.kind === 'done' && dice.oneIn(2)) || undefined;
+    const traces = { outside: actsOutside(call) || undefined, background };
     if (resolveOnly || dice.oneIn(4)) return { ...outcome, traces };
     const write = { path: `file ${++this.writes}`, step };
     if (copy) this.copies.set(copy.name, [...(this.copies.get(copy.name) ?? []), write]);
@@ -54,6 +55,7 @@ export class Disk {
       case 'open':
         return { kind: 'opened' };
       case 'guard':
+      case 'stop':
         return { kind: 'passed' };
       case 'merge': {
         if (dice.oneIn(4)) return failed('conflict');

@@ -3,7 +3,14 @@ import { runEventSchema } from '../../../src/core/view/events.js';
 import { continuity, interruptedUses, toolUses, turns } from './agent-invariants.js';
 import { providerBill, sharing, waitingForQuota, waitingForRoom } from './budget-invariants.js';
 import { atMostOnce, positions, undoOrder } from './effect-invariants.js';
-import { attempts, delivery, restores, snapshots, stepCopies } from './file-invariants.js';
+import {
+  attempts,
+  backgroundProcesses,
+  delivery,
+  restores,
+  snapshots,
+  stepCopies,
+} from './file-invariants.js';
 import { borrowedApprovals, forkedEffects, inheritance } from './fork-invariants.js';
 import { must, mustEqual } from './must.js';
 import { replans, revisions, steering, verification } from './plan-invariants.js';
@@ -43,7 +50,12 @@ function dependencyOrder(world) {
     started({ input }) {
       // One of an agent's reads may wait at a gate while the others go on.
       const allowed = input.role === 'agent' ? ['running', 'waiting'] : ['running'];
-      if (input.step && input.role !== 'undo' && !input.resolveOnly && input.do !== 'discard')
+      if (
+        input.step &&
+        input.role !== 'undo' &&
+        !input.resolveOnly &&
+        !['discard', 'stop'].includes(input.do)
+      )
         must(
           allowed.includes(statusIn(world, input.step)),
           'only a running step makes calls',
@@ -240,6 +252,7 @@ export const INVARIANTS = [
   verification,
   snapshots,
   stepCopies,
+  backgroundProcesses,
   attempts,
   delivery,
   restores,

@@ -11,6 +11,7 @@ const EXPECTED = [
   ...runEventSchema.options.map((option) => option.shape.type.value),
   ...['open', 'guard', 'merge', 'review'].map((task) => `${task} failed`),
   'discard passed',
+  'stop passed',
   'apply reviewed',
   'changes gate.approved',
   'changes gate.rejected',

@@ -236,3 +236,36 @@ withSandbox(test)('an install by host takes one gate, and its download goes on t
     registry.close();
   }
 });
+
+test("a background server outlives a kill, serves its step's check, and ends with the try however that ends", async () => {
+  // It takes any free port, since without the sandbox that is one of the machine's.
+  const server = `const fs = require('fs');
+    const server = require('http').createServer((_, reply) => reply.end()).listen(0, '127.0.0.1', () => fs.writeFileSync('port', String(server.address().port)));
+    process.on('SIGTERM', () => process.exit(fs.writeFileSync('ended', 'yes')));`;
+  const start = calls(call('bash', { command: 'node server.cjs', background: true }));
+  const ready = sh('until [ -s port ]; do sleep 0.1; done');
+  const reach = 'exec 3<>/dev/tcp/127.0.0.1/$(cat port)';
+  const scripts = {
+    served: [start, calls(ready), silence, 'Done.'],
+    spent: [start, calls(ready)],
+    dropped: [start, calls(ready), silence, silence],
+  };
+  const [served, spent, dropped] = Object.entries(scripts).map(([id, script]) =>
+    prepare(id, script, { 'server.cjs': server }),
+  );
+  await served.start({ steps: [agent('a', { accept: [reach], isolate: true })] });
+  await spent.start({ steps: [agent('a', { maxTurns: 2 })] });
+  await dropped.start({ steps: [agent('a')] });
+  expect(await spent.settled()).toMatchObject({ status: 'failed' });
+  await eventually('both to wait', () => served.asked.length === 3 && dropped.asked.length === 3);
+  await stage.service.kill();
+  await stage.service.restart();
+
+  expect(await served.settled()).toMatchObject({ status: 'completed' });
+  await stage.client.cancel('dropped');
+  expect(await dropped.settled()).toMatchObject({ status: 'cancelled' });
+  for (const scene of [served, spent, dropped]) {
+    expect(scene.read('ended')).toBe('yes');
+    expect((await scene.events('files.changed')).flatMap(({ paths }) => paths)).toContain('ended');
+  }
+});
