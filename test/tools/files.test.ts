@@ -1,12 +1,30 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { makeBench } from './use.js';
 
+const FLOW = { whole: true };
+
 describe('read_file', () => {
-  test.each(['', 'no end', '\uFEFFé\r\n\r\n', 'a\n\n'])('gives %j exactly', async (text) => {
+  test.each(['', 'no end', '\uFEFFé\r\n\r\n', 'a\n\n'])('gives a flow %j exactly', async (text) => {
     const { call } = await makeBench({ files: { f: text } });
-    expect(await call('read_file', { path: 'f' })).toBe(text);
+    expect(await call('read_file', { path: 'f' }, FLOW)).toBe(text);
+  });
+
+  test.each([
+    ['', '[The file is empty.]'],
+    ['a\r\n\r\n\tb', '1→a\n2→\n3→\tb'],
+  ])('gives a model %j with line numbers', async (text, shown) => {
+    const { call } = await makeBench({ files: { f: text } });
+    expect(await call('read_file', { path: 'f' })).toBe(shown);
   });
 
   test('gives all of a file to one who follows its notes, huge lines included', async () => {
@@ -17,13 +35,13 @@ describe('read_file', () => {
       const page = await call('read_file', { path: 'f', ...next });
       expect(page.length).toBeLessThan(30_000);
       const note = /\n\[Cut .* offset (\d+)(?: and skipBytes (\d+))?\.\]$/.exec(page);
-      whole += page.slice(0, note?.index);
+      whole += page.slice(0, note?.index).replace(/^\d+→/gm, '') + (note && !note[2] ? '\n' : '');
       next = note && { offset: Number(note[1]), skipBytes: Number(note[2] ?? 0) };
     }
     expect(whole).toBe(text);
-    expect(await call('read_file', { path: 'f', limit: 1e6 })).toBe(text);
+    expect(await call('read_file', { path: 'f', limit: 1e6 }, FLOW)).toBe(text);
     expect(await call('read_file', { path: 'f', offset: 2, limit: 1 })).toMatch(
-      /^line é\n\n\[Cut after line 2;/,
+      /^2→line é\n\[Cut after line 2;/,
     );
   });
 
@@ -68,7 +86,7 @@ describe('writing', () => {
     expect(readFileSync(join(dir, 'f'), 'utf8')).toBe('\uFEFFb\r\nc\r\n');
     expect(statSync(join(dir, 'f')).mode & 0o777).toBe(0o751);
     expect(lstatSync(join(dir, 'link')).isSymbolicLink()).toBe(true);
-    expect(await call('write_file', { path: 'x/y', content: 'é' })).toEqual({
+    expect(await call('write_file', { path: 'x/y', content: 'é' }, FLOW)).toEqual({
       path: 'x/y',
       bytes: 2,
       created: true,
@@ -92,6 +110,13 @@ describe('writing', () => {
     ['aaa', 'aa', 'more than once'],
     ['a\nb\na', 'a', 'lines 1, 3'],
     ['if  (a)', 'if (a)', 'other spacing'],
+    ['a\nb', '1→a\n2→b', 'has line numbers in it'],
+    ['a\nb', '1:a\n2-b', 'has line numbers in it'],
+    [
+      'x\nlet sum = a + b;\nreturn sum;\n',
+      'const sum = a + b;\nreturn sum;',
+      ':\n2→let sum = a + b;\n3→return sum;',
+    ],
     [Buffer.from('caf\xe9', 'latin1'), 'caf', 'not UTF-8'],
   ])('refuses to edit %j at %j', async (before, old, why) => {
     const { call, dir } = await makeBench({ files: { f: before } });
@@ -99,12 +124,57 @@ describe('writing', () => {
     expect(readFileSync(join(dir, 'f'))).toEqual(Buffer.from(before));
   });
 
+  test('makes several edits in order, and shows a model the changed lines', async () => {
+    const { call, dir } = await makeBench({
+      files: { f: '\uFEFFa a\r\n2\r\n3\r\n4\r\n5\r\n6\r\n7\r\n8\r\na\r\n' },
+    });
+    const edits = [
+      { old: 'a', new: 'b\nc', replaceAll: true },
+      { old: 'c b\nc', new: 'd' },
+    ];
+    expect(await call('edit_file', { path: 'f', edits })).toBe(
+      'Edited f in 4 places.\n1→\uFEFFb\n2→d\n3→2\n4→3\n…\n8→7\n9→8\n10→b\n11→c',
+    );
+    expect(readFileSync(join(dir, 'f'), 'utf8')).toBe(
+      '\uFEFFb\r\nd\r\n2\r\n3\r\n4\r\n5\r\n6\r\n7\r\n8\r\nb\r\nc\r\n',
+    );
+    expect(await call('edit_file', { path: 'f', old: '7', new: 'x' }, FLOW)).toEqual({ path: 'f', line: 8 });
+  });
+
+  test('makes none of several edits if one fails, and names that one', async () => {
+    const { call, dir } = await makeBench({ files: { f: 'a b' } });
+    const edits = ['a', 'b'].map((old) => ({ old, new: 'b' }));
+    await expect(call('edit_file', { path: 'f', edits })).rejects.toThrow(/Edit 2 of 2 .* more than once/);
+    await expect(call('edit_file', { path: 'f', edits, old: 'a', new: 'c' })).rejects.toThrow('give either');
+    await expect(call('edit_file', { path: 'f', old: 'a' })).rejects.toThrow('give either');
+    expect(readFileSync(join(dir, 'f'), 'utf8')).toBe('a b');
+  });
+
+  test.each([
+    ['write_file', { content: 'a\n', append: true }, 'a\r\na\r\n'],
+    ['edit_file', { old: 'a', new: 'aa', replaceAll: true }, 'aa\r\n'],
+  ])('can tell whether %s with %j happened, though the text cannot', async (name, given, after) => {
+    const { call, toolbox, context, dir } = await makeBench({ files: { f: 'a\r\n' } });
+    const [tool, args, file] = [await toolbox.get(name), { path: 'f', ...given }, join(dir, 'f')];
+    let noted;
+    const intent = { read: async () => noted, write: async (text) => void (noted = text) };
+    const happened = () => tool.probe(args, { ...context, intent });
+    expect(tool.effectOf?.(args) ?? tool.effect).toBe('once');
+    expect(await happened()).toBe(false);
+    await call(name, args, { intent });
+    expect([readFileSync(file, 'utf8'), await happened()]).toEqual([after, true]);
+    writeFileSync(file, 'a\r\n');
+    expect(await happened()).toBe(false);
+    writeFileSync(file, 'another');
+    expect(await happened()).toBeUndefined();
+  });
+
   test('loses none of several edits at once, and can tell whether one happened', async () => {
     const { call, toolbox, context } = await makeBench({ files: { f: 'abcdef' } });
     await Promise.all(
       [...'abcde'].map((old) => call('edit_file', { path: 'f', old, new: old.toUpperCase() })),
     );
-    expect(await call('read_file', { path: 'f' })).toBe('ABCDEf');
+    expect(await call('read_file', { path: 'f' }, FLOW)).toBe('ABCDEf');
     const { probe } = await toolbox.get('edit_file');
     const answers = ['aA', 'fF', 'fE'].map(([old, to]) => probe({ path: 'f', old, new: to }, context));
     expect(await Promise.all(answers)).toEqual([true, false, undefined]);
@@ -131,7 +201,8 @@ describe('listing and searching', () => {
     const links = { folder: '../out', file: '../out/d', alias: '.env' };
     for (const [name, target] of Object.entries(links)) symlinkSync(target, join(bench.dir, name));
     execFileSync('mkfifo', [join(bench.dir, 'pipe')]);
-    call = (name, args) => bench.call(name, args, { guard: { mayRead: (path) => !path.endsWith('.env') } });
+    call = (name, args, reader = FLOW) =>
+      bench.call(name, args, { ...reader, guard: { mayRead: (path) => !path.endsWith('.env') } });
   });
 
   test.each([
@@ -158,11 +229,25 @@ describe('listing and searching', () => {
     const { call } = await makeBench({
       files: { long: `${'a'.repeat(100_000)}!`, many: 'x\n'.repeat(1001) },
     });
-    expect(await call('search', { pattern: '(a+)+$' })).toEqual([]);
-    expect(await call('search', { pattern: '!' })).toEqual([
-      { path: 'long', line: 1, text: `…${'a'.repeat(100)}!` },
-    ]);
-    await expect(call('search', { pattern: 'x' })).rejects.toMatchObject({ type: 'limit_exceeded' });
-    expect(await call('search', { pattern: 'x', limit: 5000 })).toHaveLength(1001);
+    expect(await call('search', { pattern: '(a+)+$' })).toMatch(/^No line matches/);
+    await expect(call('search', { pattern: '.{1000}'.repeat(9) })).rejects.toThrow('repeats too much');
+    expect(await call('search', { pattern: '!' })).toBe(`long\n1:…${'a'.repeat(100)}!`);
+    expect(await call('search', { pattern: 'x' })).toMatch(/\n100:x\n\[There are more.*"offset": 101\.\]$/);
+    await expect(call('search', { pattern: 'x' }, FLOW)).rejects.toMatchObject({ type: 'limit_exceeded' });
+    expect(await call('search', { pattern: 'x', limit: 5000 }, FLOW)).toHaveLength(1001);
+  });
+
+  test('gives a model text, with the lines around a match if it asks', async () => {
+    const { call } = await makeBench({ files: { f: 'x\nx\nb\nc\nd\nx', g: 'a\nx' } });
+    const args = { pattern: 'x', context: 1 };
+    expect(await call('search', args)).toBe('f\n1:x\n2:x\n3-b\n--\n5-d\n6:x\n\ng\n1-a\n2:x');
+    expect((await call('search', args, FLOW))[3]).toEqual({
+      path: 'g',
+      line: 2,
+      text: 'x',
+      before: ['a'],
+      after: [],
+    });
+    expect(await call('list_files', {})).toBe('f\ng');
   });
 });

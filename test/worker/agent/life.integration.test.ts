@@ -8,7 +8,7 @@ import { startService } from '../../support/service.js';
 import { continues, PROVIDERS, startStrictModels } from '../../support/strict/server.js';
 import { call, isSummary, sh } from './stage.js';
 
-/** FULL_LIFE=1 gives every provider thirty turns. Otherwise the strictest has twelve, and turns.test.ts has the rest. */
+/** FULL_LIFE=1 gives every provider thirty turns. Otherwise the strictest has thirteen, and turns.test.ts has the rest. */
 const IS_FULL = Boolean(process.env.FULL_LIFE);
 const PATIENCE_MS = IS_FULL ? 600_000 : 120_000;
 const NAMES = IS_FULL ? Object.keys(PROVIDERS) : ['anthropic'];
@@ -23,7 +23,9 @@ const sums = (count, from) =>
     reasoning: n % 2 ? '' : 'Hm.',
     calls: [call('calc', { expression: `${from}+${n}` })],
   }));
-const padding = (from) => sums(IS_FULL ? 6 : 0, from);
+const padding = (from, count = 6) => sums(IS_FULL ? count : 0, from);
+/** Two of these fill the capable model's window, so that the older results are trimmed. */
+const flood = (from) => use(sh(`seq ${from} 30000`), sh(`seq ${from} 40000`));
 const write = (path) => use(call('write_file', { path, content: 'x' }));
 
 let isKilled = false;
@@ -34,25 +36,26 @@ const HANG = async ({ signal }) => {
 const TOO_LONG = ({ provider }) => ({ status: 400, error: PROVIDERS[provider].format.tooLong(2e6, 1e6) });
 const GONE = { status: 404, error: 'The model was not found.' };
 
-/** Twelve turns, and what befalls the conversation between them. */
+/** Thirteen turns, and what befalls the conversation between them. */
 const LIFE = [
   use(sh('seq 1 20000'), call('calc', { expression: '1+1' })),
   ({ body }) =>
     use(call('read_output', { id: /\b[0-9a-f]{32}\b/.exec(JSON.stringify(body))[0], offset: 99_000 })),
   ...padding(10),
   write('wrong'),
-  ...sums(1, 20),
+  flood(1),
   HANG,
   ...padding(30),
   { reasoning: 'That will do.', text: 'Done.' },
   'Really.',
+  flood(2),
   ...sums(1, 40),
   TOO_LONG,
   'A summary.',
   ...sums(1, 50),
   { status: 401 },
   ...sums(1, 60),
-  ...padding(70),
+  ...padding(70, 5),
   GONE,
   ...sums(1, 80),
   write('right'),
@@ -75,6 +78,7 @@ beforeAll(async () => {
   const config = {
     providers: strict.providers,
     models: { capable: [...tierOf('big'), SPARE], efficient: tierOf('small') },
+    catalog: Object.fromEntries(tierOf('big').map((name) => [name, { contextTokens: 70_000 }])),
     handoff: { note: 'YOUR TURN' },
     permissions: { approval: 'auto' },
   };
@@ -116,8 +120,9 @@ test.concurrent.each(NAMES)(
     expect(run).toMatchObject({ status: 'completed', steps: [{ output: 'Mended.' }] });
 
     const life = lives[name];
-    expect(life.filter((asked) => asked.echo && !isSummary(asked))).toHaveLength(IS_FULL ? 30 : 12);
+    expect(life.filter((asked) => asked.echo && !isSummary(asked))).toHaveLength(IS_FULL ? 30 : 13);
     expect(life[2].last).toContain('19999\n20000');
+    expect(JSON.stringify(life[LIFE.indexOf('Really.') + 2].body)).toContain('Removed to make room');
     // Each request holds the last one and its reply unchanged, except where one of these begins.
     const beginnings = life.filter((asked, at) => at === 0 || !continues(life[at - 1], asked));
     const [big, small] = [modelOf(name, 'big'), modelOf(name, 'small')];
@@ -126,6 +131,7 @@ test.concurrent.each(NAMES)(
       [0, big],
       [3 + padding(0).length, small],
       [LIFE.indexOf('Really.') + 1, big],
+      [LIFE.indexOf('Really.') + 2, big],
       [LIFE.indexOf('A summary.'), big],
       [LIFE.indexOf('A summary.') + 1, big],
       [LIFE.indexOf(GONE) + 1, fallback],

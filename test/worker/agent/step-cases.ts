@@ -138,6 +138,20 @@ export function stepCases(stage) {
     expect(scene.asked.map(who).filter((id) => id !== 'reader')).toEqual(['a', 'a', 'b', 'b']);
   });
 
+  test.concurrent('overwrites a file only once it has read it, also in a private copy', async () => {
+    const read = calls(call('read_file', { path: 'mine.txt' }));
+    const steps = [bash('first', 'echo old > mine.txt'), agent('a', { deps: ['first'], isolate: true })];
+    const scene = await play('unread', [write('mine.txt'), read, write('mine.txt', 'new'), 'Done.'], {
+      steps,
+    });
+    expect(scene.asked.slice(1).map(({ last }) => last)).toEqual([
+      expect.stringContaining('you have not read it'),
+      '1→old',
+      'Replaced mine.txt (3 bytes).',
+    ]);
+    expect(scene.read('mine.txt')).toBe('new');
+  });
+
   test.concurrent('reads the rest of a shortened output', async () => {
     const more = ({ last }) => calls(call('read_output', JSON.parse(/read_output (\{.*?\})/.exec(last)[1])));
     const { asked } = await play('long', [calls(sh('seq 20000')), more, 'Done.']);
@@ -147,7 +161,7 @@ export function stepCases(stage) {
     expect(asked[1].last.length).toBeLessThanOrEqual(30_000);
     expect(asked[1].last).toMatch(/\n20000\n?$/);
     expect(page.length).toBeGreaterThan(10_000);
-    expect(head + page).toBe(whole.slice(0, head.length + page.length));
+    expect(`${head}\n${page}`).toBe(whole.slice(0, head.length + 1 + page.length));
   });
 
   test.concurrent("can read the rest of a dependency's output even with no tools", async () => {

@@ -29,11 +29,11 @@ const reading = (path) => ({
 });
 
 /** Each call of the result takes a turn, in which the model gives `reply` and a tool gives `output`. */
-function converse(model, { head = null, step = {} } = {}) {
+function converse(model, { head = null, step = {}, catalog } = {}) {
   const deps = {
     store,
     journal: new Journal(store, 'here'),
-    models: strict.open(model),
+    models: strict.open(model, catalog),
     handoff: { ...DEFAULT_HANDOFF, note: 'YOUR TURN' },
     toolsOf: () => toolbox.list(),
   };
@@ -76,6 +76,29 @@ test.each(Object.keys(PROVIDERS))("%s's cache serves at least 85% of a 30-turn l
   if (process.env.SHOW_CACHE) process.stderr.write(`${provider}: ${sum('cacheRead')} of ${sum('input')}\n`);
   expect(sum('cacheRead') / sum('input')).toBeGreaterThan(0.85);
 });
+
+test.each(Object.keys(PROVIDERS))(
+  '%s takes a trim in place of a summary, and its cache holds',
+  async (provider) => {
+    const model = `${provider}/${PROVIDERS[provider].big}`;
+    const turn = converse(model, { catalog: { [model]: { contextTokens: 50_000 } } });
+    const outputOf = (n) => `result ${n} `.repeat(300);
+    const asked = [];
+    for (let n = 0; n < 40; n++) asked.push(await turn(reading(`${n}.txt`), { output: outputOf(n) }));
+    expect(asked.filter(({ next }) => next.to !== 'use_tools')).toEqual([]);
+    const [trim, ...others] = asked.slice(1).filter((one, n) => !continues(asked[n], one));
+    expect(others).toEqual([]);
+    expect(trim.last).toBe(outputOf(asked.indexOf(trim) - 1));
+
+    const [, id] = /Removed to make room.*?([0-9a-f]{32})/.exec(JSON.stringify(trim.body));
+    await turn({ calls: [{ name: 'read_output', args: { id } }] });
+    expect((await turn('Done.')).last).toBe(outputOf(0));
+    const sum = (key) => asked.reduce((total, { usage }) => total + usage[key], 0);
+    if (process.env.SHOW_CACHE)
+      process.stderr.write(`${provider}, trimmed: ${sum('cacheRead')} of ${sum('input')}\n`);
+    expect(sum('cacheRead') / sum('input')).toBeGreaterThan(0.85);
+  },
+);
 
 test.each(Object.keys(PROVIDERS))(
   '%s takes a handoff, an escalation, a summary and a failover',

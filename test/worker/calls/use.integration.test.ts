@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { putOutput } from '../../../dist/src/platform/store/outputs.js';
 import { CallLost } from '../../../dist/src/tools/tool.js';
+import { Excerpts } from '../../../dist/src/worker/agent/excerpt.js';
 import { eventually } from '../../support/service.js';
 import { after, AGENT, bash, fate, MODEL, use, within } from './within.js';
 
@@ -32,12 +33,74 @@ within('a wrong tool or wrong arguments fail with advice', AUTO, async (rig) => 
   expect(await messageOf(run('a\0'))).toContain('NUL');
 });
 
-within('an agent sees both streams, and the head and tail of a failure', AUTO, async (rig) => {
-  expect((await rig.call(run('printf out; echo err >&2'), AGENT)).output.output).toBe('out\nerr');
-  const { message } = (await rig.call(run('seq 50000; echo why >&2; exit 3'), AGENT)).error;
-  expect(message).toMatch(/^The command exited with status 3:\n1\n2\n.*left out.*\n50000\nwhy$/s);
-  expect(Math.ceil(message.length / 10_000)).toBe(3);
+within('an agent sees both streams as a screen, and all of a failure', AUTO, async (rig) => {
+  const drawn = await rig.call(run("printf '1%%\\r\\033[32mout\\033[0m'; echo err >&2"), AGENT);
+  expect(drawn.output.output).toBe('out\n[standard error]\nerr\n[exit status 0]');
+  const failing = 'seq 8000; echo FAIL sum; seq 8000; echo why >&2; exit 3';
+  for (const [action, fields] of [
+    [run(failing), AGENT],
+    [failing, { role: 'check' }],
+    [failing, { position: 'b' }],
+  ]) {
+    const { error } = await rig.call(action, fields);
+    expect(error.message.length).toBeLessThan(4000);
+    expect(await new Excerpts(rig.store.run('run'), 1e6).error(error)).toMatch(
+      /The command exited with status 3:\n1\n2\n.*read_output.*\n8001:FAIL sum\n.*\n8000\n.*why$/s,
+    );
+  }
 });
+
+within(
+  'a conversation overwrites only what it has seen',
+  { ...AUTO, alone: true, files: { f: 'a', g: 'a' } },
+  async (rig) => {
+    let calls = 0;
+    const tell = async (tool, args, fields) => {
+      const action = use(tool, { path: 'f', ...args });
+      const { error } = await rig.call(action, {
+        ...AGENT,
+        reader: 'a/1',
+        position: `${++calls}`,
+        ...fields,
+      });
+      return error?.message ?? 'done';
+    };
+    const write = (content, fields) => tell('write_file', { content }, fields);
+    expect(await write('b')).toMatch(/have not read it.*read_file/);
+    await tell('read_file', { path: './f' });
+    expect(await write('b', { reader: 'other/1' })).toContain('have not read it');
+    expect([await write('b', { rival: true }), await write('c')]).toEqual(['done', 'done']);
+    await tell('edit_file', { old: 'c', new: 'd' });
+    await tell('write_file', { content: 'e', append: true });
+    expect([rig.read('f'), await write('f')]).toEqual(['de', 'done']);
+
+    rig.write('f', "the user's");
+    expect(await write('g')).toContain('has changed since');
+    await tell('edit_file', { old: 'the', new: 'a' });
+    expect([await write('g'), rig.read('f')]).toEqual([expect.stringContaining('has changed'), "a user's"]);
+    // A write that a crash cut off has left its content, and no note of it.
+    rig.write('f', 'g');
+    expect([await write('g'), await write('h')]).toEqual(['done', 'done']);
+    expect(await tell('write_file', { path: 'g', content: 'b' }, { role: 'work', reader: undefined })).toBe(
+      'done',
+    );
+  },
+);
+
+within(
+  'a gate shows the diff of several edits, and of an append',
+  { permissions: { ask: ['*'] }, files: { f: 'a\na\n' } },
+  async (rig) => {
+    const diffOf = async (tool, args) =>
+      (await rig.call(use(tool, { path: 'f', ...args }), AGENT)).subject.diff;
+    const edits = [
+      { old: 'a', new: 'b', replaceAll: true },
+      { old: 'b\nb', new: 'b\nc' },
+    ];
+    expect(await diffOf('edit_file', { edits })).toMatch(/\n-a\n-a\n\+b\n\+c$/);
+    expect(await diffOf('write_file', { content: 'b\n', append: true })).toMatch(/\n a\n a\n\+b$/);
+  },
+);
 
 within("an agent is told when its sandboxed command's outcome is unknown", { sandbox: true }, async (rig) => {
   const unknown = {
