@@ -17,7 +17,10 @@ beforeAll(async () => {
     if (turn === 0 && last.includes('Now look'))
       return { calls: [{ name: 'bash', args: { command: 'cat *ing.txt' } }] };
     if (last.includes('hello\nbye')) return 'Both are there.';
-    if (last.includes('Louder')) return { calls: [write('greeting.txt', 'HELLO\n')] };
+    if (last.includes('Louder'))
+      return {
+        calls: [{ name: 'read_file', args: { path: 'greeting.txt' } }, write('greeting.txt', 'HELLO\n')],
+      };
     return turn === 0 ? { calls: [write('greeting.txt', 'hello\n')] } : 'Done.';
   });
   service = await startService({ files: { 'belay.yaml': `${model.yaml}isolate: true\n` } });

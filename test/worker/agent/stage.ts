@@ -9,6 +9,8 @@ export const call = (name, args) => ({ name, args });
 export const sh = (command) => call('bash', { command });
 export const calls = (...list) => ({ calls: list });
 export const write = (path, content = 'x') => calls(call('write_file', { path, content }));
+/** A file that exists must be read first. */
+export const overwrite = (path, content) => calls(call('read_file', { path }), ...write(path, content).calls);
 export const agent = (id, more = {}) => ({ id, type: 'agent', prompt: `Do ${id}.`, ...more });
 export const resultsIn = ({ body }) => body.messages.filter(({ role }) => role === 'tool');
 export const isSummary = ({ system }) => system.includes('no longer fits');

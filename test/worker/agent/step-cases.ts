@@ -49,7 +49,7 @@ export function stepCases(stage) {
     expect(run).toMatchObject({ status: 'completed', output: { safe: false } });
     expect(asked.slice(1).map(({ last }) => last)).toEqual([
       expect.stringContaining('a tool call as text'),
-      'two',
+      '2→two',
       expect.stringContaining('only commentary or reasoning'),
     ]);
   });

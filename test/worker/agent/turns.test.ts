@@ -84,7 +84,7 @@ test.each(Object.keys(PROVIDERS))(
     const turn = converse(model, { catalog: { [model]: { contextTokens: 50_000 } } });
     const outputOf = (n) => `result ${n} `.repeat(300);
     const asked = [];
-    for (let n = 0; n < 40; n++) asked.push(await turn(reading(`${n}.txt`), { output: outputOf(n) }));
+    for (let n = 0; n < 32; n++) asked.push(await turn(reading(`${n}.txt`), { output: outputOf(n) }));
     expect(asked.filter(({ next }) => next.to !== 'use_tools')).toEqual([]);
     const [trim, ...others] = asked.slice(1).filter((one, n) => !continues(asked[n], one));
     expect(others).toEqual([]);

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { approval, bash, linesOf } from '../../support/runs.js';
 import { withSandbox } from '../../support/sandbox.js';
-import { agent, call, calls, write } from '../agent/stage.js';
+import { agent, call, calls, overwrite, write } from '../agent/stage.js';
 import { byStep, inRepository, lines, openGate, run } from './scene.js';
 
 export function copyCases(stage) {
@@ -93,9 +93,9 @@ export function copyCases(stage) {
       stage,
       'both',
       byStep({
-        one: [() => started.promise.then(() => write('a.txt', lines({ 1: 'one' }))), 'Done.'],
+        one: [() => started.promise.then(() => overwrite('a.txt', lines({ 1: 'one' }))), 'Done.'],
         two: [
-          write('a.txt', lines({ 1: 'two', 9: 'end' })),
+          overwrite('a.txt', lines({ 1: 'two', 9: 'end' })),
           () => (started.resolve(), merged.promise.then(() => 'Done.')),
           'Done, surely.',
           calls(call('read_file', { path: 'a.txt' })),

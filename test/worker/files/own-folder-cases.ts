@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { eventually } from '../../support/eventually.js';
 import { bash, story } from '../../support/runs.js';
 import { withSandbox } from '../../support/sandbox.js';
-import { agent, write } from '../agent/stage.js';
+import { agent, overwrite } from '../agent/stage.js';
 import { inRepository, lines, openGate, run } from './scene.js';
 
 export function ownFolderCases(stage) {
@@ -14,7 +14,7 @@ export function ownFolderCases(stage) {
     'uncommitted work that a model throws away is asked about, listed and restorable',
     async () => {
       const scene = inRepository(stage, 'botch', [
-        write('a.txt', 'oops\n'),
+        overwrite('a.txt', 'oops\n'),
         run('git checkout -- .'),
         'Recovered.',
       ]);
@@ -56,7 +56,7 @@ export function ownFolderCases(stage) {
 
   withSandbox(test)('a model may take back its own edit of a clean file unasked', async () => {
     const scene = inRepository(stage, 'own', [
-      write('a.txt', 'oops\n'),
+      overwrite('a.txt', 'oops\n'),
       run('git checkout -- a.txt'),
       'Done.',
     ]);
@@ -78,7 +78,7 @@ export function ownFolderCases(stage) {
           scene.put('notes.txt', 'mine\n');
           return run("sed -i 's/line 10/last/' a.txt; : > .gitignore");
         },
-        write('.env', 'KEY=lost\n'),
+        overwrite('.env', 'KEY=lost\n'),
         'Done.',
       ],
       files,
