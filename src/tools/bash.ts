@@ -14,7 +14,7 @@ const input = z.strictObject({
   network: networkSchema
     .optional()
     .describe(
-      'The hosts it needs, as in ["pypi.org", "*.example.org", "localhost:5432"]. A person may be asked. Use true only if a list cannot work.',
+      'The outside hosts it needs, as in ["pypi.org", "*.example.org"]. A person may be asked. Use true only if a list cannot work.',
     ),
 });
 

@@ -49,9 +49,11 @@ function tunnel(client: Socket, path: string): void {
 process.title = 'belay-bridge';
 for (const { name, port } of loopback) {
   const address = name === 'localhost' ? '127.0.0.1' : name.replace(/^\[|\]$/g, '');
-  // The port is privileged, or another process of the step has it.
-  await listen(address, port, (client) => tunnel(client, `${name}:${port}`)).catch(() =>
-    proxied.push(name === 'localhost' ? name : address),
+  await listen(address, port, (client) => tunnel(client, `${name}:${port}`)).catch(
+    (error: NodeJS.ErrnoException) => {
+      // A server of the step's own keeps its port. A privileged port is left to the proxy.
+      if (error.code !== 'EADDRINUSE') proxied.push(name === 'localhost' ? name : address);
+    },
   );
 }
 const port = await listen('127.0.0.1', 0, (client) =>
