@@ -41,3 +41,19 @@ test('a flow is told which of its hosts is wrong', () => {
     { path: 'steps[0].network[1]', message: expect.stringContaining('expected a host such as') },
   ]);
 });
+
+test('a flow may give one host alone, or a boolean as people type it', () => {
+  const read = (network) => {
+    const { checked, errors } = validatePlan(
+      { steps: [{ id: 'a', type: 'bash', command: 'true', network }] },
+      {},
+    );
+    return checked ? checked.plan.steps[0].network : errors[0].message;
+  };
+  expect(['yes', 'Off', 'a.test', 'ture'].map(read)).toEqual([
+    true,
+    false,
+    ['a.test'],
+    'expected true, false or a list of hosts as text, found "ture"',
+  ]);
+});

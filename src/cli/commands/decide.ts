@@ -130,7 +130,10 @@ async function decide(
   if (context.json) return printJson(result);
 
   const { applied, gate } = result;
-  if (applied) print(`Gate ${gate.id} of run ${id} is ${gate.status}: ${oneLine(gate.message, 80)}`);
+  if (applied)
+    print(
+      `Gate ${gate.id} of run ${id} is ${gate.status}: ${oneLine(gate.kind === 'tool' ? gate.message.replace(/\n.*/s, '') : gate.message, 80)}`,
+    );
   else
     print(
       `The decision on gate ${gate.id} of run ${id} is recorded. A worker judges it as soon as one is running.`,

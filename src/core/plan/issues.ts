@@ -59,7 +59,9 @@ function reason(issue: z.core.$ZodIssue, value: unknown): string {
     case 'invalid_value':
       return `${found} is not allowed here${suggest(typeof value === 'string' ? value : '', issue.values.map(String))}`;
     case 'invalid_union':
-      return `${found} is not allowed here`;
+      return issue.message.startsWith('expected')
+        ? `${issue.message}, found ${found}`
+        : `${found} is not allowed here`;
     case 'invalid_key':
       return issue.issues.map((inner) => inner.message).join('; ');
     case 'invalid_format':

@@ -4,7 +4,7 @@ import { isObject, own } from '../json.js';
 import { fold, suggest } from './nearest.js';
 import { formatPath, type Path } from './path.js';
 import { asText } from './references.js';
-import { jsonSchema, type Problem } from './schema.js';
+import { jsonSchema, networkSchema, type Problem } from './schema.js';
 
 /** A key and its value, with the path at which they were written. */
 export interface Entry {
@@ -59,6 +59,9 @@ export function normalise(root: Schema, raw: unknown, options: NormaliseOptions)
     const schema = unwrap(wrapped);
     if (at.length !== from.length || at.at(-1) !== from.at(-1)) origins.set(formatPath(at), from);
     if (schema === jsonSchema) return value;
+    // One host stands for a list, but a mistyped "true" is no host.
+    if (schema === networkSchema && typeof value === 'string')
+      return parseBoolean(value) ?? (/[.:]/.test(value) ? [value] : value);
     if (schema instanceof z.ZodArray) {
       if (Array.isArray(value)) {
         return value.map((part, index) => visit(schema.element, part, [...at, index], [...from, index]));

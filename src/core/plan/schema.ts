@@ -16,7 +16,10 @@ export const hostsSchema = z
   )
   .max(100);
 
-export const networkSchema = z.union([z.boolean(), hostsSchema]);
+export const networkSchema = z.union(
+  [z.boolean(), hostsSchema],
+  'expected true, false or a list of hosts as text',
+);
 
 export const durationSchema = z
   .string()

@@ -37,6 +37,16 @@ within(
   },
 );
 
+within("an agent's own server stays in reach of a command with hosts", { sandbox: true }, async (rig) => {
+  const serve = `node -e "require('http').createServer((q, r) => r.end('own')).listen(${ports[1]}, '127.0.0.1')"`;
+  const call = (args) => rig.call(use('bash', args), { role: 'agent', session: 'a/1' });
+  await call({ command: serve, background: true });
+  await call({ command: `until curl -s 127.0.0.1:${ports[1]}; do sleep 0.1; done` });
+  const network = ports.map((port) => `127.0.0.1:${port}`);
+  const { output } = await call({ command: `curl -s ${network.join(' ')}`, network });
+  expect(output.output).toBe('server 0\nown');
+});
+
 const LISTED = { sandbox: true, permissions: { hosts: ['A.test', '*.b.test'], allow: ['bash(npm *)'] } };
 within("listed hosts need no gate, and are all that a model's `true` means", LISTED, async (rig) => {
   const reach = async (fields) => (await judge(rig, online(true), fields)).resolved.shown().network;
