@@ -45,7 +45,7 @@ within('an agent sees both streams as a screen, and all of a failure', AUTO, asy
     const { error } = await rig.call(action, fields);
     expect(error.message.length).toBeLessThan(4000);
     expect(await new Excerpts(rig.store.run('run'), 1e6).error(error)).toMatch(
-      /The command exited with status 3:\n1\n2\n.*read_output.*\n8001:FAIL sum\n.*\n8000\n.*why$/s,
+      /The command exited with status 3:\n1\n2\n.*read_output.*\n8002:FAIL sum\n.*\n8000\n.*why$/s,
     );
   }
 });
