@@ -109,3 +109,52 @@ test('steering that comes while an agent writes its answer gets another turn', (
     { of: 'steering', text: 'in French' },
   ]);
 });
+
+describe("an agent's question", () => {
+  const told = (world) => callOf(world, 'a: prepare the request').input.pending[0].results;
+
+  test('frees the slot, and its answer is the result of the call', () => {
+    const world = start([agent('a', { maxTurns: 1 }), agent('b')]);
+    say(world, 'a', uses(use('1', 'ask')));
+    const [gate] = world.openGates();
+    expect(gate).toMatchObject({ kind: 'question', step: 'a', message: 'Which?' });
+    say(world, 'b', DONE);
+    decide(world, { gate: gate.id, decision: 'approve', comment: 'The second' });
+    expect(told(world)).toEqual([{ id: '1', output: { output: 'The second' } }]);
+  });
+
+  test('is asked again by a retry, and a rejection lets the agent go on', () => {
+    const world = start([agent('a')]);
+    say(world, 'a', uses(use('1', 'ask')));
+    world.cancel();
+    world.turn();
+    world.retry();
+    decide(world, { gate: world.openGates()[0].id, decision: 'reject', comment: 'No idea' });
+    expect(told(world)[0].error.message).toMatch(/No idea\n.*best judgement.*report_blocked/);
+    say(world, 'a', DONE);
+    expect(world.view().status).toBe('completed');
+  });
+});
+
+describe('an agent that fails', () => {
+  const failing = (type) => ({ to: 'fail', error: { type, message: 'No such API.' } });
+  const earlier = (world) => callOf(world, 'a: prepare the request').input.pending[0].task.earlier;
+
+  test('is told of that in its next try', () => {
+    const world = start([agent('a', { retries: 1 })]);
+    expect(earlier(world)).toBeUndefined();
+    say(world, 'a', failing('invalid_output'));
+    expect(earlier(world)).toMatchObject({ type: 'invalid_output' });
+  });
+
+  test('as blocked gets none of its retries, and a retry of the run says why', () => {
+    const world = start([agent('a', { retries: 3 })]);
+    say(world, 'a', failing('blocked'));
+    expect(world.view()).toMatchObject({
+      status: 'failed',
+      error: { ...failing('blocked').error, step: 'a' },
+    });
+    world.retry();
+    expect(earlier(world)).toMatchObject(failing('blocked').error);
+  });
+});

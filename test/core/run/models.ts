@@ -75,6 +75,7 @@ export function use(id, tool) {
     fingerprint: tool,
     reads: tool === 'look',
     edits: tool === 'edit',
+    ...(tool === 'ask' && { question: 'Which?' }),
   };
 }
 
@@ -91,7 +92,8 @@ const REPLIES = {
       [7, () => finish(mayFlag && world.dice.oneIn(3) ? 'a surprise' : undefined)],
       [10, () => uses(world, call, ['look', 'look', 'edit', 'send'])],
       [1, () => ({ to: 'go_on' })],
-      [1, () => ({ to: 'fail', error: error('invalid_output') })],
+      [1, () => uses(world, call, ['look', 'ask'])],
+      [1, () => ({ to: 'fail', error: error(world.dice.pick(['invalid_output', 'blocked'])) })],
     ),
   planner: (world, call, { steps }) =>
     world.dice.choose(
@@ -100,7 +102,10 @@ const REPLIES = {
       [steps.length > 0 ? 4 : 0, () => ({ to: 'keep_plan' })],
       [1, () => ({ to: 'ask', question: 'Which?' })],
       [1, () => finish()],
-      [steps.length > 0 ? 3 : 1, () => ({ to: 'fail', error: error('invalid_plan') })],
+      [
+        steps.length > 0 ? 3 : 1,
+        () => ({ to: 'fail', error: error(world.dice.oneIn(4) ? 'blocked' : 'invalid_plan') }),
+      ],
     ),
   watcher: ({ dice }) => finish(dice.oneIn(2) ? 'a surprise' : undefined),
   answer: ({ dice }) => (dice.oneIn(8) ? { to: 'fail', error: error('invalid_output') } : finish()),

@@ -140,3 +140,29 @@ test('steering for a goal that is then planned by rules is reported as not acted
     { message: expect.stringContaining('be quick') },
   ]);
 });
+
+describe('a goal that cannot be reached', () => {
+  const error = { type: 'blocked', message: 'No such API.' };
+
+  test.each([goal, failedAtB])('fails with the reason of a planner that is blocked (%p)', (begin) => {
+    const world = begin();
+    say(world, 'planner', { to: 'fail', error });
+    expect(world.view()).toMatchObject({ status: 'failed', stopReason: 'blocked', error });
+  });
+
+  test("fails with an agent's reason, if the planner has only words for it", () => {
+    const world = goal();
+    say(world, 'planner', plan({ id: 'a', type: 'agent', prompt: 'work' }));
+    say(world, 'a', { to: 'fail', error });
+    say(world, 'planner', { to: 'finish', output: { output: 'It cannot be done.' } });
+    expect(world.view()).toMatchObject({ status: 'failed', stopReason: 'blocked', error });
+  });
+});
+
+test('the writer of the answer is not told of a failure that a revision has superseded', () => {
+  const world = failedAtB();
+  say(world, 'planner', plan(bash('c')));
+  end(world, 'c: bash');
+  const { steps } = callOf(world, 'answer: prepare the request').input.pending[0].task;
+  expect(steps.map(({ id }) => id)).toEqual(['a', 'c']);
+});

@@ -1,5 +1,6 @@
 import { faultCases } from './fault-cases.js';
 import { handoffCases } from './handoff-cases.js';
+import { questionCases } from './question-cases.js';
 import { openStage } from './stage.js';
 import { stepCases } from './step-cases.js';
 
@@ -9,5 +10,6 @@ const stage = openStage({
 });
 
 describe('an agent step', () => stepCases(stage));
+describe('an agent that is stuck', () => questionCases(stage));
 describe('the handoff', () => handoffCases(stage));
 describe('when calls go wrong', () => faultCases(stage));

@@ -72,8 +72,10 @@ function plannerEnded(state: RunState, conversation: Conversation, last: LastWor
   switch (last.to) {
     case 'propose':
       return propose(state, { kind: 'planned', plan: last.plan, author: 'model' });
-    case 'finish':
-      return adopt(state, nothingMore(), last.output);
+    case 'finish': {
+      const block = standingBlock(state);
+      return block ? plannerFailed(state, conversation, block) : adopt(state, nothingMore(), last.output);
+    }
     case 'ask':
       conversation.question = last.question;
       return askPerson(state, last.question);
@@ -89,6 +91,14 @@ function plannerEnded(state: RunState, conversation: Conversation, last: LastWor
     case 'fail':
       return plannerFailed(state, conversation, last.error);
   }
+}
+
+/** Words do not lift an agent's block: only more work does, or the run's own checks. */
+function standingBlock({ replanning, spec }: RunState): RunError | undefined {
+  const errors = (replanning.round?.triggers ?? []).flatMap((reason) =>
+    'error' in reason ? reason.error : [],
+  );
+  return spec.accept.length > 0 ? undefined : errors.find(({ type }) => type === 'blocked');
 }
 
 function plannerFailed(state: RunState, conversation: Conversation, error: RunError): void {

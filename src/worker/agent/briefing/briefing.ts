@@ -25,6 +25,7 @@ const briefingSchema = z.object({
   }),
   /** The run works in a copy. */
   isolated: z.boolean(),
+  protect: z.array(z.string()).optional(),
   /** Each of the rest is absent if it could not be found out. */
   instructions: z.array(z.object({ path: z.string(), text: z.string() })).optional(),
   files: z.string().optional(),
@@ -75,6 +76,7 @@ async function gather(deps: BriefingDeps, run: RunContext): Promise<Briefing> {
       mode: onlyReads ? 'read_only' : liftsSandbox ? 'full_access' : 'workspace_write',
     },
     isolated: run.files?.copy !== undefined,
+    protect: run.files?.copy?.protect,
   };
   if (!deps.hasWorkspace(run.workspace)) return basics;
 

@@ -60,6 +60,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       ...briefingSections(opening, { tools, plans: true, mayCall: withCalls }),
       Context: task.context,
       'What the tool servers say of their tools': serverNotes(tools),
+      'Files that no step may change, add or delete': opening.briefing?.protect?.join('\n'),
       'The run is done only when these commands succeed': task.accept.join('\n'),
       'Your limits': withCalls ? limitsText(opening.turns) : null,
       'What is left of the budget': JSON.stringify({ ...task.budget, maxSteps }),
@@ -181,6 +182,8 @@ function invalid(message: string): Correction {
 async function reasonOf(trigger: Trigger, excerpts: Excerpts): Promise<string> {
   switch (trigger.why) {
     case 'step_failed':
+      if (trigger.error.type === 'blocked')
+        return `Step ${trigger.error.step ?? ''} is blocked. Plan another way if there is an honest one. An answer does not lift a block.`;
       return trigger.error.step === undefined ? trigger.error.message : `Step ${trigger.error.step} failed.`;
     case 'check_failed':
       return `Every step has ended, but a check of the run failed. ${await excerpts.error(trigger.error)}`;
