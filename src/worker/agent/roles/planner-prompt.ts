@@ -1,3 +1,5 @@
+import type { ToolInfo } from '../../../core/api/listings.js';
+import { isObject, type Json } from '../../../core/json.js';
 import type { ToolSpec } from '../../../models/contract.js';
 import { word } from './words.js';
 
@@ -33,6 +35,28 @@ if it is too ambiguous to plan, {"question": "…"}; if it cannot be reached, {"
 export const REPLANNING = `Completed and running steps are frozen: they never run again, and you may refer to their outputs without listing them.
 Submit only what remains, with new ids for work that must be done again. Do not resubmit a plan that has failed.
 Give the answer instead only if the goal has been reached. If it cannot be, report that you are blocked.`;
+
+/** A tool that only steps can use. Of a built-in one, a sentence and the shape of its arguments say enough. */
+export function describeTool(
+  { name, description, inputSchema, origin }: ToolInfo,
+  { briefly }: { briefly: boolean },
+): string {
+  return briefly && origin === 'built_in'
+    ? `${name}: ${description.split(/(?<=\.) /)[0] ?? ''} ${shapeOf(inputSchema)}`
+    : `${name}: ${description} ${JSON.stringify(inputSchema)}`;
+}
+
+function shapeOf(schema: Json | undefined): string {
+  const { type, enum: choices, items, properties, required } = isObject(schema) ? schema : {};
+  if (Array.isArray(choices)) return choices.map((choice) => JSON.stringify(choice)).join('|');
+  if (items) return `[${shapeOf(items)}]`;
+  if (!isObject(properties)) return typeof type === 'string' ? type : 'any';
+  const fields = Object.entries(properties).map(
+    ([key, part]) =>
+      `${key}${Array.isArray(required) && required.includes(key) ? '' : '?'}: ${shapeOf(part)}`,
+  );
+  return `{${fields.join(', ')}}`;
+}
 
 /** Loose on purpose: the validator explains mistakes better than a provider's schema check does. */
 export const SUBMIT_PLAN: ToolSpec = {

@@ -1,4 +1,3 @@
-import type { ToolInfo } from '../../../core/api/listings.js';
 import { isObject, type Json } from '../../../core/json.js';
 import { validatePlan } from '../../../core/plan/validate.js';
 import type { Next, Task, Trigger } from '../../../core/run/agent/conversation.js';
@@ -12,6 +11,7 @@ import { jsonIn } from './json-in-text.js';
 import { limitsText } from './limits.js';
 import { describeSteps, failureFootnote } from './observations.js';
 import {
+  describeTool,
   GIVE_ANSWER,
   KEEP_PLAN,
   PLANNER_SYSTEM,
@@ -52,7 +52,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       withCalls ? WITH_CALLS : WITH_TEXT,
       offered.length > 0 && 'A tool step may use any tool that you can call yourself.',
       others.length > 0 && 'Tools for tool steps:',
-      ...others.map(describeTool),
+      ...others.map((tool) => describeTool(tool, { briefly: withCalls })),
       !tools.some(({ name }) => name === 'bash') && 'This run may not use bash steps.',
     ];
     const keeping = withCalls ? 'call keep_plan' : 'reply {"keep": true}';
@@ -147,11 +147,6 @@ function isProseAnswer(text: string, { frame, messages }: Transcript): boolean {
       (callsOf(message).some(({ name }) => name === SUBMIT_PLAN.name) || LIKE_A_PLAN.test(answerOf(message))),
   );
   return frame.takesProse === true && text !== '' && !hasPlanned && !LIKE_A_PLAN.test(text);
-}
-
-function describeTool({ name, description, inputSchema }: ToolInfo): string {
-  const { $schema, additionalProperties, ...schema } = inputSchema;
-  return `${name}: ${description} ${JSON.stringify(schema)}`;
 }
 
 async function check(raw: Json | undefined, context: ReplyContext): Promise<Next | Correction> {
