@@ -79,7 +79,7 @@ export function stepCases(stage) {
   test.concurrent('has only the tools that it lists', async () => {
     const steps = [agent('a', { tools: ['read_file'] })];
     const { asked, dir } = await play('tools', [calls(sh('echo x > b.txt')), 'Done.'], { steps });
-    expect(asked[0].tools).toEqual(['read_file', 'read_output']);
+    expect(asked[0].tools).toEqual(['read_file', 'ask_user', 'report_blocked', 'read_output']);
     expect(asked[1].last).toContain('The tools are: read_file.');
     expect(existsSync(join(dir, 'b.txt'))).toBe(false);
   });

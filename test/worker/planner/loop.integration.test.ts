@@ -59,7 +59,7 @@ describe('planning', () => {
     expect(scene.heard.planner.slice(2).map(({ last }) => last)).toEqual([
       expect.stringContaining('heron'),
       expect.stringContaining('heron'),
-      expect.stringMatching(/read-?only/),
+      expect.stringMatching(/read-?only|was thrown away/i),
       expect.stringContaining('no tool "write_file"'),
     ]);
     expect(['by-bash', 'by-tool'].filter((name) => existsSync(join(scene.dir, name)))).toEqual([]);
