@@ -115,7 +115,7 @@ export function describeStop(run: RunView): string {
     run.status === 'cancelled'
       ? `Run ${run.id} was cancelled${byWhom(cancel?.type === 'cancel' ? cancel.by : null)}.`
       : error?.type === 'blocked'
-        ? `Run ${run.id} failed: its agent is blocked`
+        ? `Run ${run.id} failed: the model says that it is blocked`
         : `Run ${run.id} failed: ${stopReason}`,
   ];
   const { message, undoReport } = splitError(run);

@@ -118,7 +118,10 @@ test('--edit approves the plan as the editor saved it', async () => {
 test('a failed run shows its reason, step and check, and retry goes on from it', async () => {
   const { code, stdout, stderr } = await service.cli(['run', 'checked.json', '--id', 'checked']);
   expect([code, stdout]).toEqual([1, '']);
-  expect(stderr).toMatch(/failed: \w+_failed\n {2}Step: +make\n[^]*\(exit \d\): ls wanted\n.*No such file/);
+  expect(stderr).toMatch(
+    /failed: \w+_failed\n {2}Step: +make\n.*`ls wanted` failed.*status \d.*\n.*No such file/,
+  );
+  expect(stderr.match(/No such file/g)).toHaveLength(1);
   expect((await service.cli(['status', 'checked'])).stdout).toMatch(/✗ make +failed/);
   writeFileSync(join(service.dir, 'wanted'), '');
   expect(await service.cli(['retry', 'checked'])).toMatchObject({ code: 0, stdout: 'made\n' });
