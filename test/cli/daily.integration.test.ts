@@ -10,6 +10,7 @@ const flow = (...steps: object[]) => JSON.stringify({ steps });
 const files = {
   'belay.yaml': JSON.stringify({
     permissions: { ask: ['calc'] },
+    workspaces: ['.', 'inner'],
     mcp: { gone: { command: 'no-such-mcp-server' } },
   }),
   'asks.json': flow({ id: 'sum', type: 'tool', tool: 'calc', args: { expression: '1+1' } }),
@@ -18,6 +19,7 @@ const files = {
     { id: 'use', type: 'bash', deps: ['make'], command: 'no-such-program' },
   ),
   'flows/named.json': flow({ id: 'm', type: 'merge' }),
+  'inner/deep/file': '',
   'nasty.txt': NASTY,
   'nasty.json': flow(
     { id: 'out', type: 'bash', command: 'cat nasty.txt', description: NASTY },
@@ -147,3 +149,12 @@ test("tools says that http's effect varies, and names a missing MCP command", as
     shows('status', 'nasty', '--json');
   },
 );
+
+test('typed inside another workspace, run says which it uses and how to choose this one', () => {
+  const { stderr } = spawnSync(process.execPath, [BELAY, 'run', '--flow', 'named', '--detach'], {
+    cwd: join(service.dir, 'inner/deep'),
+    env: service.env,
+    encoding: 'utf8',
+  });
+  expect(stderr).toMatch(/^warning: this run works in .* NOT in .*inner, .*\n.*--workspace \S*inner\n/);
+});

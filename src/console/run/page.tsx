@@ -78,7 +78,7 @@ function Standstill({ run }: { run: RunView }): ReactNode {
       ))}
       {awaitsDecision && <p className="banner waiting">Nothing more can happen until a gate is decided.</p>}
       {error && (status === 'failed' || error.type === 'internal') && (
-        <Alert>{`Stopped (${words(error.type === 'blocked' ? error.type : (stopReason ?? error.type))})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>
+        <Alert>{`Stopped (${words(stopReason ?? error.type)})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>
       )}
       <Alert>{plain(undoReport.join('\n'))}</Alert>
     </>
