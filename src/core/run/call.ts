@@ -282,11 +282,6 @@ export function ownerStep({ owner }: Call): string | null {
   return 'step' in owner ? owner.step : null;
 }
 
-/** It ends a step's background processes, so it is seen through even in a run that is being cancelled. */
-export function endsProcesses(request: CallRequest): boolean {
-  return request.kind === 'files' && 'session' in request && request.session !== undefined;
-}
-
 /** Such a call may have acted, so when it is stopped the journal is asked how far it got. */
 export function isJournalled(request: CallRequest): boolean {
   if (request.kind === 'files') return request.do === 'merge' || request.do === 'apply';

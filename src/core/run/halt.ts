@@ -1,5 +1,5 @@
 import type { RunError, StopReason } from '../view/schema.js';
-import { endsProcesses } from './call.js';
+import type { CallRequest } from './call.js';
 import { wakeQuotaSleepers } from './queue.js';
 import { emit, type RunState } from './state.js';
 
@@ -33,6 +33,11 @@ export function abort(
     call.stop = { error, sent: false };
     if (call.status === 'flying') state.cancels.push(call.id);
   }
+}
+
+/** It ends a step's background processes, so it is seen through even in a run that is being cancelled. */
+function endsProcesses(request: CallRequest): boolean {
+  return request.kind === 'files' && 'session' in request && request.session !== undefined;
 }
 
 /** The run itself ended the call that failed with this. */
