@@ -17,5 +17,5 @@ exec 3>&2 2>/dev/null
 status=$?
 # The helper has the last word on standard error, where no excerpt cuts it.
 kill -TERM $helper
-read -r -t 2 <&4
+wait $helper
 exit $status

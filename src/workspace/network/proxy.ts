@@ -15,7 +15,8 @@ process.on('SIGTERM', () => {
   try {
     for (const failure of failures) writeSync(2, `belay: ${failure}\n`);
   } finally {
-    process.exit();
+    // An exit would wait for a lookup that is under way.
+    process.kill(process.pid, 'SIGKILL');
   }
 });
 // A socket's path may have only about 100 bytes.

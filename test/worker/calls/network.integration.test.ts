@@ -27,8 +27,9 @@ within(
     echo "\${BELAY_NETWORK-unset}"`;
     const { output } = await rig.call(use('bash', { command, network }), { role: 'agent' });
     expect(output.output.split('\n')).toEqual([
-      ...['server 0', 'server 1', 'own', 'closed', 'unset'],
+      ...['server 0', 'server 1', 'own', 'closed', 'unset', '[standard error]'],
       expect.stringContaining(`other.localhost:${ports[1]} was refused. To reach it, add`),
+      '[exit status 0]',
     ]);
     const failing = online(network, `curl -s other.localhost:${ports[1]} >/dev/null; exit 7`);
     expect((await rig.call(failing)).error.message).toMatch(
