@@ -231,7 +231,7 @@ function planning(random, { id, model }) {
   const effects = ['first', 'wrong', 'right'];
   return {
     request: { goal: `Goal <${id}>: do the work.` },
-    ending: { ...COMPLETED, output: 'Done.\n\nStep wrong failed: The command exited with status 1.' },
+    ending: { ...COMPLETED, output: 'Done.' },
     effects,
     order: [effects],
     exposed: ['first'],

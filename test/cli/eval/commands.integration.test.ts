@@ -125,5 +125,10 @@ test.concurrent('run passes on its strategy, context and tools', async () => {
     'calc',
   ]);
   const { tools } = model.requests.find(({ messages }) => JSON.stringify(messages).includes('A quiz.'));
-  expect(tools.map((tool) => tool.function.name)).toEqual(['calc', 'read_output']);
+  expect(tools.map((tool) => tool.function.name)).toEqual([
+    'calc',
+    'ask_user',
+    'report_blocked',
+    'read_output',
+  ]);
 });
