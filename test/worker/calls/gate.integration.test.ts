@@ -259,7 +259,7 @@ within(
     const call = (action) => rig.call(action, { ...AGENT, folder: rig.copy });
     const theirs = `${rig.dir}/notes`;
     expect((await call(bash('pwd', { cwd: 'sub' }))).output.output).toBe(`${rig.copy}/sub`);
-    expect((await call(use('read_file', { path: 'notes' }))).output.output).toBe('copied');
+    expect((await call(use('read_file', { path: 'notes' }))).output.output).toBe('1→copied');
     expect(
       await fates(
         rig,
