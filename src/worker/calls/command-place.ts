@@ -13,7 +13,7 @@ const LEFT_RUNNING = 'belay: a process that this command left running was ended.
 export interface CommandPlace {
   env: Record<string, string>;
   /** For the sandbox. */
-  mounts: Pick<Confined, 'tmp' | 'cache' | 'loopback' | 'root'>;
+  mounts: Pick<Confined, 'tmp' | 'cache' | 'byPerson' | 'loopback' | 'root'>;
   started?: Started;
 }
 
@@ -67,6 +67,7 @@ export async function preparePlace(
   const mounts = {
     tmp: session?.tmp(),
     cache: deps.spool.cache(call.run.workspace, kind),
+    byPerson: call.author === 'person' && session === undefined,
     loopback,
     // Without it the command still runs, and only cannot commit.
     root: copy ? undefined : await findRoot(call.folder).catch(() => undefined),

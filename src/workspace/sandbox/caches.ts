@@ -20,6 +20,13 @@ const FOLDERS = {
   CCACHE_DIR: 'ccache',
 };
 
+/** These work read-only and cannot be lent, so a person's command keeps the user's, which it may rest on. */
+const READ_BY_FLOWS = {
+  XDG_CACHE_HOME: '.cache',
+  YARN_GLOBAL_FOLDER: '.yarn/berry',
+  PIP_CACHE_DIR: '.cache/pip',
+};
+
 /** Programs and models that the user has installed below the XDG cache. They stay where they are. */
 const INSTALLED = {
   PLAYWRIGHT_BROWSERS_PATH: 'ms-playwright',
@@ -52,10 +59,12 @@ interface CacheUse {
   /** The command's text. */
   line: string;
   network: boolean;
+  /** A person wrote the command. */
+  byPerson?: boolean;
 }
 
 /** The variables that lead toolchains to the cache, and the shell code that readies it. */
-export function cacheSettings({ env, workspace, line, network }: CacheUse): {
+export function cacheSettings({ env, workspace, line, network, byPerson }: CacheUse): {
   variables: Record<string, string | undefined>;
   prelude: string;
 } {
@@ -69,6 +78,8 @@ export function cacheSettings({ env, workspace, line, network }: CacheUse): {
     // One that the user keeps in the workspace is writable as it is.
     if (!within(workspace, env[name] ?? '')) variables[name] = join(CACHE, folder);
   }
+  for (const [name, usual] of byPerson ? Object.entries(READ_BY_FLOWS) : [])
+    if (users(env[name], usual)) delete variables[name];
   const xdg = users(env.XDG_CACHE_HOME, '.cache');
   for (const [name, folder] of Object.entries(INSTALLED))
     if (xdg && !env[name] && entryAt(join(xdg, folder))) variables[name] = join(xdg, folder);

@@ -44,6 +44,7 @@ export interface Confined {
   /** Lasting folders: its /tmp, and its toolchains' caches. */
   tmp?: string;
   cache?: string;
+  byPerson?: boolean;
   /** The process whose network namespace it joins, in place of an empty one. */
   loopback?: number;
   env: Record<string, string>;
@@ -119,7 +120,13 @@ function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, comm
   const caches =
     cache === undefined
       ? undefined
-      : cacheSettings({ env, workspace, line, network: command.network !== false });
+      : cacheSettings({
+          env,
+          workspace,
+          line,
+          network: command.network !== false,
+          byPerson: command.byPerson,
+        });
   const init = (caches?.prelude ?? '') + (options.includes('--tmp-overlay') ? NOTICE_WRITES : '') + INIT;
   const joins =
     loopback === undefined || nsenter === undefined

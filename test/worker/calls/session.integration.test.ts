@@ -118,6 +118,14 @@ withSandbox(describe)("an agent's commands in the sandbox", () => {
     expect(existsSync(join(cargo, 'registry/cache/main/b.crate'))).toBe(false);
   });
 
+  it("have a cache folder of Belay's, while a person's flow keeps the user's", async () => {
+    rig = makeCallRig({ sandbox: true });
+    mkdirSync(rig.copy, { recursive: true });
+    rig.deps.surroundings.env.XDG_CACHE_HOME = rig.copy;
+    expect((await bash('echo $XDG_CACHE_HOME')).text).toBe('/var/tmp/belay-cache/xdg');
+    expect((await rig.call('echo $XDG_CACHE_HOME')).output.output).toBe(rig.copy);
+  });
+
   it('of the planner run unasked and change nothing, within the rules', async () => {
     const permissions = { mode: 'full_access', approval: 'ask', deny: ['bash(rmdir *)'] };
     rig = makeCallRig({ sandbox: true, files: { a: 'old' }, permissions });

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { eventually } from '../../support/eventually.js';
 import { approval, bash, linesOf } from '../../support/runs.js';
 import { withSandbox } from '../../support/sandbox.js';
 import { agent, call, calls, overwrite, write } from '../agent/stage.js';
@@ -188,7 +189,9 @@ export function copyCases(stage) {
       expect((await stage.client.fork('parent', { after: 'ok', id: 'child' })).startedAt).toBe(
         forked.startedAt,
       );
-      const { gates } = await stage.client.get('child', { wait: '60s' });
+      // The stale gate opens at once, and the approval only when the copy has been made.
+      await eventually('the fork to park', async () => (await stage.client.get('child')).parked);
+      const { gates } = await stage.client.get('child');
       expect(gates.map(({ kind, subject }) => [kind, subject.steps?.map(({ id }) => id)]).sort()).toEqual([
         ['approval', undefined],
         ['stale', ['send']],
