@@ -5,9 +5,7 @@ import type { ShownInputs } from '../view/inputs.js';
 import { blankState } from './begin.js';
 import { ownerStep } from './call.js';
 import { openFiles } from './files/snapshots.js';
-import { goalAgent } from './files/step-copy.js';
 import { reconsider } from './redo/admit.js';
-import { reopenFor } from './redo/reopen.js';
 import { UNKNOWN_OUTPUT } from './scope.js';
 import { emit, isItem, nodeOf, type RunSpec, type RunState, setPhase, stepOf } from './state.js';
 import type { StepState } from './step-state.js';
@@ -77,9 +75,6 @@ export function fork(
   openFiles(state);
   setPhase(state, 'executing');
   link(state);
-  // A goal's one agent has nothing left to do after its own step, unless it is given more.
-  const agent = message === undefined ? undefined : goalAgent(state);
-  if (agent !== undefined) reopenFor(state, stepOf(state, agent), 'the fork has a message for it', true);
   reconsider(state);
   return state;
 }

@@ -59,10 +59,12 @@ export interface SandboxSetting {
   mode: 'read_only' | 'workspace_write' | 'full_access';
   /** The reader's calls are `scratch`, as the planner's are. */
   scratch?: boolean;
+  /** Those that need no gate. */
+  hosts?: string[];
 }
 
 /** What a model must know of the place in which its commands run. */
-export function sandboxRules({ available, mode, scratch }: SandboxSetting): string {
+export function sandboxRules({ available, mode, scratch, hosts = [] }: SandboxSetting): string {
   if (scratch && available) {
     return 'Commands run in a sandbox with no network. You may run any, such as the tests, but none can change the workspace. Only /tmp lasts between calls.';
   }
@@ -72,6 +74,7 @@ export function sandboxRules({ available, mode, scratch }: SandboxSetting): stri
   }
   return (
     'Commands run in a sandbox, with no network unless the call asks for it. They can write only in the workspace, ' +
-    "package caches and /tmp, which lasts for your step and which only bash sees. Git's config and hooks are read-only."
+    "package caches and /tmp, which lasts for your step and which only bash sees. Git's config and hooks are read-only." +
+    (hosts.length > 0 ? ` These hosts are granted at once: ${hosts.join(', ')}.` : '')
   );
 }

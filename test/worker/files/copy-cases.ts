@@ -209,14 +209,13 @@ export function copyCases(stage) {
     },
   );
 
-  test("a fork after a goal's one agent gives it the message, on the files that it left", async () => {
-    const scene = inRepository(stage, 'solo', [write('one', '1'), 'Done.', write('two', '2'), 'Done too.']);
-    await scene.start({ goal: 'Count.', strategy: 'direct', isolate: true, apply: 'never' });
+  test("a fork after a goal's one agent refuses a message that nobody would hear", async () => {
+    const scene = inRepository(stage, 'solo', [write('one', '1'), 'Done.']);
+    await scene.start({ goal: 'Count.', strategy: 'direct' });
     await scene.settled();
-    await stage.client.fork('solo', { after: 'agent', id: 'solo-2', message: 'Go on to two.' });
-    expect(await stage.client.get('solo-2', { wait: '60s' })).toMatchObject({ output: 'Done too.' });
-    expect(scene.asked[2].last).toContain('Go on to two.');
-    expect((await stage.client.changes('solo-2', {})).items.map(({ path }) => path)).toEqual(['one', 'two']);
+    await expect(stage.client.fork('solo', { after: 'agent', message: 'Go on.' })).rejects.toThrow(
+      '--continue',
+    );
   });
 
   test('a prune spares a copy that was never applied, unless it is forced, and gives the space back', async () => {

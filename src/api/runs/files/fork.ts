@@ -54,6 +54,14 @@ export async function forkRun(
     ? (await whereItEnded(deps, parentId, reading)).state
     : migrate(await temporal.lastState(parentId, execution));
 
+  if (message !== undefined && view.goal !== null && view.plan?.author === 'person') {
+    const advice = `To go on from its work, follow it up: \`belay run --continue\`.`;
+    throw new RequestError(
+      'conflict',
+      `Run ${parentId} is one agent's, and a fork repeats no finished step, so nobody would hear the message. ${advice}`,
+    );
+  }
+
   const { budgets } = (await readRequest(from)) ?? {};
   const record = {
     id,

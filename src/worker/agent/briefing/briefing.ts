@@ -22,6 +22,7 @@ const briefingSchema = z.object({
   sandbox: z.object({
     available: z.boolean(),
     mode: z.enum(['read_only', 'workspace_write', 'full_access']),
+    hosts: z.array(z.string()).optional(),
   }),
   /** The run works in a copy. */
   isolated: z.boolean(),
@@ -74,6 +75,7 @@ async function gather(deps: BriefingDeps, run: RunContext): Promise<Briefing> {
     sandbox: {
       available: deps.sandbox.available,
       mode: onlyReads ? 'read_only' : liftsSandbox ? 'full_access' : 'workspace_write',
+      hosts: permissions.hosts?.filter((host) => policyIn().unlisted([host]).length === 0),
     },
     isolated: run.files?.copy !== undefined,
     protect: run.files?.copy?.protect,
