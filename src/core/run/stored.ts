@@ -113,7 +113,7 @@ const task: z.ZodType<Task> = z.discriminatedUnion('for', [
     guidance: ids,
   }),
   object({ ...about, for: literal('watcher'), steps: observations, fresh: ids }),
-  object({ ...about, for: literal('answer'), steps: observations }),
+  object({ ...about, for: literal('answer'), steps: observations, rationale: string().nullish() }),
 ]);
 
 const useResult = union([object({ output: outputSchema }), object({ error: runErrorSchema })]).and(

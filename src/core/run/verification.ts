@@ -64,7 +64,7 @@ function answer(state: RunState, plan: AdoptedPlan): void {
   nextTurn(
     state,
     own(state.conversations, ANSWER) ??
-      openConversation(state, ANSWER, { for: 'answer', goal, context, steps }),
+      openConversation(state, ANSWER, { for: 'answer', goal, context, steps, rationale: plan.rationale }),
   );
 }
 

@@ -13,7 +13,7 @@ const input = z.strictObject({
 
 export const listFilesTool: Tool<z.infer<typeof input>> = {
   name: 'list_files',
-  description: 'Lists the files under a folder. Skips what git ignores. A tool step gets a list of paths.',
+  description: 'Lists the files under a folder. Skips what git ignores.',
   input,
   effect: 'read',
   access: pathAccess(false),

@@ -31,8 +31,7 @@ interface Extent {
 export const readFileTool: Tool<Input> = {
   name: 'read_file',
   description:
-    'Reads a text file, 28 kB at a time. Each line begins with its number and →, which are not in the file. ' +
-    'A tool step gets the exact text.',
+    'Reads a text file, 28 kB at a time. Each line begins with its number and →, which are not in the file.',
   input,
   effect: 'read',
   access: pathAccess(false),

@@ -24,8 +24,7 @@ type FileMatch = Match & { path: string };
 export const searchTool: Tool<Input> = {
   name: 'search',
   description:
-    'Finds the lines that match in a file or under a folder, with their numbers. Skips what git ignores. ' +
-    'A tool step gets [{path, line, text}].',
+    'Finds the lines that match in a file or under a folder, with their numbers. Skips what git ignores.',
   input,
   effect: 'read',
   access: pathAccess(false),

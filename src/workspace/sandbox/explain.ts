@@ -66,14 +66,14 @@ export interface SandboxSetting {
 /** What a model must know of the place in which its commands run. */
 export function sandboxRules({ available, mode, scratch, hosts = [] }: SandboxSetting): string {
   if (scratch && available) {
-    return 'Commands run in a sandbox with no network. You may run any, such as the tests, but none can change the workspace. Only /tmp lasts between calls.';
+    return 'Commands run in a sandbox with no network. They can read the whole machine but for credentials. You may run any, such as the tests, but none can change the workspace. Only /tmp lasts between calls.';
   }
   if (scratch || mode === 'read_only') return 'Only commands that provably just read may run.';
   if (!available || mode === 'full_access') {
     return 'Commands run with no sandbox, as the user. Stay in the workspace, and keep temporary files in /tmp.';
   }
   return (
-    'Commands run in a sandbox, with no network unless the call asks for it. They can write only in the workspace, ' +
+    'Commands run in a sandbox, with no network unless the call asks for it. They can read the whole machine but for credentials, and write only in the workspace, ' +
     "package caches and /tmp, which lasts for your step and which only bash sees. Git's config and hooks are read-only." +
     (hosts.length > 0 ? ` These hosts are granted at once: ${hosts.join(', ')}.` : '')
   );

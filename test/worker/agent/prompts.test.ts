@@ -173,6 +173,14 @@ describe('the first message', () => {
     expect(text).not.toMatch(/Denied|Outside|keys/);
   });
 
+  test("names the package's scripts, and does without a manifest that is broken", async () => {
+    const scripts = '\uFEFF{"scripts": {"test": "tape", "lint": "eslint ."}}';
+    expect((await open(agent(), folder({ 'package.json': scripts }))).text).toContain(
+      'package.json: test, lint\n',
+    );
+    expect((await open(agent(), folder({ 'package.json': '{' }))).text).toContain('Files: package.json\nGit');
+  });
+
   test('is bounded, and takes the configured instructions in any usual encoding', async () => {
     const many = Object.fromEntries(Array.from({ length: 70 }, (_, n) => [`src/${n}.js`, '']));
     const dir = folder({ 'AGENTS.md': 'Unused', 'a.md': Buffer.from('\ufeffCafé\r\nrule', 'utf16le') });

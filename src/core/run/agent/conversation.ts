@@ -89,7 +89,7 @@ export type Task = { goal: string | null; context: string | null } & (
       guidance: string[];
     }
   | { for: 'watcher'; steps: Observation[]; fresh: string[] }
-  | { for: 'answer'; steps: Observation[] }
+  | { for: 'answer'; steps: Observation[]; rationale?: string | null }
 );
 
 /** A tool call that a model asked for. */

@@ -11,7 +11,7 @@ import { findRoot } from '../../../workspace/snapshots/root.js';
 import type { CallDeps } from '../../calls/context.js';
 import { siteOf } from '../../files/site.js';
 import { type Folder, gitStateOf, listFiles } from './folder.js';
-import { readInstructions } from './instructions.js';
+import { readInstructions, readScripts } from './instructions.js';
 
 const PATIENCE_MS = 15_000;
 
@@ -30,6 +30,7 @@ const briefingSchema = z.object({
   /** Each of the rest is absent if it could not be found out. */
   instructions: z.array(z.object({ path: z.string(), text: z.string() })).optional(),
   files: z.string().optional(),
+  scripts: z.string().optional(),
   git: z
     .object({
       root: z.string(),
@@ -89,12 +90,13 @@ async function gather(deps: BriefingDeps, run: RunContext): Promise<Briefing> {
   const copy =
     site && run.files?.copy && existsSync(site.copy.dir) ? { dir: site.copy.dir, root } : undefined;
   const folder: Folder = { root, policy: policyIn(copy), site };
-  const [instructions, files, git] = await Promise.all([
+  const [scripts, instructions, files, git] = await Promise.all([
+    ifPossible(readScripts(folder)),
     ifPossible(readInstructions(folder, deps.instructions)),
     ifPossible(listFiles(folder)),
     ifPossible(gitStateOf(folder)),
   ]);
-  return { ...basics, instructions, files, git };
+  return { ...basics, scripts, instructions, files, git };
 }
 
 /** No step fails or hangs for want of a briefing: its model can look for itself. */

@@ -1,7 +1,9 @@
-// The repository's instructions for models, such as AGENTS.md.
+// What a repository says of how to work in it: its instructions for models, such as AGENTS.md, and its scripts.
 import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join, relative } from 'node:path';
+import { z } from 'zod';
+import { clip } from '../../../core/text.js';
 import { decode } from '../../../platform/documents/document.js';
 import { locate } from '../../../tools/permissions/locate.js';
 import { within } from '../../../workspace/sandbox/paths.js';
@@ -10,6 +12,7 @@ import type { Folder } from './folder.js';
 const USUAL = ['AGENTS.md', 'CLAUDE.md'];
 /** Of all the files together. */
 const MOST_BYTES = 32 * 1024;
+const SCRIPTS_CHARS = 400;
 
 /** From the root down to the workspace: in each folder all of `names`, or else the first of the usual files. */
 export async function readInstructions(
@@ -47,6 +50,17 @@ export async function readInstructions(
     found.unshift(...here);
   }
   return found;
+}
+
+const manifestSchema = z.object({ scripts: z.record(z.string(), z.string()) });
+
+/** The scripts of the workspace's package.json, which a model would otherwise guess at. */
+export async function readScripts({ policy }: Folder): Promise<string | undefined> {
+  const file = locate(join(policy.workspace, 'package.json'), policy);
+  if (!within(policy.workspace, file.resolved.absolute) || !policy.mayRead(file)) return undefined;
+  const bytes = await readStart(file.onDisk, MOST_BYTES);
+  const { scripts } = manifestSchema.parse(JSON.parse(decode(bytes ?? Buffer.alloc(0)).text));
+  return clip(Object.keys(scripts).join(', '), SCRIPTS_CHARS);
 }
 
 /** Only a regular file is read, so a named pipe holds nothing up. */

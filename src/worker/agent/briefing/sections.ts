@@ -24,7 +24,7 @@ export function briefingSections(
   reader: Reader,
 ): Record<string, string | undefined> {
   if (!briefing) return {};
-  const { instructions = [], folder, platform, date, files, git } = briefing;
+  const { instructions = [], folder, platform, date, files, scripts, git } = briefing;
   if (!reader.tools.some(({ name }) => SEE_FILES.includes(name))) return { Date: date };
   const rules = instructions.map(({ path, text }) => `<file path=${JSON.stringify(path)}>\n${text}\n</file>`);
   const lines = [
@@ -34,6 +34,7 @@ export function briefingSections(
     ...commandRules(briefing, reader),
     `Date: ${date}`,
     files !== undefined && `Files: ${files || 'none'}`,
+    scripts && `Scripts in package.json: ${scripts}`,
     ...(git ? gitLines(git, folder) : []),
   ];
   return {

@@ -80,7 +80,7 @@ export const agentRole: Role<AgentTask> = {
         '\n',
       ),
       [earlier]: task.earlier && (await excerpts.error(task.earlier)),
-      'These commands must succeed afterwards': step.accept
+      'These checks run when you finish, and must pass': step.accept
         ?.map((check) => shownCheck(check, values, step.id))
         .join('\n'),
       'Your final reply is only JSON that fits this schema':

@@ -9,11 +9,11 @@ A plan is {"rationale", "steps", "output"?}. Each step has "id", "type", "descri
   "model": "efficient" (default; for clear, small work), "capable" (design, debugging, large changes) or "handoff" (capable until its first edit); "maxTurns" (50); "readonly"; "tools"; "outputSchema"
   "isolate": true: it works in its own copy, merged when its checks pass (ignored files, such as installed packages, are not). Other agents that write take turns
   "attempts": ["efficient", "capable"] in place of "model": fresh tries until the checks pass. "protect": globs that it may not change, such as tests. Both isolate it
-- bash: "command"; optional "stdin", "cwd", "network": the hosts that it needs, such as ["registry.npmjs.org"]
+- bash: "command"; optional "stdin", "cwd", "network": the hosts that it needs, as ["host", "host:port"] (a project may have its own registry: look)
 - tool: "tool", "args"
 - approval: "message". Waits for a person
 - merge: collects its deps' results, however they ended
-Any step may have "deps" (ids), "accept", "required": false, "retries", "timeout" (of each command; "10m"), "forEach" (a list or a reference to one; use {{item}}), "when" (CEL, as in steps.a.output == "x"), "probe" (exits 0 if the effect has happened, 1 if not) and "undo".
+Any step may have "deps" (ids), "accept", "required": false, "retries", "timeout" (of each command; "10m"), "forEach" (a list or a reference to one; use {{item}}), "when" (CEL, as in steps.a.output == "x"), and, for an outside effect, the commands "probe" (exits 0 if it has happened, 1 if not) and "undo" (run if the plan fails).
 "accept" lists shell commands, never prose, that must exit 0 after the step. An agent's have no network, and one that fails goes back to it.
 {{id}} or {{id.path[0]}} inserts a step's output as data, and depends on that step. For literal braces write \\{{ ("\\\\{{" in JSON).
 Rules:
@@ -27,7 +27,11 @@ Rules:
 
 export const WITH_CALLS = `Look around only as far as a good plan needs, with independent calls in one reply. Then call submit_plan.
 If the goal is a question or needs no work, find out yourself and call answer.
-If it cannot be reached as asked, call report_blocked: an answer or a plain reply counts as success. Never plan to fake a result.`;
+If only the user can supply what is missing, call ask_user. If it cannot be reached as asked, call report_blocked: an answer or a plain reply counts as success. Never plan to fake a result.`;
+
+/** These tools give a step a value, where they give a model text. */
+export const STEP_RESULTS =
+  'There read_file gives the exact text, list_files a list of paths, and search [{path, line, text}].';
 
 export const WITH_TEXT = `Reply with the plan as JSON. If the goal needs no work, reply {"answer": "…"};
 if it is too ambiguous to plan, {"question": "…"}; if it cannot be reached, {"blocked": "why"}.`;

@@ -16,6 +16,7 @@ import {
   KEEP_PLAN,
   PLANNER_SYSTEM,
   REPLANNING,
+  STEP_RESULTS,
   SUBMIT_PLAN,
   WITH_CALLS,
   WITH_TEXT,
@@ -50,7 +51,8 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
     const system = [
       PLANNER_SYSTEM,
       withCalls ? WITH_CALLS : WITH_TEXT,
-      offered.length > 0 && 'A tool step may use any tool that you can call yourself.',
+      offered.length > 0 &&
+        `A tool step may use ${offered.map(({ name }) => name).join(', ')}. ${STEP_RESULTS}`,
       others.length > 0 && 'Tools for tool steps:',
       ...others.map((tool) => describeTool(tool, { briefly: withCalls })),
       !tools.some(({ name }) => name === 'bash') && 'This run may not use bash steps.',
