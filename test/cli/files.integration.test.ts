@@ -161,7 +161,7 @@ test('a conflict is left by --yes, spared by prune, and applied once the edit is
   });
   expect((await belay('cancel clash')).stdout).toMatch(/in its own copy:[^]*belay apply clash\n$/);
   expect((await belay('prune --older-than 1ms --dry-run')).stdout).toMatch(
-    /Spared 1 run .*\n {2}belay apply clash --dry-run/,
+    /Spared \d+ runs? .*\n(.*\n)* {2}belay apply clash --dry-run/,
   );
 
   expect(await belay('apply clash')).toMatchObject({

@@ -120,12 +120,47 @@ test('200 turns of 16 kB fit a window of 32,000 tokens, and none of it enters th
   const { start, events, asked } = prepare('marathon', script, files);
   await start({ steps: [agent('a', { maxTurns: 200 })] });
   expect(await events('run.completed')).toMatchObject([{ output: 'Done.' }]);
-  expect(asked.filter(isSummary).length).toBeGreaterThan(30);
+  // Trimming old results makes most of the room, and only the stubs that it leaves need a summary.
+  expect(asked.filter(isSummary).length).toBeGreaterThan(0);
+  expect(asked.filter(isSummary).length).toBeLessThan(10);
   expect(stage.model.rejected).toEqual([]);
   const { items } = await stage.client.transcript('marathon', 'a');
   expect(items.filter(({ role }) => role === 'tool')).toHaveLength(199);
   expect(await workflow(stage.service, 'show', 'marathon', '-o', 'json')).not.toMatch(/x{4000}|(eHh4){1000}/);
 }, 400_000);
+
+test("a background server outlives a kill, serves its step's check, and ends with the try however that ends", async () => {
+  // It takes any free port, since without the sandbox that is one of the machine's.
+  const server = `const fs = require('fs');
+    const server = require('http').createServer((_, reply) => reply.end()).listen(0, '127.0.0.1', () => fs.writeFileSync('port', String(server.address().port)));
+    process.on('SIGTERM', () => process.exit(fs.writeFileSync('ended', 'yes')));`;
+  const start = calls(call('bash', { command: 'node server.cjs', background: true }));
+  const ready = sh('until [ -s port ]; do sleep 0.1; done');
+  const reach = 'exec 3<>/dev/tcp/127.0.0.1/$(cat port)';
+  const scripts = {
+    served: [start, calls(ready), silence, 'Done.'],
+    spent: [start, calls(ready)],
+    dropped: [start, calls(ready), silence, silence],
+  };
+  const [served, spent, dropped] = Object.entries(scripts).map(([id, script]) =>
+    prepare(id, script, { 'server.cjs': server }),
+  );
+  await served.start({ steps: [agent('a', { accept: [reach], isolate: true })] });
+  await spent.start({ steps: [agent('a', { maxTurns: 2 })] });
+  await dropped.start({ steps: [agent('a')] });
+  expect(await spent.settled()).toMatchObject({ status: 'failed' });
+  await eventually('both to wait', () => served.asked.length === 3 && dropped.asked.length === 3);
+  await stage.service.kill();
+  await stage.service.restart();
+
+  expect(await served.settled()).toMatchObject({ status: 'completed' });
+  await stage.client.cancel('dropped');
+  expect(await dropped.settled()).toMatchObject({ status: 'cancelled' });
+  for (const scene of [served, spent, dropped]) {
+    expect(scene.read('ended')).toBe('yes');
+    expect((await scene.events('files.changed')).flatMap(({ paths }) => paths)).toContain('ended');
+  }
+});
 
 async function reconfigure(config) {
   writeFileSync(join(stage.service.dir, 'belay.yaml'), JSON.stringify(config));
@@ -234,38 +269,5 @@ withSandbox(test)('an install by host takes one gate, and its download goes on t
     expect(registry.downloads).toHaveLength(1);
   } finally {
     registry.close();
-  }
-});
-
-test("a background server outlives a kill, serves its step's check, and ends with the try however that ends", async () => {
-  // It takes any free port, since without the sandbox that is one of the machine's.
-  const server = `const fs = require('fs');
-    const server = require('http').createServer((_, reply) => reply.end()).listen(0, '127.0.0.1', () => fs.writeFileSync('port', String(server.address().port)));
-    process.on('SIGTERM', () => process.exit(fs.writeFileSync('ended', 'yes')));`;
-  const start = calls(call('bash', { command: 'node server.cjs', background: true }));
-  const ready = sh('until [ -s port ]; do sleep 0.1; done');
-  const reach = 'exec 3<>/dev/tcp/127.0.0.1/$(cat port)';
-  const scripts = {
-    served: [start, calls(ready), silence, 'Done.'],
-    spent: [start, calls(ready)],
-    dropped: [start, calls(ready), silence, silence],
-  };
-  const [served, spent, dropped] = Object.entries(scripts).map(([id, script]) =>
-    prepare(id, script, { 'server.cjs': server }),
-  );
-  await served.start({ steps: [agent('a', { accept: [reach], isolate: true })] });
-  await spent.start({ steps: [agent('a', { maxTurns: 2 })] });
-  await dropped.start({ steps: [agent('a')] });
-  expect(await spent.settled()).toMatchObject({ status: 'failed' });
-  await eventually('both to wait', () => served.asked.length === 3 && dropped.asked.length === 3);
-  await stage.service.kill();
-  await stage.service.restart();
-
-  expect(await served.settled()).toMatchObject({ status: 'completed' });
-  await stage.client.cancel('dropped');
-  expect(await dropped.settled()).toMatchObject({ status: 'cancelled' });
-  for (const scene of [served, spent, dropped]) {
-    expect(scene.read('ended')).toBe('yes');
-    expect((await scene.events('files.changed')).flatMap(({ paths }) => paths)).toContain('ended');
   }
 });

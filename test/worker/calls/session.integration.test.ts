@@ -114,7 +114,7 @@ withSandbox(describe)("an agent's commands in the sandbox", () => {
     const { text } = await bash(
       'cd $CARGO_HOME/registry/cache/main; touch b.crate && cat a.crate; echo x > a.crate',
     );
-    expect(text).toMatch(/crate\n.*Read-only file system/);
+    expect(text).toMatch(/crate\n\[standard error\]\n.*Read-only file system/);
     expect(existsSync(join(cargo, 'registry/cache/main/b.crate'))).toBe(false);
   });
 
@@ -130,7 +130,9 @@ withSandbox(describe)("an agent's commands in the sandbox", () => {
     const permissions = { mode: 'full_access', approval: 'ask', deny: ['bash(rmdir *)'] };
     rig = makeCallRig({ sandbox: true, files: { a: 'old' }, permissions });
     const { text } = await bash('echo new > a; cat a', PLANNER);
-    expect(text).toMatch(/^new\n.*thrown away\.$|Read-only file system[^]*old|old[^]*Read-only file system/);
+    expect(text).toMatch(
+      /^new\n\[standard error\]\n.*thrown away\.\n|Read-only file system[^]*old|old[^]*Read-only file system/,
+    );
     expect(rig.read('a')).toBe('old');
     expect(await bash('sh -c "cat a"', PLANNER)).toMatchObject({ text: 'old', journal: { effect: 'read' } });
     for (const args of ['rmdir x', { command: 'ls', network: true }, { command: 'ls', background: true }])

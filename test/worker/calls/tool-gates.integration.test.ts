@@ -16,7 +16,7 @@ test('a waiting call is shown, and runs only as a valid, permitted edit', async 
   const { id, parked, ended, has } = await begin(service, { plan });
   const [gate] = (await parked()).gates;
   expect((await service.cli(['status', id])).stdout).toMatch(
-    /The rule bash\(touch \*\) asks.*command: touch asked/s,
+    /│ touch asked\n {2}│ The rule bash\(touch \*\) asks/,
   );
   const approve = (edit) => service.client.decide(id, gate.id, { decision: 'approve', edit });
   await expect(approve({ command: 'rm x' })).rejects.toMatchObject({
