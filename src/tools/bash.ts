@@ -10,7 +10,9 @@ const input = z.strictObject({
   background: z
     .boolean()
     .optional()
-    .describe('Keep it running until your step ends, such as a server that later calls use.'),
+    .describe(
+      'Keep it running until your step ends, such as a server that later calls reach on localhost, with no network.',
+    ),
   network: networkSchema
     .optional()
     .describe(
@@ -22,7 +24,7 @@ const input = z.strictObject({
 export const bashTool: Tool<z.infer<typeof input>> = {
   name: 'bash',
   description:
-    'Runs a bash command in the workspace and returns its standard output. An exit status other than 0 is a failure. ' +
+    'Runs a bash command in the workspace and returns all that it prints. An exit status other than 0 is a failure. ' +
     'Each call starts a new shell without a terminal, so cd and variables do not carry over and nothing can prompt. ' +
     'To read, search or change files, prefer the file tools.',
   input,

@@ -104,6 +104,7 @@ function eventLine(event: RunEvent, { starts, definitions }: Past): string | und
         ? `The run is stopping: cancelled${byWhom(event.by)}`
         : undefined;
     case 'plan.adopted':
+      if (event.steps.length === 0) return 'The planner has answered, with no steps to run';
       return `The plan has ${plural(event.steps.length, 'step')}. ${planOrigin(event) ?? ''} ${(event.author === 'model' && event.rationale) || ''}`;
     case 'plan.reconsidered':
       return doubtText(event);
