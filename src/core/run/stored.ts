@@ -111,9 +111,16 @@ const task: z.ZodType<Task> = z.discriminatedUnion('for', [
     steps: observations,
     triggers: array(trigger),
     guidance: ids,
+    rationale: string().nullish(),
   }),
   object({ ...about, for: literal('watcher'), steps: observations, fresh: ids }),
-  object({ ...about, for: literal('answer'), steps: observations, rationale: string().nullish() }),
+  object({
+    ...about,
+    for: literal('answer'),
+    steps: observations,
+    rationale: string().nullish(),
+    changed: ids.optional(),
+  }),
 ]);
 
 const useResult = union([object({ output: outputSchema }), object({ error: runErrorSchema })]).and(

@@ -64,7 +64,14 @@ function answer(state: RunState, plan: AdoptedPlan): void {
   nextTurn(
     state,
     own(state.conversations, ANSWER) ??
-      openConversation(state, ANSWER, { for: 'answer', goal, context, steps, rationale: plan.rationale }),
+      openConversation(state, ANSWER, {
+        for: 'answer',
+        goal,
+        context,
+        steps,
+        rationale: plan.rationale,
+        changed: state.files?.touched,
+      }),
   );
 }
 

@@ -176,7 +176,7 @@ describe('the first message', () => {
   test("names the package's scripts, and does without a manifest that is broken", async () => {
     const scripts = '\uFEFF{"scripts": {"test": "tape", "lint": "eslint ."}}';
     expect((await open(agent(), folder({ 'package.json': scripts }))).text).toContain(
-      'package.json: test, lint\n',
+      'package.json: test (tape), lint (eslint .)\n',
     );
     expect((await open(agent(), folder({ 'package.json': '{' }))).text).toContain('Files: package.json\nGit');
   });

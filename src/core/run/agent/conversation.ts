@@ -87,9 +87,11 @@ export type Task = { goal: string | null; context: string | null } & (
       triggers: Trigger[];
       /** What people have said so far: answers, comments on plans, steering. */
       guidance: string[];
+      /** Of the plan in force. */
+      rationale?: string | null;
     }
   | { for: 'watcher'; steps: Observation[]; fresh: string[] }
-  | { for: 'answer'; steps: Observation[]; rationale?: string | null }
+  | { for: 'answer'; steps: Observation[]; rationale?: string | null; changed?: string[] }
 );
 
 /** A tool call that a model asked for. */

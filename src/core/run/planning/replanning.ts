@@ -75,6 +75,7 @@ export function askPlanner(state: RunState, triggers: Trigger[]): void {
     steps: observations(state),
     triggers,
     guidance: [...state.replanning.guidance],
+    rationale: state.plan?.rationale,
   });
   nextTurn(state, conversation);
 }

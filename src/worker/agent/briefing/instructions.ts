@@ -12,7 +12,8 @@ import type { Folder } from './folder.js';
 const USUAL = ['AGENTS.md', 'CLAUDE.md'];
 /** Of all the files together. */
 const MOST_BYTES = 32 * 1024;
-const SCRIPTS_CHARS = 400;
+const SCRIPT_CHARS = 60;
+const SCRIPTS_CHARS = 700;
 
 /** From the root down to the workspace: in each folder all of `names`, or else the first of the usual files. */
 export async function readInstructions(
@@ -60,7 +61,12 @@ export async function readScripts({ policy }: Folder): Promise<string | undefine
   if (!within(policy.workspace, file.resolved.absolute) || !policy.mayRead(file)) return undefined;
   const bytes = await readStart(file.onDisk, MOST_BYTES);
   const { scripts } = manifestSchema.parse(JSON.parse(decode(bytes ?? Buffer.alloc(0)).text));
-  return clip(Object.keys(scripts).join(', '), SCRIPTS_CHARS);
+  return clip(
+    Object.entries(scripts)
+      .map(([name, line]) => `${name} (${clip(line, SCRIPT_CHARS)})`)
+      .join(', '),
+    SCRIPTS_CHARS,
+  );
 }
 
 /** Only a regular file is read, so a named pipe holds nothing up. */

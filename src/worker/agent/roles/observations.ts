@@ -11,6 +11,7 @@ export async function describeSteps(steps: Observation[], excerpts: Excerpts): P
   for (const { id, status, def, output, error } of steps) {
     lines.push(`## ${id}: ${status}`, clip(writeJson(def), DEFINITION_CHARS));
     if (output) lines.push(`Output:\n${await excerpts.of(output, among)}`);
+    if (error?.type === 'check_failed') lines.push('Its own work succeeded, and then a check failed.');
     if (error) lines.push(`Error (${error.type}):\n${await excerpts.error(error, among)}`);
   }
   return lines.join('\n');

@@ -32,11 +32,12 @@ export const watcherRole: Role<Task & { for: 'watcher' }> = {
 };
 
 export const answerRole: Role<Task & { for: 'answer' }> = {
-  async open({ goal, context, steps, rationale }, { excerpts }) {
+  async open({ goal, context, steps, rationale, changed }, { excerpts }) {
     const firstMessage = sections({
       Context: context,
       'What the planner found': rationale && excerpts.text(rationale),
       Steps: await describeSteps(steps, excerpts),
+      'Files that the run changed': changed?.join(', '),
       Goal: goal,
     });
     return {

@@ -14,7 +14,7 @@ A plan is {"rationale", "steps", "output"?}. Each step has "id", "type", "descri
 - approval: "message". Waits for a person
 - merge: collects its deps' results, however they ended
 Any step may have "deps" (ids), "accept", "required": false, "retries", "timeout" (of each command; "10m"), "forEach" (a list or a reference to one; use {{item}}), "when" (CEL, as in steps.a.output == "x"), and, for an outside effect, the commands "probe" (exits 0 if it has happened, 1 if not) and "undo" (run if the plan fails).
-"accept" lists shell commands, never prose, that must exit 0 after the step. An agent's have no network but do reach a server that it keeps in the background, and one that fails goes back to it.
+"accept" lists shell commands, never prose, that must exit 0 after the step. An agent's checks have no network, except to a server that it keeps in the background until its step ends. It gets three chances to mend a failed check.
 {{id}} or {{id.path[0]}} inserts a step's output as data, and depends on that step. For literal braces write \\{{ ("\\\\{{" in JSON).
 Rules:
 - One agent with good checks beats six for connected work, even across many files: each starts knowing nothing. Split only what is independent, or too large for one.
@@ -37,7 +37,7 @@ export const WITH_TEXT = `Reply with the plan as JSON. If the goal needs no work
 if it is too ambiguous to plan, {"question": "…"}; if it cannot be reached, {"blocked": "why"}.`;
 
 export const REPLANNING = `Completed and running steps are frozen: they never run again, and you may refer to their outputs without listing them.
-Submit only what remains, with new ids for work that must be done again. Do not resubmit a plan that has failed.
+Your plan replaces all the others, so list again any pending step that you still want; it may keep its id. Use new ids for work that must be done again. Do not resubmit a plan that has failed.
 Give the answer instead only if the goal has been reached. If it cannot be, report that you are blocked.`;
 
 /** A tool that only steps can use. Of a built-in one, a sentence and the shape of its arguments say enough. */

@@ -66,6 +66,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       'The run is done only when these commands succeed': task.accept.join('\n'),
       'Your limits': withCalls ? limitsText(opening.turns) : null,
       'What is left of the budget': JSON.stringify({ ...task.budget, maxSteps }),
+      'Your rationale so far, which the next one replaces': task.rationale && excerpts.text(task.rationale),
       'The plan so far': await describeSteps(steps, excerpts),
       'Why you are asked again': (
         await Promise.all(triggers.map((trigger) => reasonOf(trigger, excerpts)))
