@@ -159,7 +159,7 @@ test('odd tools leave the others usable, and the instructions go with each', () 
       const opening = { tools: await toolbox.list() };
       const told = async (names) => {
         const task = {
-          step: { prompt: 'Go.', tools: names },
+          step: { type: 'agent', prompt: 'Go.', tools: names },
           outline: [],
           deps: [],
           scope: { inputs: null, steps: [] },

@@ -53,7 +53,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       withCalls ? WITH_CALLS : WITH_TEXT,
       offered.length > 0 &&
         `A tool step may use ${offered.map(({ name }) => name).join(', ')}. ${STEP_RESULTS}`,
-      others.length > 0 && 'Tools for tool steps:',
+      others.length > 0 && `${offered.length > 0 ? 'More tools' : 'Tools'} for tool steps:`,
       ...others.map((tool) => describeTool(tool, { briefly: withCalls })),
       !tools.some(({ name }) => name === 'bash') && 'This run may not use bash steps.',
     ];
