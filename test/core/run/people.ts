@@ -41,7 +41,7 @@ function raised(world) {
 /** A decision that the gate must accept, if it is the first. */
 export function soundDecision(world, gate) {
   const decision = { gate: gate.id, by: 'ann', comment: 'because' };
-  if (world.dice.oneIn(gate.kind === 'changes' ? 2 : 6))
+  if (world.dice.oneIn(gate.kind === 'changes' || gate.subject.about === 'attempt' ? 2 : 6))
     return { ...decision, decision: 'reject', comment: world.dice.pick(['no', undefined]) };
   return { ...decision, decision: 'approve', edit: EDITS[gate.kind](world, gate) };
 }
