@@ -1,3 +1,4 @@
 import { runJest } from './jest.js';
 
-await runJest(['upgrade'], process.argv.slice(2));
+// One file at a time, so that the old release is built once.
+await runJest(['upgrade'], ['--runInBand', ...process.argv.slice(2)]);

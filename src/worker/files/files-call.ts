@@ -21,7 +21,16 @@ import { checkProtected, fillCopy } from './copies.js';
 import { changedBy } from './describe.js';
 import { startingSnapshot } from './open-calls.js';
 import { ORIGIN, readChangeRecords, recordAt, START } from './records.js';
-import { asCallFailure, copyDirIn, type FilesDeps, pathsOf, type Site, siteOf, UNSHARED } from './site.js';
+import {
+  asCallFailure,
+  copyDirIn,
+  type FilesDeps,
+  pathsOf,
+  type Site,
+  siteOf,
+  UNCONFINED,
+  UNSHARED,
+} from './site.js';
 import { endStepCopy, mergeStepCopy } from './step-copy.js';
 
 const touchedSchema = z.object({ paths: z.array(z.string()), count: z.int() });
@@ -53,9 +62,11 @@ export async function makeFilesCall(
 async function act(site: Site, call: Exclude<FilesCall, { do: 'stop' }>): Promise<FilesOutcome> {
   const { copy, position } = call;
   switch (call.do) {
-    case 'open':
+    case 'open': {
       await openFiles(site, call.from);
-      return { kind: 'opened', traces: call.from && (await takenOver(site)) };
+      const warnings = site.run.files?.copy && !site.deps.sandbox.available ? [UNCONFINED] : [];
+      return { kind: 'opened', traces: { ...(call.from && (await takenOver(site))), warnings } };
+    }
     case 'guard':
       await checkProtected(site, copy);
       return { kind: 'passed' };

@@ -12,7 +12,13 @@ import { takeSnapshot } from '../../workspace/snapshots/snapshot.js';
 import type { CallDeps } from '../calls/context.js';
 import { ORIGIN, type Origin } from './records.js';
 
-export type FilesDeps = Pick<CallDeps, 'store' | 'workDir' | 'excluded' | 'hasWorkspace' | 'permissions'>;
+export type FilesDeps = Pick<
+  CallDeps,
+  'store' | 'workDir' | 'excluded' | 'hasWorkspace' | 'permissions' | 'sandbox'
+>;
+
+export const UNCONFINED =
+  'Nothing keeps a command that runs without the sandbox inside its copy. Whatever changes in your folder during one is reported too.';
 
 export const UNSHARED =
   'The run began on a worker with another work directory. Workers that share a workspace must share BELAY_WORK_DIR too.';

@@ -11,14 +11,12 @@ import { workingDir } from './copies.js';
 import { changedBy } from './describe.js';
 import { OpenCalls, type Opening } from './open-calls.js';
 import { netChanges, readChangeRecords, selectRecords } from './records.js';
-import { asCallFailure, copyDirIn, type Place, type Site, siteOf, UNSHARED } from './site.js';
+import { asCallFailure, copyDirIn, type Place, type Site, siteOf, UNCONFINED, UNSHARED } from './site.js';
 import { showStepCopy } from './step-copy.js';
 
 /** For its supervisor to end it, and for a busy worker to start it. */
 const OVERRUN_MS = 60_000;
 const LINE_CHARS = 10_000;
-const UNCONFINED =
-  'A command ran without the sandbox, so nothing kept it inside its copy. Whatever changed in your folder meanwhile is reported too.';
 
 /** Follows one activity's attempts at a call. */
 export class FilesWatch {

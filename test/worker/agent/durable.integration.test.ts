@@ -110,12 +110,15 @@ describe('side by side', () => {
   });
 });
 
-test('200 turns of 16 kB fit a window of 32,000 tokens, and none of it enters the history', async () => {
-  const files = Object.fromEntries(Array.from({ length: 199 }, (_, n) => [n, `${n} `.padEnd(16_000, 'x')]));
+const MARATHON_TURNS = process.env.FULL_LIFE ? 200 : 100;
+
+test(`${MARATHON_TURNS} turns of 16 kB fit a window of 32,000 tokens, and none of it enters the history`, async () => {
+  const reads = MARATHON_TURNS - 1;
+  const files = Object.fromEntries(Array.from({ length: reads }, (_, n) => [n, `${n} `.padEnd(16_000, 'x')]));
   let turns = 0;
   const script = (request) => {
     if (isSummary(request)) return `${turns} files are read.`;
-    return turns < 199 ? calls(call('read_file', { path: `${turns++}` })) : 'Done.';
+    return turns < reads ? calls(call('read_file', { path: `${turns++}` })) : 'Done.';
   };
   const { start, events, asked } = prepare('marathon', script, files);
   await start({ steps: [agent('a', { maxTurns: 200 })] });
@@ -125,7 +128,7 @@ test('200 turns of 16 kB fit a window of 32,000 tokens, and none of it enters th
   expect(asked.filter(isSummary).length).toBeLessThan(10);
   expect(stage.model.rejected).toEqual([]);
   const { items } = await stage.client.transcript('marathon', 'a');
-  expect(items.filter(({ role }) => role === 'tool')).toHaveLength(199);
+  expect(items.filter(({ role }) => role === 'tool')).toHaveLength(reads);
   expect(await workflow(stage.service, 'show', 'marathon', '-o', 'json')).not.toMatch(/x{4000}|(eHh4){1000}/);
 }, 400_000);
 
