@@ -21,8 +21,8 @@ import { FilesFailure } from '../../workspace/snapshots/change.js';
 import { Repository } from '../../workspace/snapshots/repository.js';
 import { workspaceIsLost } from '../calls/permission-gate.js';
 import { applyPending, dropAppliedCopy, forgetApplied, isEmpty, readPending, sumUp } from './apply.js';
+import { forgetCalls } from './call-list.js';
 import { checkProtected, dropCopy } from './copies.js';
-import { forgetCalls } from './open-calls.js';
 import { recordAt } from './records.js';
 import { restoreFiles } from './restore.js';
 import { type FilesDeps, pathsOf, type Site, siteOf } from './site.js';
@@ -149,12 +149,11 @@ async function dropFiles({ workDir }: FilesDeps, errand: Errand & { do: 'drop' }
   const copies = existsSync(join(dir, 'copies')) ? readdirSync(join(dir, 'copies')) : [];
   if (!existsSync(repository)) return removeCopy(dir).then(() => bytes);
   const repo = await Repository.open(repository);
+  const { owner, repository: root } = errand;
+  await repo.locked(() => forgetCalls({ repo, deps: { workDir }, owner }, { dir: root, calls }));
   for (const name of copies) await dropCopy({ repo }, join(dir, 'copies', name, 'files'));
   await removeCopy(dir);
-  return repo.locked(async () => {
-    await forgetCalls(calls, errand.owner);
-    return bytes + (await repo.release(errand.owner));
-  });
+  return bytes + (await repo.locked(() => repo.release(owner)));
 }
 
 /** By `du`, which walks a copy's hundred thousand files off the event loop, and goes on past what it cannot read. */

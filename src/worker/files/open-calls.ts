@@ -1,17 +1,11 @@
 // Who changed what in a folder. The calls that may be writing there, of all runs, are listed in a file. Each
 // snapshot's difference from the one before goes to the calls that were open meanwhile, and with none it is the user's.
-import { existsSync, lstatSync, mkdirSync, readFileSync } from 'node:fs';
-import { dirname, posix } from 'node:path';
-import { z } from 'zod';
+import { existsSync, lstatSync } from 'node:fs';
+import { posix } from 'node:path';
 import { canonical } from '../../core/json.js';
-import { writeAtomic } from '../../platform/atomic-file.js';
-import { checked } from '../../platform/store/records.js';
 import { endedAtMs as commandEndMs } from '../../workspace/command/marks.js';
-import { carry } from '../../workspace/snapshots/carry.js';
 import {
   type FileChange,
-  fileChangeSchema,
-  FilesFailure,
   isSameVersion,
   pathOnDisk,
   pathText,
@@ -23,55 +17,18 @@ import {
   readSnapshot,
   saveFile,
 } from '../../workspace/snapshots/snapshot.js';
-import { type ChangeRecord, readChangeRecord, timedChangeSchema, writeChangeRecord } from './records.js';
-import { intentOf, type Place, type Site, snapshotOf } from './site.js';
+import { type CallList, finishWrite, type OpenCall, readList, writeList } from './call-list.js';
+import { type ChangeRecord, readChangeRecord, writeChangeRecord } from './records.js';
+import { type Place, type Site, snapshotOf } from './site.js';
 
 /** What a command leaves in the background has about a second to finish. */
 const AFTER_END_MS = 2000;
 
-const openCallSchema = z.object({
-  run: z.string(),
-  owner: z.string(),
-  name: z.string(),
-  step: z.string().nullable(),
-  by: z.enum(['command', 'tool', 'merge', 'apply', 'restore']),
-  /** It cannot be running any later. */
-  untilMs: z.number(),
-  /** The spool folder of a background process, which tells when it has ended. */
-  spooled: z.string().optional(),
-  /** It writes these and no others, and no snapshot is needed to tell what it did. */
-  paths: z.array(z.string()).optional(),
-  /** What a merge, an apply or a restore is to write. It is open only while its worker holds the lock. */
-  carrying: z
-    .object({
-      changes: z.array(fileChangeSchema),
-      onConflict: z.enum(['abort', 'skip', 'overwrite']),
-      keepFolder: z.string(),
-    })
-    .optional(),
-  /** A file tool's one path as it was, ignored or not. */
-  saved: fileChangeSchema.shape.before.optional(),
-  /** It can write only below this folder, whose name ends in a slash. */
-  within: z.string().optional(),
-  line: z.string().optional(),
-  /** The snapshots at its start and its end. */
-  before: z.string().optional(),
-  after: z.string().optional(),
-  changes: z.array(timedChangeSchema),
-});
-
-const listSchema = z.object({
-  latest: z.string().optional(),
-  atMs: z.number(),
-  open: z.array(openCallSchema),
-});
-
-type OpenCall = z.infer<typeof openCallSchema>;
 export type Opening = Omit<OpenCall, 'run' | 'owner' | 'saved' | 'before' | 'after' | 'changes'>;
 
 /** One place's list. It is read and used under the repository's lock. */
 export class OpenCalls {
-  private readonly list: z.infer<typeof listSchema>;
+  private readonly list: CallList;
 
   constructor(
     private readonly site: Site,
@@ -119,19 +76,9 @@ export class OpenCalls {
    * builds on half of one, changes are recorded in the order in which they were made, and a terminated run leaves none.
    */
   async finishInterrupted(): Promise<void> {
-    const { repo, deps } = this.site;
     for (const call of this.list.open) {
       if (!call.carrying || call.after !== undefined) continue;
-      const { changes, ...options } = call.carrying;
-      const intent = intentOf({ deps, owner: call.owner }, call.name);
-      const { written } = await carry(repo, this.place.dir, changes, {
-        ...options,
-        intent,
-        owner: call.owner,
-      }).catch((error: unknown) => {
-        if (error instanceof FilesFailure) return { written: [] };
-        throw error;
-      });
+      const written = await finishWrite(this.site, this.place.dir, call);
       if (written.length > 0) call.after = await this.end(call, written);
       // Its own next attempt meets the conflict or the failure again, and reports it.
       else this.list.open = this.list.open.filter((other) => other !== call);
@@ -278,21 +225,4 @@ function authorsOf(path: RawPath, open: OpenCall[]): OpenCall[] {
   const name = pathText(posix.basename(path));
   const naming = able.filter(({ line }) => line?.includes(name));
   return naming.length > 0 ? naming : able;
-}
-
-/** Takes a pruned run's calls off a folder's list. */
-export async function forgetCalls(file: string, owner: string): Promise<void> {
-  const list = readList(file);
-  const open = list.open.filter((call) => call.owner !== owner);
-  if (open.length < list.open.length) await writeList(file, { ...list, open });
-}
-
-function readList(file: string): z.infer<typeof listSchema> {
-  if (!existsSync(file)) return { atMs: 0, open: [] };
-  return checked(JSON.parse(readFileSync(file, 'utf8')), listSchema, `The file ${file}`);
-}
-
-async function writeList(file: string, list: z.infer<typeof listSchema>): Promise<void> {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  await writeAtomic(file, JSON.stringify(list));
 }

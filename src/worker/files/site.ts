@@ -92,7 +92,10 @@ function runDirOf(workDir: string, owner: string): string {
 }
 
 /** The file in which `carry` keeps the plan of one operation. */
-export function intentOf({ deps, owner }: Pick<Site, 'deps' | 'owner'>, name: string): string {
+export function intentOf(
+  { deps, owner }: { deps: Pick<FilesDeps, 'workDir'>; owner: string },
+  name: string,
+): string {
   return join(runDirOf(deps.workDir, owner), 'intents', digest(name));
 }
 

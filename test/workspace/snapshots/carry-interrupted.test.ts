@@ -1,8 +1,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
+import { forgetCalls, readList, writeList } from '../../../src/worker/files/call-list.js';
+import { intentOf } from '../../../src/worker/files/site.js';
 import { mountSmallDisk, withSmallDisk } from '../../support/small-disk.js';
 import { lines, openRig } from './carry-rig.js';
 
@@ -50,6 +52,33 @@ test('a second call finishes what a kill interrupted', async () => {
     inChild(scene, { killAt: index + 1 });
     expect([call, await scene.carry(changes), scene.read()]).toEqual([call, whole.outcome, AFTER]);
   }
+});
+
+test('a prune finishes a write that a kill interrupted, and begins none', async () => {
+  const site = { repo: rig.repo, deps: { workDir: join(rig.root, 'work') }, owner: 'pruned' };
+  const calls = join(rig.root, 'calls.json');
+  const carrying = { changes, onConflict: 'abort', keepFolder: '' };
+  const untouched = rig.scene(BEFORE);
+  const intent = intentOf(site, 'begun');
+  mkdirSync(dirname(intent), { recursive: true });
+  const killed = { ...rig.scene(BEFORE), intent };
+  inChild(killed, { killAt: numberOf('renameSync a') });
+  for (const [name, { folder }] of Object.entries({ begun: killed, untouched })) {
+    const call = {
+      run: 'r',
+      owner: site.owner,
+      name,
+      step: null,
+      by: 'apply',
+      untilMs: 0,
+      changes: [],
+      carrying,
+    };
+    await writeList(calls, { atMs: 0, open: [call] });
+    await forgetCalls(site, { dir: folder, calls });
+    expect(readList(calls).open).toEqual([]);
+  }
+  expect([killed.read(), untouched.read()]).toEqual([AFTER, BEFORE]);
 });
 
 test('edits made after a kill are kept, in a written file and in one still to be written', async () => {
