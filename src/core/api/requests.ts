@@ -1,5 +1,11 @@
 import { z } from 'zod';
-import { applyModeSchema, budgetSchema, durationSchema, jsonSchema, protectSchema } from '../plan/schema.js';
+import {
+  budgetSchema,
+  durationSchema,
+  fileSettingsShape,
+  jsonSchema,
+  protectSchema,
+} from '../plan/schema.js';
 
 export const DEFAULT_QUEUE = 'belay';
 
@@ -35,12 +41,7 @@ export const startRequestSchema = z.strictObject({
   planOnly: z.boolean().optional().describe("The plan is the run's output, and is not carried out."),
   accept: z.array(z.string().min(1)).optional().describe('Checks that the run must pass.'),
   tools: z.array(z.string()).optional().describe('The tools that the run may use.'),
-  snapshots: z
-    .boolean()
-    .optional()
-    .describe('Records what calls do to files. Default: if a model can write.'),
-  isolate: z.boolean().optional().describe('Runs in a private copy of the workspace.'),
-  apply: applyModeSchema.optional(),
+  ...fileSettingsShape,
   protect: protectSchema.optional(),
   workItem: z.string().min(1).max(200).optional().describe("The caller's ticket id."),
   queue: z

@@ -53,6 +53,15 @@ export const applyModeSchema = z
   .describe(
     "What becomes of an isolated run's changes: a gate (default), merged unasked, or left in the copy.",
   );
+/** What a flow and a request can both say of a run's files. */
+export const fileSettingsShape = {
+  snapshots: z
+    .boolean()
+    .optional()
+    .describe('Records what calls do to files. Default: if a model can write.'),
+  isolate: z.boolean().optional().describe('Runs in a private copy of the workspace.'),
+  apply: applyModeSchema.optional(),
+};
 export const protectSchema = z
   .array(z.string().min(1).max(1000))
   .max(100)
@@ -168,12 +177,7 @@ export const planSchema = z.strictObject({
   accept: z.array(command).optional().describe('Shell checks that must pass before the run is completed.'),
   budget: budgetSchema.optional(),
   maxParallel: z.int().positive().optional().describe('Default 8.'),
-  snapshots: z
-    .boolean()
-    .optional()
-    .describe('Records what calls do to files. Default: if a model can write.'),
-  isolate: z.boolean().optional().describe('Runs in a private copy of the workspace.'),
-  apply: applyModeSchema.optional(),
+  ...fileSettingsShape,
 });
 
 /** One thing wrong with a plan, a request or a config. `path` reads like `steps[2].deps[0]`. */
