@@ -74,6 +74,16 @@ const variableName = z
   .string()
   .regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
 
+export const inputSchema = z.strictObject({
+  type: z.enum(['string', 'number', 'integer', 'boolean', 'array', 'object']),
+  description: z.string().optional(),
+  default: jsonSchema.optional(),
+  enum: z.array(jsonSchema).min(1).max(1000).optional().describe('The texts or numbers to choose from.'),
+  minimum: z.number().optional(),
+  maximum: z.number().optional(),
+  pattern: z.string().min(1).max(1000).optional().describe('RE2 syntax. Anchor it with ^ and $.'),
+});
+
 const common = {
   id: z
     .string()
@@ -118,6 +128,7 @@ const toolStep = z.strictObject({
   type: z.literal('tool'),
   tool: z.string().min(1),
   args: z.record(z.string(), jsonSchema).optional(),
+  secrets: z.array(variableName).optional().describe("The worker's variables for ${NAME} in http headers."),
 });
 
 export const agentStepSchema = z.strictObject({
@@ -148,6 +159,9 @@ const approvalStep = z.strictObject({
   type: z.literal('approval'),
   message: z.string().optional(),
   approvers: z.array(z.string().min(1)).min(1).optional().describe('Names of the tokens that may decide.'),
+  quorum: z.int().min(1).max(100).optional().describe('How many different people must approve. Default 1.'),
+  selfApproval: z.boolean().optional().describe('False: whoever started the run cannot approve.'),
+  fields: z.record(z.string(), inputSchema).optional().describe('Answers to give, declared like inputs.'),
 });
 
 const mergeStep = z.strictObject({ ...common, type: z.literal('merge') });
@@ -159,12 +173,6 @@ export const stepSchema = z.discriminatedUnion('type', [
   approvalStep,
   mergeStep,
 ]);
-
-export const inputSchema = z.strictObject({
-  type: z.enum(['string', 'number', 'boolean', 'array', 'object']),
-  description: z.string().optional(),
-  default: jsonSchema.optional(),
-});
 
 export const planSchema = z.strictObject({
   name: z.string().min(1).max(200).optional(),
@@ -195,6 +203,7 @@ export type Budget = z.infer<typeof budgetSchema>;
 export type Step = z.infer<typeof stepSchema>;
 export type BashStep = z.infer<typeof bashStepSchema>;
 export type AgentStep = z.infer<typeof agentStepSchema>;
+export type Input = z.infer<typeof inputSchema>;
 export type Plan = z.infer<typeof planSchema>;
 export type Problem = z.infer<typeof problemSchema>;
 

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { isObject } from '../json.js';
 import { checkArguments } from './arguments.js';
+import { checkDeclarations } from './inputs.js';
 import { checkIsolation } from './isolation.js';
 import { describeValue, type Finding } from './issues.js';
 import { stringsIn } from './links.js';
@@ -58,6 +59,11 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
     };
   }
   yield* checkIsolation(step, at);
+  if (type === 'approval') yield* checkApproval(step, at);
+  if (type === 'tool' && step.tool !== 'http' && step.secrets !== undefined) {
+    const message = 'of the tools, only http takes secrets; for a command, use a step of type bash';
+    yield { code: 'invalid_value', at: [...at, 'secrets'], message };
+  }
   for (const field of ['command', 'accept', 'probe', 'undo']) {
     yield* checkCommands(step[field], [...at, field], rules);
   }
@@ -73,6 +79,18 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
         message: `${step.tool}: ${wrong.message}`,
       };
     }
+  }
+}
+
+function* checkApproval(
+  { fields, quorum, approvers }: Record<string, unknown>,
+  at: Path,
+): Generator<Finding> {
+  yield* checkDeclarations(fields, [...at, 'fields']);
+  const people = Array.isArray(approvers) ? new Set(approvers).size : Infinity;
+  if (typeof quorum === 'number' && quorum > people) {
+    const message = `a quorum of ${quorum} can never be reached, since "approvers" names only ${people}`;
+    yield { code: 'invalid_value', at: [...at, 'quorum'], message };
   }
 }
 

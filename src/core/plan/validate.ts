@@ -1,17 +1,15 @@
-import { isNumber } from '../exact-number.js';
 import { isObject } from '../json.js';
 import { LIMITS } from '../limits.js';
 import { withText } from './arguments.js';
 import { checkBounds } from './bounds.js';
-import { misfit, parseInput } from './inputs.js';
+import { checkDeclarations, mendDeclarations } from './inputs.js';
 import { explain, type Finding } from './issues.js';
 import { linkSteps } from './links.js';
 import { problemsOf } from './loose.js';
 import { fold } from './nearest.js';
 import { normalise, type NormaliseOptions } from './normalise.js';
 import type { Path } from './path.js';
-import { asText } from './references.js';
-import { inputSchema, planSchema, type Problem, type Validation } from './schema.js';
+import { planSchema, type Problem, type Validation } from './schema.js';
 import { meantKey, respellPlan } from './spelling.js';
 import { checkCommands, checkModels, checkStep, type StepRules } from './step-checks.js';
 import { warningsOf } from './warnings/index.js';
@@ -46,7 +44,7 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
   const errors = problemsOf(draft, [
     ...(parsed.error?.issues ?? []).map((issue) => explain(issue, draft.value)).filter(isNotStepType),
     ...checkSize(steps, options.maxSteps),
-    ...checkDefaults(plan),
+    ...checkDeclarations(plan.inputs, ['inputs']),
     ...steps.flatMap((step, index) => [...checkStep(step, ['steps', index], options)]),
     ...steps.flatMap((step, index) => [...checkModels(step, ['steps', index], options, plan.origin)]),
     ...checkCommands(plan.accept, ['accept'], options),
@@ -87,31 +85,13 @@ function* checkSize(steps: Fields[], maxSteps = Infinity): Generator<Finding> {
   }
 }
 
-function declaredInputs(plan: Fields): [string, Fields][] {
-  const entries = isObject(plan.inputs) ? Object.entries(plan.inputs) : [];
-  return entries.flatMap(([name, input]): [string, Fields][] => (isObject(input) ? [[name, input]] : []));
-}
-
 /** Mends the draft where an input's type or a tool, not the plan's schema, says what a value is. */
 function mendTypes(plan: Fields, steps: Fields[], { tools }: StepRules, written: Written): void {
-  for (const [name, input] of declaredInputs(plan)) {
-    const value = input.default;
-    if (typeof value === 'string' && (input.type === 'number' || input.type === 'boolean'))
-      input.default = parseInput(value, input.type);
-    if (input.type !== 'string' || (!isNumber(value) && typeof value !== 'boolean')) continue;
-    input.default = written(['inputs', name, 'default']) ?? asText(value);
-  }
+  mendDeclarations(plan.inputs, ['inputs'], written);
   for (const [index, step] of steps.entries()) {
+    mendDeclarations(step.fields, ['steps', index, 'fields'], written);
     const input = typeof step.tool === 'string' ? tools.get(step.tool)?.input : undefined;
     if (!input || !isObject(step.args)) continue;
     step.args = withText(input, step.args, (at) => written(['steps', index, 'args', ...at]));
-  }
-}
-
-function* checkDefaults(plan: Fields): Generator<Finding> {
-  for (const [name, input] of declaredInputs(plan)) {
-    const { data } = inputSchema.safeParse(input);
-    const message = data?.default === undefined ? undefined : misfit(data.default, data.type);
-    if (message) yield { code: 'invalid_value', at: ['inputs', name, 'default'], message };
   }
 }
