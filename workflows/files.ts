@@ -6,6 +6,7 @@ const SUMMARIES: Record<Errand['do'], string> = {
   restore: "restore the run's files",
   apply: "apply the run's copy",
   drop: "remove a pruned run's snapshots and copies",
+  drop_scratch: "remove a pruned run's scratch folder",
 };
 
 /** Has a worker do something to the files of a run that has ended. Gives the bytes that this has freed. */

@@ -111,10 +111,10 @@ export function makeCallRig(options = {}) {
       return makeToolCall({ ...deps, journal }, call, stop).catch(expected);
     },
     /** Resolves, judges and runs a call with no journal, in the private `copy` or with the `own` paths of a run. */
-    async attempt(action, { copy, own, remembered, ...fields } = {}) {
+    async attempt(action, { copy, own, remembered, run, ...fields } = {}) {
       const call = {
         version: STATE_VERSION,
-        run: { ...(await started), remembered },
+        run: { ...(await started), remembered, ...run },
         ...request(action, fields),
       };
       const context = await loadCallContext(deps, call, copy);

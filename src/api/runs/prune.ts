@@ -2,8 +2,10 @@ import { optionalTsToMs } from '@temporalio/common';
 import type { Pruned } from '../../core/api/listings.js';
 import { DEFAULT_QUEUE, type PruneRequest } from '../../core/api/requests.js';
 import { durationMs } from '../../core/duration.js';
+import type { Errand } from '../../core/run/files/contract.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { ORIGIN } from '../../worker/files/records.js';
+import { SCRATCH_DIR } from '../../worker/files/scratch-dir.js';
 import { endCommands } from '../../workspace/command/end.js';
 import { BACKGROUND_MS } from '../../workspace/command/session.js';
 import type { RunsDeps } from './deps.js';
@@ -20,7 +22,7 @@ interface Removal {
   id: string;
   bucket: Bucket;
   end: End;
-  /** Has a worker remove the run's snapshots and copies. */
+  /** Has a worker remove the run's snapshots, copies and scratch folder. */
   dropFiles: () => Promise<void>;
 }
 
@@ -42,31 +44,26 @@ export async function pruneRuns(
     const end = await endOf(deps, id, bucket);
     isBusy ||= !end;
     if (!end || end.atMs > cutoffMs) continue;
-    const origin = await ORIGIN.read(bucket);
-    const view = origin && (await deps.timelines.of(id).find())?.log.view();
+    const errands = await errandsFor(bucket);
+    const view = errands.size > 0 ? (await deps.timelines.of(id).find())?.log.view() : undefined;
     if (view?.files?.unapplied && !force) {
       spared.push(id);
       continue;
     }
     const run = { id, endedAt: new Date(end.atMs).toISOString(), bytes: await bucket.bytes() };
     const dropFiles = async (): Promise<void> => {
-      if (!origin) return;
-      const { repository, owner } = origin;
-      const [workflowId, queue] = [`belay-files-${owner}`, view?.queue ?? DEFAULT_QUEUE];
-      const errand = await deps.temporal.startErrand(
-        workflowId,
-        queue,
-        { do: 'drop', repository, owner },
-        `prune ${id}`,
-      );
-      // With no worker now, the next one frees the space.
-      if (errand)
-        freeing.push(
-          errand.result(FREEING_MS).then(
-            (bytes = 0) => void (run.bytes += bytes),
-            () => undefined,
-          ),
-        );
+      for (const [name, errand] of errands) {
+        const queue = view?.queue ?? DEFAULT_QUEUE;
+        const started = await deps.temporal.startErrand(`belay-files-${name}`, queue, errand, `prune ${id}`);
+        // With no worker now, the next one frees the space.
+        if (started)
+          freeing.push(
+            started.result(FREEING_MS).then(
+              (bytes = 0) => void (run.bytes += bytes),
+              () => undefined,
+            ),
+          );
+      }
     };
     if (dryRun || (await remove(deps, { id, bucket, end, dropFiles }))) runs.push(run);
   }
@@ -81,6 +78,15 @@ export async function pruneRuns(
     bytes: runs.reduce((sum, run) => sum + run.bytes, 0),
     ...(spared.length > 0 && { spared }),
   };
+}
+
+/** What a worker must remove from its disk, by a name that no other run has. */
+async function errandsFor(bucket: Bucket): Promise<Map<string, Errand>> {
+  const [origin, scratchDir] = await Promise.all([ORIGIN.read(bucket), SCRATCH_DIR.read(bucket)]);
+  const errands = new Map<string, Errand>();
+  if (origin) errands.set(origin.owner, { do: 'drop', repository: origin.repository, owner: origin.owner });
+  if (scratchDir) errands.set(scratchDir.name, { do: 'drop_scratch', name: scratchDir.name });
+  return errands;
 }
 
 /** Undefined unless the run is known to have ended. */

@@ -15,12 +15,12 @@ export interface RunContext {
   workspace: string;
   /** Where that folder was at first, if it has moved. Keys are made from this. */
   movedFrom?: string;
-  /** The tools that the run may use; null for all. */
-  tools: string[] | null;
+  tools: string[] | null; // Null for all.
   /** The store's record of the permissions and tools with which the run started. */
   grant: string;
   files?: RunFiles;
   remembered?: Remembered;
+  scratchDir?: true; // Its plan names {{run.dir}}.
 }
 
 /** What needs no second approval in a run. */

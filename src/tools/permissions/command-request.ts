@@ -8,7 +8,7 @@ import { isHarmlessSyntax, isHarmlessVariable } from '../shell/harmless.js';
 import { argOf, nodesOf } from '../shell/tree.js';
 import { locate, realPath } from './locate.js';
 import type { Policy } from './policy.js';
-import type { Located, PermissionRequest, Target } from './request.js';
+import { isInside, type Located, type PermissionRequest, type Target } from './request.js';
 
 /** How much of a folder is looked through for a file that a recursive read must not reach. */
 const MOST_ENTRIES = 20_000;
@@ -44,7 +44,7 @@ export function commandPermission(policy: Policy, command: Command): PermissionR
   };
   const plain = command.variables.every(isHarmlessVariable);
   const mutates = !analysis.readOnly || !plain;
-  const away = at('.').resolved.relative === null && !policy.liftsSandbox;
+  const away = !isInside(at('.')) && !policy.liftsSandbox;
   const leaves = !command.sandbox && isSandboxed(policy, { sandbox: true });
 
   function reachOf(): Pick<PermissionRequest, 'reach' | 'does'> {
@@ -112,7 +112,7 @@ function filesNamed(
 }
 
 function isReadable(policy: Policy, file: Located, recursive: boolean): boolean {
-  if (file.resolved.relative === null || !policy.mayRead(file)) return false;
+  if (!isInside(file) || !policy.mayRead(file)) return false;
   if (!recursive || !existsSync(file.onDisk)) return true;
   const folders = statSync(file.onDisk).isDirectory() ? [file.onDisk] : [];
   const { limitsReading, copy } = policy;

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { asSeen, onDisk, trace } from '../../workspace/sandbox/paths.js';
+import { asSeen, onDisk, trace, within } from '../../workspace/sandbox/paths.js';
 import type { Site } from '../tool.js';
 import type { Located } from './request.js';
 import type { PathSpelling } from './rules.js';
@@ -9,12 +9,17 @@ import type { PathSpelling } from './rules.js';
  * `path` is absolute, and may hold `..`, which after a link only the file system can follow.
  * `real` is where it leads on the disk: by default, where it would for a command in the sandbox.
  */
-export function locate(path: string, site: Site, real = leadsTo(path, site)): Located {
-  const { workspace, copy } = site;
+export function locate(
+  path: string,
+  site: Site & { scratchDir?: string },
+  real = leadsTo(path, site),
+): Located {
+  const { workspace, copy, scratchDir } = site;
   return {
     written: placeOf(resolve(path), workspace),
     resolved: placeOf(asSeen(real, copy), workspace),
     onDisk: real,
+    ...(scratchDir !== undefined && within(scratchDir, real) && { inScratchDir: true }),
   };
 }
 

@@ -23,6 +23,7 @@ export class Policy {
     readonly copy?: MountedCopy,
     /** The hosts that a person has approved for the rest of the run. */
     private readonly remembered: readonly string[] = [],
+    readonly scratchDir?: string,
   ) {
     this.both = [now, granted];
   }
@@ -81,7 +82,7 @@ export class Policy {
   /** Whether a file that a call comes upon may be read. An ask rule on what the call `named` has had its answer. */
   mayRead(file: Located, named?: Located): boolean {
     this.isHidden ??= this.sandbox.hiding(this.workspace);
-    if (this.isHidden(file.resolved.absolute)) return false;
+    if (!file.inScratchDir && this.isHidden(file.resolved.absolute)) return false;
     return this.both.every(({ deny, ask }) => {
       const unanswered = ask.filter((rule) => !named || !readRule([rule], named));
       return !readRule([...deny, ...unanswered], file);

@@ -6,6 +6,13 @@ export interface Located {
   resolved: PathSpelling;
   /** Where the resolved path really is, which differs in a private copy. */
   onDisk: string;
+  /** It leads into the run's scratch folder, which is as open to a call as the workspace. */
+  inScratchDir?: boolean;
+}
+
+/** Whether it leads into the workspace or the scratch folder. */
+export function isInside({ resolved, inScratchDir = false }: Located): boolean {
+  return resolved.relative !== null || inScratchDir;
 }
 
 export type Target =

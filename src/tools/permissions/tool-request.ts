@@ -4,7 +4,7 @@ import { onDisk } from '../../workspace/sandbox/paths.js';
 import type { Tool } from '../tool.js';
 import { locate } from './locate.js';
 import type { Policy } from './policy.js';
-import type { PermissionRequest } from './request.js';
+import { isInside, type PermissionRequest } from './request.js';
 
 export function toolPermission(
   policy: Policy,
@@ -33,18 +33,20 @@ export function toolPermission(
     return { ...base, reach: 'beyond', does: 'uses the network', target };
   }
   const file = locate(access.written, policy, onDisk(access.path, policy.copy));
-  const protections = [file.resolved, file.written].map(({ absolute }) =>
+  const protections = (file.inScratchDir ? [] : [file.resolved, file.written]).map(({ absolute }) =>
     policy.sandbox.protection(absolute, policy.workspace, policy.copy),
   );
   const protection = protections.includes('hidden') ? 'hidden' : protections.find(Boolean);
   const target = { kind: 'path' as const, file, protection };
   if (!access.writes) return { ...base, reach: 'reads', does: 'reads a file', target, reads: [file] };
-  const inside = file.resolved.relative !== null;
+  const inside = isInside(file);
   return {
     ...base,
     mutates: true,
     reach: inside ? 'inside' : 'beyond',
-    does: `writes ${inside ? 'in' : 'outside'} the workspace`,
+    does: file.inScratchDir
+      ? "writes in the run's scratch folder"
+      : `writes ${inside ? 'in' : 'outside'} the workspace`,
     target,
     // Whether an edit finds its text tells what the file holds.
     reads: tool.name === 'edit_file' ? [file] : [],

@@ -1,5 +1,5 @@
 import { coversHost } from '../../core/hosts.js';
-import type { Located, PermissionRequest, Target } from './request.js';
+import { isInside, type Located, type PermissionRequest, type Target } from './request.js';
 import {
   commandMatches,
   pathTouches,
@@ -102,7 +102,7 @@ function limitOn({ mode, allow }: Permissions, permission: PermissionRequest): s
   const named = rulesFor(allow, permission.tool).some(
     ({ pattern }) => pattern && pathWithin(pattern, resolved),
   );
-  if (resolved.relative === null && mode !== 'full_access' && !named) {
+  if (!isInside(target.file) && mode !== 'full_access' && !named) {
     const way = written.relative === null ? 'is outside' : 'is a link that leaves';
     return `${written.relative ?? written.absolute} ${way} the workspace, and the mode ${mode} keeps file tools inside it. To change that, name the absolute path in permissions.allow, or set permissions.mode to full_access in belay.yaml.`;
   }

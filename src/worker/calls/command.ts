@@ -111,6 +111,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
           line,
           ...limits,
           ...place.mounts,
+          scratchDir: policy.scratchDir,
           proxy: rules(),
           env: given,
         })

@@ -18,6 +18,7 @@ import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
+import { openScratchDir, type ScratchDir } from '../files/scratch-dir.js';
 import { loadScope } from './scope.js';
 
 /** What a worker makes calls with. */
@@ -34,7 +35,7 @@ export interface CallDeps {
   permissions: Permissions;
   /** Whether the worker's config lets a run work in this folder. */
   hasWorkspace(folder: string): boolean;
-  /** Where snapshots and private copies are kept: a real path, hidden from commands and file tools. */
+  /** Where snapshots, private copies and scratch folders are kept: a real path, hidden from commands and file tools. */
   workDir: string;
   /** The hidden paths inside a root, which its snapshots and copies leave out. */
   excluded(root: string): RawPath[];
@@ -50,6 +51,7 @@ export interface CallContext {
   policy: Policy;
   /** The private copy in which the call really works, if any. */
   copy?: MountedCopy;
+  scratchDir?: ScratchDir;
   /** The paths, from the repository's root, that this run alone has changed since their last commit. */
   ownPaths?(): Promise<Set<RawPath>>;
 }
@@ -57,11 +59,13 @@ export interface CallContext {
 export async function loadCallContext(
   deps: CallDeps,
   call: Sent<ToolCall>,
-  copy?: MountedCopy,
+  mounted?: MountedCopy,
 ): Promise<CallContext> {
   const { run } = call;
   const bucket = deps.store.run(run.id);
   const grant = await loadGrant(bucket, run.grant);
+  const scratchDir = run.scratchDir && (await openScratchDir(deps, run, mounted));
+  const copy = mounted && scratchDir ? { ...mounted, except: scratchDir.path } : mounted;
   const policy = new Policy(
     deps.permissions,
     grant.permissions,
@@ -69,9 +73,19 @@ export async function loadCallContext(
     call.folder,
     copy,
     run.remembered?.hosts,
+    scratchDir?.elsewhere ? undefined : scratchDir?.path,
   );
   const held: Sent<ToolCall> = call.scratch ? { ...call, readonly: true } : call;
-  return { deps, call: held, bucket, grant, policy, copy, scope: await loadScope(bucket, call.scope) };
+  return {
+    deps,
+    call: held,
+    bucket,
+    grant,
+    policy,
+    copy,
+    scratchDir,
+    scope: await loadScope(bucket, call.scope),
+  };
 }
 
 const commandEnd = {

@@ -118,8 +118,13 @@ export async function questionOf(
   return { subject, token: digest(canonical(subject), 64) };
 }
 
-function denialOf({ deps, call, grant }: CallContext, { permission }: ResolvedCall): string | undefined {
+function denialOf(
+  { deps, call, grant, scratchDir }: CallContext,
+  { permission, subject, request }: ResolvedCall,
+): string | undefined {
   if (!deps.hasWorkspace(call.run.workspace)) return workspaceIsLost(call.run);
+  if (scratchDir?.elsewhere && JSON.stringify([subject, request]).includes(scratchDir.path))
+    return `The run's scratch folder, ${scratchDir.path}, is in another work directory than this worker's. Workers of one queue must share BELAY_WORK_DIR, at the same path.`;
   // A person's checks, probes and undo are no use of a tool: a run without bash still has them.
   const isUse = call.author === 'model' || call.role === 'work' || call.role === 'agent';
   if (isUse && !grant.tools.some(({ name }) => name === permission.tool)) {

@@ -146,7 +146,8 @@ function changesOf(
 ): Pick<ResolvedCall, 'writes' | 'outside'> {
   if (!mutates || target.kind === 'url') return { outside: mutates };
   if (target.kind !== 'path') return { writes: { confined: false }, outside: true };
-  const { onDisk: path, resolved } = target.file;
+  const { onDisk: path, resolved, inScratchDir } = target.file;
+  if (inScratchDir) return { outside: false };
   return { writes: { path }, outside: copy ? !within(copy.dir, path) : resolved.relative === null };
 }
 

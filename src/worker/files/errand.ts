@@ -1,4 +1,4 @@
-// What is asked of an ended run's files: a restore or an apply, and the removal of its snapshots and copies.
+// What is asked of an ended run's files: a restore or an apply, and the removal of its snapshots, copies and scratch folder.
 // Only a worker has the folder, so each is a small workflow on the run's queue. Request and answer are in the store.
 import { execFile } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
@@ -17,6 +17,7 @@ import { type EventBody, type RunEvent, runEventSchema } from '../../core/view/e
 import { LISTED_PATHS } from '../../core/view/fold-files.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { removeCopy } from '../../workspace/copies/copy.js';
+import { removeTree } from '../../workspace/copies/tree.js';
 import { FilesFailure } from '../../workspace/snapshots/change.js';
 import { Repository } from '../../workspace/snapshots/repository.js';
 import { workspaceIsLost } from '../calls/permission-gate.js';
@@ -25,6 +26,7 @@ import { forgetCalls } from './call-list.js';
 import { checkProtected, dropCopy } from './copies.js';
 import { recordAt } from './records.js';
 import { restoreFiles } from './restore.js';
+import { scratchDirParts } from './scratch-dir.js';
 import { type FilesDeps, pathsOf, type Site, siteOf } from './site.js';
 
 /** The API gives up much sooner, unless it dies. The rest is for clocks that differ. */
@@ -76,6 +78,7 @@ export async function lateEvents(bucket: Bucket, execution: string, after: numbe
 /** Gives the bytes that it has freed. */
 export async function runErrand(deps: FilesDeps, errand: Errand): Promise<number> {
   if (errand.do === 'drop') return dropFiles(deps, errand);
+  if (errand.do === 'drop_scratch') return dropScratchDir(deps, errand.name);
   const { id } = errand;
   const bucket = deps.store.run(errand.run);
   const request = await ERRAND.read(bucket, id);
@@ -154,6 +157,15 @@ async function dropFiles({ workDir }: FilesDeps, errand: Errand & { do: 'drop' }
   for (const name of copies) await dropCopy({ repo }, join(dir, 'copies', name, 'files'));
   await removeCopy(dir);
   return bytes + (await repo.locked(() => repo.release(owner)));
+}
+
+async function dropScratchDir({ workDir }: FilesDeps, name: string): Promise<number> {
+  let bytes = 0;
+  for (const part of await scratchDirParts(workDir, name)) {
+    bytes += await bytesIn(part);
+    await removeTree(part);
+  }
+  return bytes;
 }
 
 /** By `du`, which walks a copy's hundred thousand files off the event loop, and goes on past what it cannot read. */

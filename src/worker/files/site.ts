@@ -1,10 +1,9 @@
 // Where a run's files, snapshots and copies are on a worker's disk.
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { CallFailure, type RunContext } from '../../core/run/call.js';
-import { writeAtomicSync } from '../../platform/atomic-file.js';
 import { type Bucket, digest } from '../../platform/store/store.js';
+import { identityOf } from '../../workspace/sandbox/protected.js';
 import { FilesFailure, type RawPath } from '../../workspace/snapshots/change.js';
 import { Repository } from '../../workspace/snapshots/repository.js';
 import { findRoot, whyNoSnapshots } from '../../workspace/snapshots/root.js';
@@ -115,15 +114,6 @@ async function originOf({ workspace, files }: RunContext, workDir: string): Prom
     workDir,
     protect: files?.copy?.protect,
   };
-}
-
-function identityOf(workDir: string): string {
-  const file = join(workDir, 'id');
-  if (!existsSync(file)) {
-    mkdirSync(workDir, { recursive: true, mode: 0o700 });
-    writeAtomicSync(file, randomUUID(), { exclusive: true });
-  }
-  return readFileSync(file, 'utf8');
 }
 
 /** The caller holds the repository's lock. */

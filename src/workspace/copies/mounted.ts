@@ -2,4 +2,6 @@
 export interface MountedCopy {
   dir: string;
   root: string;
+  /** A folder that the copy never stands for, even below its root. */
+  except?: string;
 }

@@ -45,6 +45,8 @@ export interface Confined {
   tmp?: string;
   cache?: string;
   byPerson?: boolean;
+  /** The run's scratch folder, a real path. It is shown though it lies in a hidden one. */
+  scratchDir?: string;
   /** The process whose network namespace it joins, in place of an empty one. */
   loopback?: number;
   env: Record<string, string>;
@@ -99,7 +101,7 @@ function holderOf({ program, nsenter, path }: Bubblewrap & { works: true }): San
 
 function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, command: Confined): Wrapped {
   const { program, shell, nsenter } = bubblewrap;
-  const { copy, readonly, env, root, tmp, line = '', loopback } = command;
+  const { copy, readonly, env, root, tmp, line = '', loopback, scratchDir } = command;
   const network = command.network === true;
   const [script, workspace] = [realPath(command.script), realPath(command.workspace)];
   if (copy && realPath(workspace, copy) !== workspace) {
@@ -115,7 +117,19 @@ function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, comm
   const programs = [...PATH.split(':'), ...proxy.programs];
   const cache = entryAt(dirname(CACHE)) && command.cache;
   const overlays = command.scratch ? (source: string): boolean => canOverlay(bubblewrap, source) : undefined;
-  const reach = { script, workspace, copy, network, readonly, programs, root, tmp, cache, overlays };
+  const reach = {
+    script,
+    workspace,
+    copy,
+    network,
+    readonly,
+    programs,
+    root,
+    tmp,
+    cache,
+    scratchDir,
+    overlays,
+  };
   const { options, watched, script: shown } = mountsFor(premises, reach, emptyFile);
   const caches =
     cache === undefined

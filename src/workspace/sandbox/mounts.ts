@@ -27,6 +27,7 @@ export interface Reach {
   /** The folders to show as /tmp and as the cache. */
   tmp?: string;
   cache?: string;
+  scratchDir?: string;
   /** The folders of the command's PATH. */
   programs: string[];
 }
@@ -83,6 +84,7 @@ export function mountsFor(
     if (!within(real, workspace) || isOpened(premises, real, workspace)) continue;
     for (const dir of root === workspace && !copy ? [workspace] : [root, ...own]) mount(dir, 'hidden');
   }
+  if (reach.scratchDir !== undefined) mount(reach.scratchDir, readonly ? 'read_only' : 'writable');
   for (const path of [...readOnlyPaths(premises, workspace), ...repository.readOnly]) {
     const real = realPath(path, copy);
     holdWayTo(path);

@@ -18,6 +18,7 @@ export function within(root: string, path: string): boolean {
  * This is where such a path really lies.
  */
 export function onDisk(path: string, copy?: MountedCopy): string {
+  if (copy?.except !== undefined && within(copy.except, path)) return path;
   return copy && within(copy.root, path) ? copy.dir + path.slice(copy.root.length) : path;
 }
 

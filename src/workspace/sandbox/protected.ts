@@ -1,6 +1,9 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { writeAtomicSync } from '../../platform/atomic-file.js';
 import type { MountedCopy } from '../copies/mounted.js';
 import { type RawPath, toRawPath } from '../snapshots/change.js';
 import { repositoryOf } from './git.js';
@@ -52,9 +55,19 @@ export interface Premises {
   env: NodeJS.ProcessEnv;
 }
 
-/** Where snapshots and private copies are kept. */
+/** Where snapshots, private copies and scratch folders are kept. */
 export function workDirOf(home: string, env: NodeJS.ProcessEnv): string {
   return realPath(resolve(home, env.BELAY_WORK_DIR || 'work'));
+}
+
+/** What tells a work directory from another at the same path. */
+export function identityOf(workDir: string): string {
+  const file = join(workDir, 'id');
+  if (!existsSync(file)) {
+    mkdirSync(workDir, { recursive: true, mode: 0o700 });
+    writeAtomicSync(file, randomUUID(), { exclusive: true });
+  }
+  return readFileSync(file, 'utf8');
 }
 
 /** The hidden paths inside a folder, which no snapshot or copy of it may hold. */

@@ -9,6 +9,7 @@ import type { RunView } from '../../../core/view/schema.js';
 import { blobKey } from '../../../platform/store/outputs.js';
 import { type Bucket, digest, StorageFailure } from '../../../platform/store/store.js';
 import { noteStart } from '../../../platform/telemetry/runs.js';
+import { inheritScratchDir } from '../../../worker/files/scratch-dir.js';
 import { subscriptionOf } from '../../../worker/webhooks/schema.js';
 import type { RunsDeps } from '../deps.js';
 import { newRunId } from '../id.js';
@@ -89,6 +90,7 @@ export async function forkRun(
   const shown = { inputs: view.inputs ?? {}, truncatedInputs: view.truncatedInputs };
   const state = fork(parent, { spec, events: log.events, moment, message, shown }, Date.now());
   await takeOver(store, files, to);
+  await inheritScratchDir(from, to);
   for (const key of keysOf(state)) await copyKey(from, to, key);
   const created = await temporal.start({ state, inbox: [], segment: null, rollAfterCalls }, 'first');
   if (created) noteStart(id);

@@ -89,4 +89,6 @@ export type FilesOutcome = { traces?: Traces } & (
 
 /** The input of the workflow `files`: a request about an ended run, which is in its bucket, or the end of a pruned one's files. */
 export type Errand =
-  { do: 'restore' | 'apply'; run: string; id: string } | { do: 'drop'; repository: string; owner: string };
+  | { do: 'restore' | 'apply'; run: string; id: string }
+  | { do: 'drop'; repository: string; owner: string }
+  | { do: 'drop_scratch'; name: string };
