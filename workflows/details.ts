@@ -1,6 +1,7 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import { writeJson } from '../src/core/json-text.js';
 import { own } from '../src/core/json.js';
+import { describeQueued, hasHadTurn, queuedOf } from '../src/core/run/concurrency.js';
 import { isIsolated } from '../src/core/run/files/snapshots.js';
 import { hasEnded, nodeOf, type RunState, stepOf } from '../src/core/run/state.js';
 import { openGatesOf, statusOf } from '../src/core/run/summary.js';
@@ -60,7 +61,8 @@ export class Details {
   private head(): string[] {
     const { counts, phase, result, ledger } = this.state;
     const status = statusOf(this.state);
-    const doing = status === 'running' ? phase : status === 'waiting' ? 'waiting for a person' : status;
+    const working = queuedOf(this.state) ? 'queued' : phase;
+    const doing = status === 'running' ? working : status === 'waiting' ? 'waiting for a person' : status;
     const { modelCalls, tokens } = ledger.spent;
     const spent = modelCalls > 0 ? ` · ${modelCalls} model calls, ${tokens} tokens` : '';
     const line = `**${doing}** · ${counts.ended} of ${counts.steps} steps ended${spent}`;
@@ -72,6 +74,7 @@ export class Details {
     const origin = given === '{}' ? who : `${who}, with these inputs:\n\n${code(clip(given, 300))}`;
     return [
       line,
+      ...keyLines(this.state),
       ...quotaLines(this.state),
       ...(result?.error ? [plain(result.error.message, 300)] : []),
       ...filesLines(this.state),
@@ -110,6 +113,14 @@ export class Details {
       ...(later > 0 ? [`And ${later} more steps.`] : []),
     ];
   }
+}
+
+function keyLines(state: RunState): string[] {
+  const [queued, key] = [queuedOf(state), state.spec.concurrency?.key];
+  if (queued) return [plain(`Waits for ${describeQueued(queued)}.`, 1500)];
+  return key !== undefined && hasHadTurn(state) && !state.result
+    ? [plain(`Holds the key "${key}".`, 300)]
+    : [];
 }
 
 /** A line for each model whose limit the run waits out, with the time of its next try. */
@@ -173,7 +184,7 @@ function code(json: string): string {
 }
 
 /** One line that shows as it is written. The UI's Markdown would print the backslash before other signs. */
-function plain(text: string, chars: number): string {
+export function plain(text: string, chars: number): string {
   return clip(text, chars)
     .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, ' ')
     .trim()

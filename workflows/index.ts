@@ -6,6 +6,7 @@ import { runLoop } from './run.js';
 import type { RunInputV1 } from './v1/frozen.generated.js';
 import { runUntilHandOver } from './v1/hand-over.js';
 
+export { concurrency } from './concurrency.js';
 export { files } from './files.js';
 export { scheduled } from './scheduled.js';
 export { webhooks } from './webhooks.js';

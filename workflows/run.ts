@@ -17,6 +17,7 @@ import { openGatesOf, summaryOf } from '../src/core/run/summary.js';
 import { Alarm } from './alarm.js';
 import { Calls } from './calls.js';
 import { Publisher } from './publisher.js';
+import { Turn } from './turn.js';
 
 /** A longer history replays too slowly after a crash. */
 const ROLL_AT_EVENTS = 3000;
@@ -45,14 +46,17 @@ export async function runLoop(input: RunInput): Promise<Json> {
     const calls = new Calls((fact) => inbox.push(fact));
     const publisher = new Publisher(input);
     const alarm = new Alarm(state);
+    const turn = state.spec.concurrency && new Turn(state, state.spec.concurrency);
     const takeIn = (): void => inbox.splice(0).forEach((fact) => apply(state, fact, Date.now()));
     takeIn();
     reattach(state);
 
     for (;;) {
+      if (turn) await turn.update();
       // A call that began now would only be made again by the next execution.
       const rolling = shouldRoll(input, calls.ended);
       const commands = decide(state, Date.now(), rolling ? 0 : calls.room());
+      if (state.result && turn) await turn.leave();
       if (state.result) return publisher.finish();
       calls.obey(commands);
       // Events could not leave before the workflow task ends, so a streak of local calls publishes once.
@@ -61,7 +65,9 @@ export async function runLoop(input: RunInput): Promise<Json> {
       if (rolling) return publisher.handOver();
 
       alarm.set(commands.wakeAtMs);
-      await condition(() => inbox.length > 0 || alarm.rang || (postponed && !calls.inLocalCall));
+      await condition(
+        () => inbox.length > 0 || alarm.rang || turn?.hasNews === true || (postponed && !calls.inLocalCall),
+      );
       takeIn();
     }
   });

@@ -1,6 +1,7 @@
 import { invalid, RequestError } from '../../core/api/request-error.js';
 import { DEFAULT_QUEUE, type RetryRequest } from '../../core/api/requests.js';
 import { isObject, type JsonObject } from '../../core/json.js';
+import { resolveConcurrency } from '../../core/plan/concurrency.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
 import { suggest } from '../../core/plan/nearest.js';
 import { type Budget, budgetSchema, type CheckedPlan, type Problem } from '../../core/plan/schema.js';
@@ -92,7 +93,16 @@ export async function admitRetry(
     ...(inputs && previewInputs(inputs)),
   };
   const limits = checked ? await fitBudget(deps, log, state, { flow: checked, asked: budget }) : { budget };
-  return { ...limits, rerun, stale, plan: checked, inputs, shown, workspace: moved };
+  return {
+    ...limits,
+    rerun,
+    stale,
+    plan: checked,
+    inputs,
+    concurrency: fitted?.concurrency,
+    shown,
+    workspace: moved,
+  };
 }
 
 async function fitBudget(
@@ -119,7 +129,7 @@ async function fitPlan(
   bucket: Bucket,
   spec: RunSpec,
   checked: CheckedPlan,
-): Promise<{ inputs?: JsonObject; problems: Problem[] }> {
+): Promise<Pick<AdmittedRetry, 'inputs' | 'concurrency'> & { problems: Problem[] }> {
   const [stored, grant] = await Promise.all([readOutput(bucket, spec.inputs), loadGrant(bucket, spec.grant)]);
   const kept = isObject(stored) ? stored : {};
   const { inputs, errors } = resolveInputs(checked.plan, kept);
@@ -134,9 +144,11 @@ async function fitPlan(
     });
   const granted = grant.tools.map(({ name }) => name);
   const adds = Object.keys(inputs).some((name) => !Object.hasOwn(kept, name));
+  const keyed = misfits.length > 0 || spec.planOnly ? undefined : resolveConcurrency(checked.plan, inputs);
   return {
+    concurrency: keyed?.concurrency,
     inputs: adds ? { ...kept, ...inputs } : undefined,
-    problems: [...misfits, ...toolsOutside(checked, granted, NOT_GRANTED)],
+    problems: [...misfits, ...(keyed?.errors ?? []), ...toolsOutside(checked, granted, NOT_GRANTED)],
   };
 }
 

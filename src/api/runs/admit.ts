@@ -1,10 +1,11 @@
 import { invalid } from '../../core/api/request-error.js';
 import type { StartRequest } from '../../core/api/requests.js';
 import type { JsonObject } from '../../core/json.js';
+import { resolveConcurrency } from '../../core/plan/concurrency.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
 import { IDLE_APPLY } from '../../core/plan/isolation.js';
 import { formatPath } from '../../core/plan/path.js';
-import type { CheckedPlan, Problem, Validation } from '../../core/plan/schema.js';
+import type { CheckedPlan, Concurrency, Problem, Validation } from '../../core/plan/schema.js';
 import { checkStep, type StepRules } from '../../core/plan/step-checks.js';
 import { validatePlan } from '../../core/plan/validate.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
@@ -17,6 +18,7 @@ export interface Admitted {
   plan: CheckedPlan | null;
   inputs: JsonObject;
   workspace: string;
+  concurrency?: Concurrency;
   warnings: Problem[];
 }
 
@@ -35,9 +37,12 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
   const { checked, errors, warnings } = await planOf(request, config, rules);
   const resolved = checked && resolveInputs(checked.plan, request.inputs ?? {});
   const workspace = resolveWorkspace(config, request.workspace, request.queue !== undefined);
+  const keyed =
+    checked && resolved?.errors.length === 0 ? resolveConcurrency(checked.plan, resolved.inputs) : undefined;
   const problems = [
     ...errors,
     ...(resolved?.errors ?? []),
+    ...(keyed?.errors ?? []),
     ...checkOptions(request, rules),
     ...checkPlanFile(request),
     ...(checked && request.tools ? toolsOutside(checked, request.tools, NOT_LISTED) : []),
@@ -46,7 +51,13 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
   if (problems.length > 0 || typeof workspace !== 'string') throw invalid(INVALID, problems);
   const isolated = request.protect ?? request.isolate ?? (checked ? checked.plan.isolate : config.isolate);
   if (request.apply && !isolated) warnings.push({ code: 'no_effect', path: 'apply', message: IDLE_APPLY });
-  return { plan: checked ?? null, inputs: resolved?.inputs ?? {}, workspace, warnings };
+  return {
+    plan: checked ?? null,
+    inputs: resolved?.inputs ?? {},
+    workspace,
+    concurrency: keyed?.concurrency,
+    warnings,
+  };
 }
 
 export async function planOf(

@@ -21,3 +21,11 @@ export function among(field: string, values: string[]): string {
 export function keywordOf(value: string): string {
   return value.replace(/[\p{Cc}\p{Cs}]/gu, '\uFFFD');
 }
+
+const SUMMARY_CHARS = 90;
+
+/** The Web UI reads a summary as one line of Markdown, of at most 400 bytes. */
+export function plainSummary(text: string): string {
+  const line = [...text.slice(0, 1000).replace(/[\s\p{Cc}\p{Cs}]+/gu, ' ')].slice(0, SUMMARY_CHARS).join('');
+  return line.replace(/[\\`*_[\]<>]/g, '\\$&');
+}

@@ -91,7 +91,9 @@ function marksIn(store: Store): Bucket {
 }
 
 const planSubjectSchema = z.object({
-  plan: planSchema.pick({ budget: true, inputs: true, snapshots: true, isolate: true, apply: true }).strip(),
+  plan: planSchema
+    .pick({ budget: true, inputs: true, snapshots: true, isolate: true, apply: true, concurrency: true })
+    .strip(),
   diff: z.object({ frozen: z.array(z.string()) }).optional(),
 });
 

@@ -97,7 +97,7 @@ function onlyAgent({ goal, strategy = 'plan', accept }: StartRequest): CheckedPl
 /** What a run keeps of its request and of the config. Neither is looked at again. */
 async function specOf(
   request: StartRequest & { id: string; by: string },
-  { plan, inputs, workspace }: Admitted,
+  { plan, inputs, workspace, concurrency }: Admitted,
   { config, toolbox }: Pick<RunsDeps, 'config' | 'toolbox'>,
   bucket: Bucket,
 ): Promise<RunSpec> {
@@ -121,6 +121,7 @@ async function specOf(
     grant: await storeGrant(bucket, { permissions: config.permissions, tools }),
     replan: request.replan ?? 'on_failure',
     planOnly: request.planOnly ?? false,
+    concurrency: request.planOnly ? undefined : concurrency,
     usdIsSet: [config.budget, plan?.plan.budget, request.budget].some((budget) => budget?.usd !== undefined),
     review: request.review ?? false,
     ...(config.webhooks.length > 0 && { webhooks: config.webhooks.map(subscriptionOf) }),

@@ -15,8 +15,9 @@ import type { StateV1 } from '../../core/run/v1/migrate.js';
 import { runEventSchema } from '../../core/view/events.js';
 import { openedGateSchema, runSummarySchema } from '../../core/view/schema.js';
 import { checked } from '../../platform/store/records.js';
+import { takePlace } from './concurrency.js';
 import { causeOf, deniedMessage, GRPC, grpcCode, noNamespaceMessage, obstacleOf } from './grpc.js';
-import { among, keywordOf } from './keywords.js';
+import { among, keywordOf, plainSummary } from './keywords.js';
 
 export const WORKFLOW_TYPE = 'run';
 /** Begins the identity with which Belay terminates a workflow. The name of whoever cancelled it follows. */
@@ -24,7 +25,6 @@ export const CANCELLER = 'belay cancel by ';
 export const REQUEST_TIMEOUT_MS = 10_000;
 /** Longer than the server holds a long poll. */
 const POLL_TIMEOUT_MS = 70_000;
-const SUMMARY_CHARS = 90;
 const LATEST_EVENTS = 100;
 
 const MEMO_SCHEMAS: { [K in keyof RunMemo]: z.ZodType<RunMemo[K]> } = {
@@ -125,8 +125,8 @@ export class Temporal {
     const typedSearchAttributes = Object.entries(attributes).flatMap(([name, value]) =>
       value === null ? [] : [{ key: { name, type: 'KEYWORD' as const }, value: keywordOf(value) }],
     );
-    const started = this.ask(() =>
-      this.client.workflow.start(WORKFLOW_TYPE, {
+    const started = this.ask(async () => {
+      const { firstExecutionRunId } = await this.client.workflow.start(WORKFLOW_TYPE, {
         workflowId: id,
         taskQueue: queue,
         args: [input],
@@ -134,9 +134,11 @@ export class Temporal {
         typedSearchAttributes,
         staticSummary: plainSummary(goal ?? flow ?? id),
         workflowIdReusePolicy: kind === 'first' ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE',
-      }),
-    );
-    return started.then(Boolean, (error: unknown) => {
+      });
+      await takePlace(this.client, input.state, firstExecutionRunId);
+      return true;
+    });
+    return started.catch((error: unknown) => {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       if (grpcCode(error) !== GRPC.invalidArgument) throw error;
       throw new RequestError('invalid', `Temporal refused to start the run: ${causeOf(error)}`);
@@ -284,12 +286,6 @@ export class Temporal {
       }
     }
   }
-}
-
-/** The Web UI reads a summary as one line of Markdown, of at most 400 bytes. */
-function plainSummary(text: string): string {
-  const line = [...text.slice(0, 1000).replace(/[\s\p{Cc}\p{Cs}]+/gu, ' ')].slice(0, SUMMARY_CHARS).join('');
-  return line.replace(/[\\`*_[\]<>]/g, '\\$&');
 }
 
 function unlessMissing(error: unknown): undefined {

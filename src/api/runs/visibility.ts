@@ -99,7 +99,12 @@ export class Visibility {
     // It was terminated. Reading it ends its commands.
     if ((await readCutShort(bucket))?.execution !== info.execution?.runId)
       await timelines.of(summary.id).find();
-    const ending = { status: 'cancelled', stopReason: 'cancelled', seq: summary.seq + 1 } as const;
+    const ending = {
+      status: 'cancelled',
+      stopReason: 'cancelled',
+      queued: undefined,
+      seq: summary.seq + 1,
+    } as const;
     return { info, summary: { ...summary, ...ending, endedAt: new Date(closeMs(info)).toISOString() } };
   }
 }

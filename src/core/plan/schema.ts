@@ -174,6 +174,15 @@ export const stepSchema = z.discriminatedUnion('type', [
   mergeStep,
 ]);
 
+export const concurrencySchema = z.strictObject({
+  key: z.string().min(1).describe('Runs with the same key take turns. It may refer to inputs.'),
+  limit: z.int().positive().max(1000).optional().describe('How many may run at once. Default 1.'),
+  policy: z
+    .enum(['queue', 'skip', 'cancel_previous'])
+    .optional()
+    .describe('What a run does when the key is taken. Default queue.'),
+});
+
 export const planSchema = z.strictObject({
   name: z.string().min(1).max(200).optional(),
   description: z.string().optional(),
@@ -185,6 +194,7 @@ export const planSchema = z.strictObject({
   accept: z.array(command).optional().describe('Shell checks that must pass before the run is completed.'),
   budget: budgetSchema.optional(),
   maxParallel: z.int().positive().optional().describe('Default 8.'),
+  concurrency: concurrencySchema.optional(),
   ...fileSettingsShape,
 });
 
@@ -200,6 +210,7 @@ export const problemSchema = z.object({
 export type ApplyMode = z.infer<typeof applyModeSchema>;
 export type Effect = z.infer<typeof effectSchema>;
 export type Budget = z.infer<typeof budgetSchema>;
+export type Concurrency = Required<z.infer<typeof concurrencySchema>>;
 export type Step = z.infer<typeof stepSchema>;
 export type BashStep = z.infer<typeof bashStepSchema>;
 export type AgentStep = z.infer<typeof agentStepSchema>;

@@ -2,6 +2,7 @@ import { isObject } from '../json.js';
 import { LIMITS } from '../limits.js';
 import { withText } from './arguments.js';
 import { checkBounds } from './bounds.js';
+import { checkConcurrency } from './concurrency.js';
 import { checkDeclarations, mendDeclarations } from './inputs.js';
 import { explain, type Finding } from './issues.js';
 import { linkSteps } from './links.js';
@@ -48,6 +49,7 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
     ...steps.flatMap((step, index) => [...checkStep(step, ['steps', index], options)]),
     ...steps.flatMap((step, index) => [...checkModels(step, ['steps', index], options, plan.origin)]),
     ...checkCommands(plan.accept, ['accept'], options),
+    ...checkConcurrency(plan),
     ...findings,
   ]);
   if (!parsed.success || errors.length > 0) return { errors, warnings: [] };

@@ -1,3 +1,4 @@
+import { receiveTurn } from './concurrency.js';
 import { receiveDecision } from './gates/decisions.js';
 import { abort } from './halt.js';
 import { callEnded } from './outcomes.js';
@@ -17,6 +18,8 @@ export function apply(state: RunState, fact: Fact, nowMs: number): void {
       return receiveDecision(state, fact.payload);
     case 'steering':
       return receiveSteering(state, fact.payload);
+    case 'turn':
+      return receiveTurn(state, fact.answer);
     case 'cancel':
       return abort(
         state,

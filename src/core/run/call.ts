@@ -122,11 +122,10 @@ export interface JudgeCall {
   about?: 'undo' | 'output' | 'repeat';
   entry?: string;
   /** What binds the edit of a plan. It may refer to the `frozen` steps without listing them. */
-  bounds?: { frozen: string[]; maxSteps?: number } & Pick<
-    Plan,
-    'budget' | 'inputs' | 'snapshots' | 'isolate' | 'apply'
-  >;
+  bounds?: { frozen: string[]; maxSteps?: number } & Pick<Plan, FixedAtStart>;
 }
+
+type FixedAtStart = 'budget' | 'inputs' | 'snapshots' | 'isolate' | 'apply' | 'concurrency';
 
 /** Each kind of call, with what it is asked and what it can answer besides `Failed`. Its activity is named after it. */
 interface CallKinds {

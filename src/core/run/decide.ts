@@ -1,6 +1,7 @@
 import { reserve } from './budget/ledger.js';
-import { deadlineMs, setClock, stepFits } from './budget/limits.js';
+import { deadlineMs, setClock, type Standing, stepFits } from './budget/limits.js';
 import { isJournalled, type Sent, STATE_VERSION } from './call.js';
+import { goesWithoutTurn, hasHadTurn } from './concurrency.js';
 import { runFilesOf } from './files/snapshots.js';
 import { expireGates } from './gates/decisions.js';
 import { abort } from './halt.js';
@@ -16,7 +17,7 @@ import { runsWhileClosing } from './steps/kinds.js';
 import { advance } from './steps/next.js';
 import { freeSlot, nextDue, takeSlot } from './steps/slots.js';
 import { verify } from './verification.js';
-import { windDown } from './wind-down.js';
+import { close, windDown } from './wind-down.js';
 
 /** Temporal stalls a workflow at 2,000 pending activities. */
 const MAX_FLYING = 1000;
@@ -33,6 +34,7 @@ export interface Commands {
 export function decide(state: RunState, nowMs: number, room: number): Commands {
   state.nowMs = Math.max(state.nowMs, nowMs);
   expireGates(state);
+  if (!hasHadTurn(state)) return awaitTurn(state, room);
   wakeSleepers(state);
   if (state.nowMs >= (deadlineMs(state) ?? Infinity)) {
     abort(state, 'deadline', `The run used up its duration of ${state.spec.budget.duration ?? ''}.`);
@@ -58,6 +60,21 @@ export function decide(state: RunState, nowMs: number, room: number): Commands {
   return { start, cancel: state.cancels.splice(0), wakeAtMs: times.length > 0 ? Math.min(...times) : null };
 }
 
+/** Until the run has its key no step moves, and its calls stay queued. If it is stopped, it ends as it stands. */
+function awaitTurn(state: RunState, room: number): Commands {
+  const start: Commands['start'] = [];
+  const goes = (id: string): boolean => goesWithoutTurn(callOf(state, id));
+  state.queue = [...state.queue.filter(goes), ...state.queue.filter((id) => !goes(id))];
+  dispatch(state, start, room);
+  const backlog = state.queue.some(goes);
+  const isQuiet = state.flying === 0 && !backlog;
+  if (state.halt && isQuiet && !state.result) close(state, state.halt);
+  while (state.halt && isQuiet && !state.result) windDown(state, state.halt);
+  if (!state.result) setClock(state, state.proposal && isQuiet ? 'parked' : 'waiting');
+  const wakeAtMs = backlog && state.flying < MAX_FLYING ? state.nowMs : (state.expiries[0]?.atMs ?? null);
+  return { start, cancel: state.cancels.splice(0), wakeAtMs };
+}
+
 /** No call is in flight, queued or backing off, and no step is due. Gates may be open. */
 function isIdle(state: RunState): boolean {
   return state.sleepers.length === 0 && !isBusy(state);
@@ -67,9 +84,9 @@ function isBusy(state: RunState): boolean {
   return state.flying + state.queue.length > 0 || nextDue(state) !== undefined || state.unreviewed === true;
 }
 
-function standingOf(state: RunState): 'working' | 'parked' | 'waiting_for_quota' {
+function standingOf(state: RunState): Standing {
   if (isBusy(state) || state.sleepers.some(({ quotaOf }) => quotaOf === undefined)) return 'working';
-  return state.sleepers.length > 0 ? 'waiting_for_quota' : 'parked';
+  return state.sleepers.length > 0 ? 'waiting' : 'parked';
 }
 
 /** Whether there is work that needs no waiting: a stage of the wind-down, a step that is due, or a call to start. */
@@ -119,7 +136,9 @@ function mayGo(state: RunState, step: StepState): boolean {
 function dispatch(state: RunState, start: Commands['start'], room: number): void {
   const { id: runId, workspace, movedFrom, tools, grant } = state.spec;
   while (state.queue.length > 0 && start.length < room && state.flying < MAX_FLYING) {
-    const call = callOf(state, state.queue.shift() ?? '');
+    const call = callOf(state, state.queue[0] ?? '');
+    if (!hasHadTurn(state) && !goesWithoutTurn(call)) return;
+    state.queue.shift();
     if (call.stop && (!call.sent || !isJournalled(call.request))) {
       const unsettled = call.request.kind === 'tool' && call.request.resumes !== undefined;
       callEnded(state, call, { kind: 'failed', error: call.stop.error, unsettled: unsettled || undefined });

@@ -14,12 +14,12 @@ export function halt(state: RunState, stopReason: StopReason, error: RunError): 
 /** Like `halt`, but running calls are ended too. A run that is already winding down finishes that. */
 export function abort(
   state: RunState,
-  stopReason: 'cancelled' | 'deadline',
+  stopReason: 'cancelled' | 'skipped' | 'deadline',
   message: string,
   by?: string | null,
 ): void {
   if (state.result || state.closing || state.halt?.abort) return;
-  const error: RunError = { type: stopReason, message };
+  const error: RunError = { type: stopReason === 'deadline' ? stopReason : 'cancelled', message };
   // A deadline that passes while the run is stopping ends its calls, but the reason, and what that undoes, stand.
   if (state.halt && stopReason === 'deadline') state.halt.abort = true;
   else {

@@ -1,5 +1,5 @@
 import { own } from '../json.js';
-import type { Budget, CheckedPlan } from '../plan/schema.js';
+import type { Budget, CheckedPlan, Concurrency } from '../plan/schema.js';
 import type { ShownInputs } from '../view/inputs.js';
 import type { Intervention, Output } from '../view/schema.js';
 import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
@@ -39,6 +39,8 @@ export interface Retry {
   /** The flow as it is now, and the run's inputs with the defaults of those that it adds. */
   plan?: CheckedPlan;
   inputs?: Output;
+  /** That flow's. */
+  concurrency?: Concurrency;
   /** How the run shows those two. */
   shown?: Partial<ShownInputs> & { plan: Intervention['plan']; planFile: string | null };
   /** Where the run's folder has moved to. */
@@ -61,6 +63,8 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
   state.passedModels = [];
   delete state.countedPositions;
   delete state.quotas;
+  delete state.concurrency;
+  if (plan) state.spec.concurrency = request.concurrency;
   for (const conversation of Object.values(state.conversations)) delete conversation.refusedBy;
   state.clock = { usedMs: 0, sinceMs: nowMs };
   if (inputs) state.spec.inputs = inputs;

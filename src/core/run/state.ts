@@ -1,5 +1,6 @@
 import { type Json, own } from '../json.js';
-import type { CheckedPlan, Plan } from '../plan/schema.js';
+import type { CheckedPlan, Concurrency, Plan } from '../plan/schema.js';
+import type { Queued, TurnAnswer } from '../view/concurrency.js';
 import type { EventBody, RunEvent } from '../view/events.js';
 import type { OpenedGate, Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
@@ -33,6 +34,8 @@ export interface RunSpec extends RunHead {
   /** The folder that the run was started on, if it has moved since. */
   movedFrom?: string;
   files?: FilesSpec;
+  /** With its key filled in. A reloaded flow brings its own. */
+  concurrency?: Concurrency;
   /** Absent if there are none. */
   webhooks?: Subscription[];
 }
@@ -202,8 +205,10 @@ export interface RunState {
   replaced?: string[];
   files?: FilesState;
   checksPassed: number;
-  /** Working time. `sinceMs` is null while the run is parked at gates, or with `forQuota` waits only for models. */
-  clock: { usedMs: number; sinceMs: number | null; forQuota?: true };
+  /** What its concurrency key last said. */
+  concurrency?: 'held' | Queued;
+  /** Working time. `sinceMs` is null while the run is parked at gates, or is `waiting` for what comes by itself. */
+  clock: { usedMs: number; sinceMs: number | null; waiting?: true };
   halt: Halt | null;
   /** Past the point of no return: gates are closed, and only merges and undo remain. */
   closing: boolean;
@@ -222,6 +227,7 @@ export type Fact =
   /** The payload of a `decide` signal, which may be anything. */
   | { kind: 'decision'; payload: unknown }
   | { kind: 'steering'; payload: unknown }
+  | { kind: 'turn'; answer: TurnAnswer }
   | { kind: 'cancel'; by?: string | null };
 
 /** Such a stop undoes nothing, so that a retry can go on from where the run stood. */

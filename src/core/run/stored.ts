@@ -1,8 +1,16 @@
 // What the store holds of the types in state.ts and agent/conversation.ts. Those stay plain types, since workflows
 // cannot load zod. The compiler holds each schema to its type, and the simulation checks real states against them.
 import { z } from 'zod';
-import { agentStepSchema, applyModeSchema, jsonSchema, planSchema, stepSchema } from '../plan/schema.js';
+import {
+  agentStepSchema,
+  applyModeSchema,
+  concurrencySchema,
+  jsonSchema,
+  planSchema,
+  stepSchema,
+} from '../plan/schema.js';
 import { TIERS } from '../routing.js';
+import { queuedSchema } from '../view/concurrency.js';
 import { runEventSchema } from '../view/events.js';
 import {
   outputSchema,
@@ -180,6 +188,7 @@ const endedState = object({
     planOnly: boolean(),
     usdIsSet: boolean(),
     movedFrom: string().optional(),
+    concurrency: concurrencySchema.required().optional(),
     files: object({
       snapshots: boolean().optional(),
       isolate: object({ apply: applyModeSchema, protect: ids.optional() }).optional(),
@@ -250,7 +259,8 @@ const endedState = object({
     warnings: ids,
   }).optional(),
   checksPassed: int(),
-  clock: object({ usedMs: z.number(), sinceMs: z.number().nullable(), forQuota: literal(true).optional() }),
+  concurrency: union([literal('held'), queuedSchema]).optional(),
+  clock: object({ usedMs: z.number(), sinceMs: z.number().nullable(), waiting: literal(true).optional() }),
   halt: object({ ...ending, abort: boolean(), by: string().nullish() }).nullable(),
   closing: boolean(),
   result: object({ ...ending, error: runErrorSchema.nullable(), output: outputSchema.nullable() }).nullable(),

@@ -1,4 +1,5 @@
 import type { ModelUsage, OpenedGate, RunStatus, RunSummary } from '../view/schema.js';
+import { queuedOf } from './concurrency.js';
 import type { Ledger, RunState } from './state.js';
 
 /** How much of its goal a listed run shows. */
@@ -6,6 +7,7 @@ export const GOAL_CHARS = 300;
 
 export function statusOf({ result, openGates }: RunState): RunStatus {
   if (!result) return openGates > 0 ? 'waiting' : 'running';
+  if (result.stopReason === 'skipped') return 'cancelled';
   return result.stopReason === 'completed' || result.stopReason === 'cancelled'
     ? result.stopReason
     : 'failed';
@@ -28,6 +30,7 @@ export function summaryOf(state: RunState): StoredSummary {
     stopReason: result?.stopReason ?? null,
     progress:
       status === 'completed' ? 100 : Math.min(99, Math.floor((100 * counts.ended) / (counts.steps || 1))),
+    queued: queuedOf(state),
     usage: usageOf(state.ledger),
     startedBy: spec.startedBy ?? null,
     startedAt: state.startedAt,

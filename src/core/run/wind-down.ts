@@ -1,6 +1,7 @@
 import { stopBackground } from './agent/background.js';
 import { settle } from './budget/ledger.js';
 import { isCall } from './call.js';
+import { hasHadTurn } from './concurrency.js';
 import { endGate } from './gates/gate.js';
 import { interrupt, noteUnsettledUse } from './redo/interrupted.js';
 import { markStale } from './redo/stale.js';
@@ -19,7 +20,7 @@ export function windDown(state: RunState, reason: Halt): void {
   }
   if (state.openGates > 0) return;
   if (state.counts.ended < state.counts.steps && skipRest(state, reason, true)) return;
-  const next = keepsEffects(reason) ? undefined : nextUndo(state);
+  const next = keepsEffects(reason) || !hasHadTurn(state) ? undefined : nextUndo(state);
   if (next) {
     setPhase(state, 'undoing');
     return startUndo(state, next);
@@ -33,8 +34,7 @@ export function windDown(state: RunState, reason: Halt): void {
   };
   state.phase = 'ended';
   state.result = { ...ending, output: null };
-  if (reason.stopReason === 'cancelled')
-    emit(state, { type: 'run.cancelled', ...ending, by: reason.by ?? null });
+  if (isCancel(reason)) emit(state, { type: 'run.cancelled', ...ending, by: reason.by ?? null });
   else emit(state, { type: 'run.failed', ...ending });
 }
 
@@ -63,12 +63,16 @@ export function close(state: RunState, reason: Halt): void {
     if (step.status === 'running') cancel(state, step);
   }
   const order = state.plan?.order ?? [];
-  if (reason.stopReason !== 'cancelled') propagate(state, [...order]);
+  if (!isCancel(reason)) propagate(state, [...order]);
   skipRest(state, reason, false);
   // Each merge that is ready is woken exactly once, whether it was due before or has just become so.
   const isReady = (id: string): boolean =>
     stepOf(state, id).status === 'pending' && nodeOf(state, id).blockers === 0;
   state.due = { now: order.filter(isReady), slot: [], writeLock: [] };
+}
+
+function isCancel({ stopReason }: Halt): boolean {
+  return stopReason === 'cancelled' || stopReason === 'skipped';
 }
 
 function ended(state: RunState): string[] {
@@ -81,7 +85,7 @@ function skipRest(state: RunState, reason: Halt, mergesToo: boolean): boolean {
     const { def } = nodeOf(state, step.node);
     if (step.status !== 'pending') continue;
     if (runsWhileClosing(def) && !mergesToo) continue;
-    if (reason.stopReason === 'cancelled') cancel(state, step);
+    if (isCancel(reason)) cancel(state, step);
     else markSkipped(state, step, 'the run stopped before it could start');
   }
   propagate(state, ended(state));

@@ -65,6 +65,9 @@ export class Activity {
       case 'snapshot.started':
         this.snapshot = { what: 'taking the first snapshot', since };
         break;
+      case 'run.dequeued':
+        this.snapshot &&= { ...this.snapshot, since };
+        break;
       case 'files.opened':
         this.snapshot = undefined;
         break;
@@ -106,15 +109,19 @@ export class Activity {
   }
 
   /** What the run is doing outside its steps. */
-  ofRun({ endedAt }: Pick<RunView, 'endedAt'>): Doing | undefined {
-    if (endedAt !== null) return undefined;
+  ofRun({ endedAt, queued }: Pick<RunView, 'endedAt' | 'queued'>): Doing | undefined {
+    if (endedAt !== null || queued) return undefined;
     const name = ['@planner', '@watcher', '@answer'].find((each) => this.doings.has(each));
     const talk = name === undefined ? undefined : this.doings.get(name);
     return this.snapshot ?? this.runCheck ?? (talk && { what: `${name}: ${talk.what}`, since: talk.since });
   }
 
   /** Gives the steps that have not ended their `doing` or their `waitsFor`. */
-  describe(steps: StepView[], openGates: GateView[], phase: RunView['phase']): void {
+  describe(
+    steps: StepView[],
+    openGates: GateView[],
+    { phase, queued }: Pick<RunView, 'phase' | 'queued'>,
+  ): void {
     const unended = steps.filter(({ endedAt }) => endedAt === null);
     const ids = new Set(unended.map(({ id }) => id));
     const parents = new Set(steps.map(({ parent }) => parent));
@@ -131,6 +138,7 @@ export class Activity {
       if (this.stopping) return undefined;
       const deps = step.deps.filter((id) => ids.has(id));
       if (deps.length > 0) return someOf(deps);
+      if (queued) return `the key "${queued.key}"`;
       if (this.snapshot) return 'the first snapshot';
       if (writer && writes(step)) return `the write lock, which ${writer.id} holds`;
       if (takesSlot(step) && working.length >= this.maxParallel)

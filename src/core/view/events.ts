@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { budgetSchema, jsonSchema, problemSchema } from '../plan/schema.js';
+import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import {
   actorSchema,
@@ -54,6 +55,8 @@ export const runEventSchema = z.discriminatedUnion('type', [
     ...shownInputsSchema.partial().shape,
     inputsBlob: blobSchema.optional(),
   }),
+  event('run.queued', queuedSchema.shape),
+  event('run.dequeued', { key: z.string().describe('The concurrency key, which the run now holds.') }),
   event('run.parked', {}),
   event('run.resumed', {}),
   event('run.stopping', { ...ending, by }),

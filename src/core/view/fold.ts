@@ -45,7 +45,7 @@ export class RunFold {
         const status = step.endedAt === null && waiting.has(step.id) ? 'waiting' : step.status;
         return { ...step, status, usage: this.spending.of(step.id), checks: [...step.checks] };
       });
-    this.activity.describe(steps, open, run.phase);
+    this.activity.describe(steps, open, run);
     const doing = this.activity.ofRun(run);
     const live = steps.filter((step) => !step.superseded);
     const ended = live.filter((step) => step.endedAt !== null).length;
@@ -107,6 +107,14 @@ export class RunFold {
       case 'run.resumed':
         run.parked = event.type === 'run.parked';
         break;
+      case 'run.queued':
+        delete run.holds;
+        run.queued = { key: event.key, holders: event.holders, place: event.place };
+        break;
+      case 'run.dequeued':
+        delete run.queued;
+        run.holds = event.key;
+        break;
       case 'phase.changed':
         run.phase = event.phase;
         break;
@@ -142,6 +150,8 @@ export class RunFold {
   private end(run: Rest, at: string): void {
     this.spending.end();
     Object.assign(run, { phase: 'ended', parked: false, endedAt: at });
+    delete run.queued;
+    delete run.holds;
     for (const gate of this.gates.values()) if (gate.status === 'open') gate.status = 'closed';
     for (const step of this.steps.values()) {
       if (step.endedAt === null) Object.assign(step, { status: 'cancelled', endedAt: at });

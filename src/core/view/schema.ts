@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { budgetSchema, jsonSchema } from '../plan/schema.js';
+import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
 
@@ -21,6 +22,7 @@ export const stopReasonSchema = z.enum([
   'deadline',
   'model_unavailable',
   'cancelled',
+  'skipped',
 ]);
 
 export const runErrorSchema = z.object({
@@ -162,7 +164,7 @@ const usageSchema = z.object({
 export const actorSchema = z
   .string()
   .nullable()
-  .describe("A token's name, or `schedule:ID`. Null if nobody was named.");
+  .describe("A token's name, `schedule:ID` or `run:ID`. Null if nobody was named.");
 
 export const shownInputsSchema = z.object({
   inputs: z
@@ -225,6 +227,8 @@ export const runViewSchema = z.object({
   status: runStatusSchema,
   phase: phaseSchema,
   parked: z.boolean().describe('Nothing more can happen until a gate is decided.'),
+  queued: queuedSchema.optional(),
+  holds: z.string().optional().describe('The concurrency key that it holds.'),
   stopReason: stopReasonSchema.nullable(),
   error: runErrorSchema.nullable(),
   progress: z.int().describe('Percent of the steps that have ended.'),
@@ -251,6 +255,7 @@ export const runSummarySchema = runViewSchema
     workItem: true,
     status: true,
     stopReason: true,
+    queued: true,
     progress: true,
     startedBy: true,
     startedAt: true,

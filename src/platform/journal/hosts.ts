@@ -2,11 +2,13 @@ import { z } from 'zod';
 import { HeartbeatWatch, writeHeartbeat } from '../lease.js';
 import { readRecord, recordText } from '../store/records.js';
 import { type Bucket, digest, type Store } from '../store/store.js';
-import { readClaim } from './claim.js';
+import { type Claim, readClaim } from './claim.js';
 
 /** The stored names of a host's requests and of its heartbeat. */
 const REQUESTS = 'asks';
 const HEARTBEAT = 'sign';
+/** A claim's deadline is by the clock of its host. */
+const CLOCK_SLACK_MS = 300_000;
 
 const requestSchema = z.object({ run: z.string(), name: z.string(), stop: z.boolean() });
 
@@ -24,6 +26,10 @@ export class HostBucket {
   async request({ run, name, stop }: HostRequest): Promise<void> {
     const text = recordText({ run, name, stop });
     await this.bucket.create(`${REQUESTS}/${digest(text)}`, text);
+  }
+
+  async hasRequest({ run, name, stop }: HostRequest): Promise<boolean> {
+    return (await this.readRequest(digest(recordText({ run, name, stop })))) !== undefined;
   }
 
   requestIds(): Promise<string[]> {
@@ -49,12 +55,26 @@ export class HostBucket {
 
 /** Asks every host to stop what it still does for a run. One that is away finds the request when it is back. */
 export async function stopEverywhere(store: Store, run: string): Promise<void> {
+  for await (const { name, claim } of openClaims(store, run))
+    await new HostBucket(store, claim.host).request({ run, name, stop: true });
+}
+
+/** Whether some host has yet to stop a call of the run. A command's own timeout ends it even if the host is away. */
+export async function isStopping(store: Store, run: string): Promise<boolean> {
+  for await (const { name, claim } of openClaims(store, run)) {
+    if (Date.now() > claim.deadlineMs + CLOCK_SLACK_MS) continue;
+    if (await new HostBucket(store, claim.host).hasRequest({ run, name, stop: true })) return true;
+  }
+  return false;
+}
+
+async function* openClaims(store: Store, run: string): AsyncGenerator<{ name: string; claim: Claim }> {
   const bucket = store.run(run);
   const keys = new Set(await bucket.list('journal'));
   for (const key of keys) {
     const name = /^(.*)\.claim$/.exec(key)?.[1];
     if (name === undefined || keys.has(`${name}.result`)) continue;
     const claim = await readClaim(bucket, name);
-    if (claim) await new HostBucket(store, claim.host).request({ run, name, stop: true });
+    if (claim) yield { name, claim };
   }
 }

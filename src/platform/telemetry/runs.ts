@@ -43,7 +43,7 @@ function noteEnd({ spec, result, startedAt, nowMs }: RunState, againFromMs: numb
   if (!result) return;
   const { stopReason, error } = result;
   const { traceId, rootId } = traceOf(spec.id);
-  const failed = stopReason !== 'completed' && stopReason !== 'cancelled';
+  const failed = !['completed', 'cancelled', 'skipped'].includes(stopReason);
   metrics.runsEnded.inc({ stop_reason: stopReason });
   const facts = { run: spec.id, step: error?.step, trace_id: traceId, stopReason, error: error?.type };
   log[failed ? 'warn' : 'info'](facts, 'run ended');

@@ -10,6 +10,7 @@ import {
   Runtime,
   Worker,
 } from '@temporalio/worker';
+import { createKeyActivities } from '../../../activities/concurrency.js';
 import { createActivities } from '../../../activities/index.js';
 import { createScheduleActivities, type Launcher } from '../../../activities/schedules.js';
 import { Temporal } from '../../api/runs/temporal.js';
@@ -116,7 +117,11 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     namespace,
     taskQueue,
     workflowBundle: { codePath: BUNDLE },
-    activities: { ...activities, ...createScheduleActivities(options.launcher) },
+    activities: {
+      ...activities,
+      ...createKeyActivities({ client, store, spool }),
+      ...createScheduleActivities(options.launcher),
+    },
     dataConverter: { payloadCodecs: payloadCodecs(store) },
     // Recovery from a crash takes the heartbeat timeout plus this.
     stickyQueueScheduleToStartTimeout: '1s',

@@ -122,7 +122,7 @@ function judgePlan({ edit, bounds }: JudgeCall, rules: StepRules): Judged {
   const { checked, errors } = validatePlan(edit, { ...rules, known, maxSteps: bounds?.maxSteps });
   if (!checked) return invalid(errors);
   // These were read when the run started, so a change would be ignored.
-  const changed = (['budget', 'inputs', 'snapshots', 'isolate', 'apply'] as const).filter(
+  const changed = (['budget', 'inputs', 'snapshots', 'isolate', 'apply', 'concurrency'] as const).filter(
     (key) =>
       checked.plan[key] !== undefined && canonical(checked.plan[key]) !== canonical(bounds?.[key] ?? {}),
   );

@@ -39,14 +39,19 @@ export function deadlineMs(state: RunState): number | null {
   return sinceMs + durationMs(duration) - usedMs;
 }
 
-/** The clock stops while only gates remain, which parks the run, and while it only waits for models' quotas. */
-export function setClock(state: RunState, run: 'working' | 'parked' | 'waiting_for_quota'): void {
-  const { usedMs, sinceMs, forQuota } = state.clock;
-  const wasParked = sinceMs === null && !forQuota;
+/**
+ * Only `working` uses working time. `parked`: only gates remain, so a background service may exit.
+ * `waiting`: for what comes by itself, such as a quota or a key, so the service has to stay up.
+ */
+export type Standing = 'working' | 'parked' | 'waiting';
+
+export function setClock(state: RunState, run: Standing): void {
+  const { usedMs, sinceMs, waiting } = state.clock;
+  const wasParked = sinceMs === null && !waiting;
   state.clock =
     run === 'working'
       ? { usedMs, sinceMs: sinceMs ?? state.nowMs }
       : { usedMs: usedMs + state.nowMs - (sinceMs ?? state.nowMs), sinceMs: null };
-  if (run === 'waiting_for_quota') state.clock.forQuota = true;
+  if (run === 'waiting') state.clock.waiting = true;
   if (wasParked !== (run === 'parked')) emit(state, { type: wasParked ? 'run.resumed' : 'run.parked' });
 }

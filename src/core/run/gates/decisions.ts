@@ -84,9 +84,18 @@ function judgeNext(state: RunState, gate: Gate): void {
 }
 
 function boundsOf({ spec, replanning }: RunState, proposal: Planned): JudgeCall['bounds'] {
-  const { budget, inputs, snapshots, isolate, apply } = proposal.plan.plan;
+  const { budget, inputs, snapshots, isolate, apply, concurrency } = proposal.plan.plan;
   const maxSteps = spec.goal === null ? undefined : spec.budget.maxSteps;
-  return { frozen: replanning.round?.frozen ?? [], maxSteps, budget, inputs, snapshots, isolate, apply };
+  return {
+    frozen: replanning.round?.frozen ?? [],
+    maxSteps,
+    budget,
+    inputs,
+    snapshots,
+    isolate,
+    apply,
+    concurrency,
+  };
 }
 
 export function editJudged(state: RunState, id: string, verdict: Outcome<'judge'>): void {

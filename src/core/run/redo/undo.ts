@@ -1,5 +1,6 @@
 // An undo belongs to one effect. It is written down when that happens, and runs on the values of that moment.
 import type { Done, Failed, ToolCall } from '../call.js';
+import { hasHadTurn } from '../concurrency.js';
 import { openGate } from '../gates/gate.js';
 import { wasAborted } from '../halt.js';
 import { dropConversation, dropConversations } from '../planning/steering.js';
@@ -154,7 +155,9 @@ export function undoReport(state: RunState): string {
   const failed = state.undos.filter(isUnsettled).reverse();
   const notRun = state.undos.filter((undo) => undo.triedIn === state.epoch && !isUnsettled(undo)).reverse();
   const names = (undos: Undo[]): string => [...new Set(undos.map(({ step }) => step))].join(', ');
+  const left = hasHadTurn(state) ? [] : state.undos.filter((undo) => !isUnsettled(undo));
   return [
+    left.length > 0 ? ` Without its key it undid nothing, so the effect of ${names(left)} stands.` : '',
     failed.length > 0 ? ` The undo of ${names(failed)} failed, so check what is left of it.` : '',
     notRun.length > 0
       ? ` The undo of ${names(notRun)} did not run, so its effect stands. ${notRun[0]?.error?.message ?? ''}`

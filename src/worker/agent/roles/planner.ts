@@ -33,7 +33,7 @@ import { ASK_USER, blockedIn, questionIn, REPORT_BLOCKED, said } from './words.j
 
 const PROBLEMS_SHOWN = 40;
 /** What only a person may decide. A model's word on these is dropped. */
-const SETTINGS = ['budget', 'maxParallel', 'snapshots', 'isolate', 'apply'] as const;
+const SETTINGS = ['budget', 'maxParallel', 'snapshots', 'isolate', 'apply', 'concurrency'] as const;
 const NOT_THE_PLANNERS = new Set([...SETTINGS, 'origin'].map((key) => key.toLowerCase()));
 /** Text that is meant as a plan, whether or not it can be read as one. */
 const LIKE_A_PLAN =
