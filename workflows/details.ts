@@ -7,6 +7,8 @@ import { hasEnded, nodeOf, type RunState, stepOf } from '../src/core/run/state.j
 import { openGatesOf, statusOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
 import type { RunEvent } from '../src/core/view/events.js';
+import { describeInput } from '../src/core/view/inputs.js';
+import { describeQuorum, whyNotCounted } from '../src/core/view/quorum.js';
 import type { OpenedGate } from '../src/core/view/schema.js';
 
 const MOST_STEPS = 30;
@@ -52,9 +54,10 @@ export class Details {
     const open = own(this.state.gates, id)?.shown;
     const known = this.gates.get(id)?.shown;
     const gate = open ?? known;
-    if (!gate || (open && known)) return;
+    if (!gate || open === known) return;
     if (open) this.gates.set(id, { shown: open });
     else this.gates.delete(id);
+    if (open && known) return;
     this.gatesOfStep.set(gate.step, (this.gatesOfStep.get(gate.step) ?? 0) + (open ? 1 : -1));
   }
 
@@ -152,11 +155,16 @@ function describeStep(state: RunState, id: string, waits: boolean): string {
   return `- ${MARKS[status]} **${plain(id, 100)}** ${status}${share}${description ? `: ${plain(description, 100)}` : ''}`;
 }
 
-function describeGate({ id, kind, message, subject, approvers, remembers, expiresAt }: OpenedGate): string {
+function describeGate(gate: OpenedGate): string {
+  const { id, kind, message, subject, approvers, remembers, expiresAt, fields, answers } = gate;
+  // An empty name is refused, so that a signal which is pasted unread counts for nobody.
+  const by = whyNotCounted(gate, null) ? '' : approvers?.[0];
+  const blanks = Object.entries(fields ?? {}).map(([name, input]) => [name, input.default ?? null] as const);
   const signal = {
     gate: id,
     decision: 'approve',
-    ...(approvers?.[0] === undefined ? {} : { by: approvers[0] }),
+    by,
+    edit: answers ?? (fields && Object.fromEntries(blanks)),
     ...(kind === 'question' ? { comment: 'YOUR ANSWER' } : {}),
   };
   const released = writeJson(subject, 2);
@@ -166,12 +174,28 @@ function describeGate({ id, kind, message, subject, approvers, remembers, expire
     ...(released.length > SUBJECT_CHARS
       ? ['That is only the start. Read all of it in `belay inbox` first.']
       : []),
-    'Signal data:',
-    code(JSON.stringify(signal)),
+    ...approvalLines(gate).map((line) => plain(line, 500)),
+    by === '' ? 'Signal data, with your name as `by`:' : 'Signal data:',
+    code(writeJson(signal)),
     ...(remembers
       ? [`Add \`"remember": true\` to allow ${plain(remembers, 300)} for the rest of the run.`]
       : []),
   ].join('\n\n');
+}
+
+function approvalLines(gate: OpenedGate): string[] {
+  const { fields = {}, answers, startedBy, approvers } = gate;
+  const progress = describeQuorum(gate);
+  const asked = Object.entries(fields).map(
+    ([name, input]) => `Answer ${name} in the edit: ${describeInput(input)}.`,
+  );
+  return [
+    ...(progress
+      ? [`Approved by ${progress}.${approvers ? ` It is for ${approvers.join(', ')}.` : ''}`]
+      : []),
+    ...(startedBy ? [`${startedBy} started the run, and cannot approve.`] : []),
+    ...(answers ? ['The first approval fixed the answers in the edit below.'] : asked.slice(0, MOST_STEPS)),
+  ];
 }
 
 /** No line of JSON starts with a backtick, so none can close the fence. */

@@ -6,8 +6,11 @@ import {
   leadsWithCommand,
   moreStaleSteps,
 } from '../core/view/gate-form.js';
+import { awaitsOnlyWorker, describeQuorum } from '../core/view/quorum.js';
 import type { GateView } from '../core/view/schema.js';
+import { inertJson } from '../platform/inert-text.js';
 import type { Context } from './context.js';
+import { describeDeclared, missingFrom } from './declared-values.js';
 import { changesLines, patchColour } from './describe-files.js';
 import { describePlan, field } from './describe-plan.js';
 import { note } from './output.js';
@@ -44,15 +47,20 @@ const APPROVALS: Partial<Record<GateForm, { flags: string[]; means?: string }[]>
 
 /** The gate's message and subject, never shortened: they are what an approval releases. */
 export function describeGate(gate: GateView): string {
+  const progress = describeQuorum(gate);
   const facts = [
     gate.kind,
     gate.step !== null && gate.step !== gate.id && `step ${gate.step}`,
     gate.approvers && `for ${gate.approvers.join(', ')}`,
+    gate.startedBy && `not for ${gate.startedBy}, who started the run`,
+    progress && `approved by ${oneLine(progress, 1000)}`,
     gate.expiresAt !== null && `expires in ${roughly(Date.parse(gate.expiresAt) - Date.now())}`,
   ];
   // The bar marks the text as the run's, so that it cannot pass for Belay's own words.
   const rule = gate.rule === undefined ? [] : [`To allow it for good, add to belay.yaml: ${gate.rule}`];
-  const body = [gate.message, ...subjectLines(gate), ...rule].join('\n').replace(/^/gm, BAR);
+  const body = [gate.message, ...subjectLines(gate), ...approvalLines(gate), ...rule]
+    .join('\n')
+    .replace(/^/gm, BAR);
   const shown = `Gate ${gate.id} (${facts.filter(Boolean).join(', ')})\n${body}`;
   return gate.pending ? `${shown}\n  ${describePending(gate.pending)}` : shown;
 }
@@ -73,6 +81,32 @@ export function describePending({ decision, by, comment, edit }: NonNullable<Gat
   return `${what}${byWhom(by && oneLine(by))}${said} is pending. A worker judges it as soon as one is running.`;
 }
 
+/** Each answer is one line of JSON, so that none can pass for another. */
+function approvalLines({ fields = {}, answers, approvals = [] }: GateView): string[] {
+  const comments = approvals.flatMap(({ by, comment }) =>
+    comment ? oneLine(`${by} said: ${comment}`, 1200) : [],
+  );
+  if (!answers)
+    return [
+      ...comments,
+      ...Object.entries(fields).map(([name, input]) => `Asks for ${describeDeclared(name, input)}`),
+    ];
+  const fixed = Object.entries(answers).map(([name, value]) => `  ${oneLine(name)}: ${inertJson(value)}`);
+  return [
+    `The answers, fixed by ${oneLine(approvals[0]?.by ?? 'the first approval')}:`,
+    ...fixed,
+    ...comments,
+  ];
+}
+
+/** The flags with which a script gives a gate's answers, or approves those that are fixed. */
+function fieldFlags({ fields = {}, answers }: GateView): string[] {
+  if (!answers) return Object.keys(missingFrom(fields)).flatMap((name) => ['--field', `${name}=VALUE`]);
+  const pairs = Object.entries(answers).map(([name, value]) => `${name}=${valueText(value)}`);
+  const arePlain = !/\p{C}/u.test(pairs.join('')) && !Object.keys(answers).join('').includes('=');
+  return arePlain ? pairs.flatMap((pair) => ['--field', pair]) : ['--edit-json', inertJson(answers)];
+}
+
 function subjectLines({ kind, subject, message }: GateView): string[] {
   const changes = changesOf({ kind, subject });
   if (changes) return changesLines(changes);
@@ -91,16 +125,19 @@ function subjectLines({ kind, subject, message }: GateView): string[] {
 
 /** The gate, and the commands that decide it unless somebody already has. */
 export function gateWithHints(context: Context, run: string, gate: GateView): string {
-  return gate.pending ? describeGate(gate) : `${describeGate(gate)}\n${howToDecide(context, run, gate)}`;
+  return awaitsOnlyWorker(gate)
+    ? describeGate(gate)
+    : `${describeGate(gate)}\n${howToDecide(context, run, gate)}`;
 }
 
 export function howToDecide(context: Context, run: string, gate: GateView): string {
   const remembering = gate.remembers
     ? [{ flags: ['--remember'], means: `also allow ${oneLine(gate.remembers)} for the rest of this run` }]
     : [];
-  const approvals = [...(APPROVALS[formOf(gate)] ?? [{ flags: [], means: undefined }]), ...remembering].map(
-    ({ flags, means }) => context.hint('approve', [run, gate.id], flags) + (means ? `  # ${means}` : ''),
-  );
+  const approvals = [
+    ...(APPROVALS[formOf(gate)] ?? [{ flags: fieldFlags(gate), means: undefined }]),
+    ...remembering,
+  ].map(({ flags, means }) => context.hint('approve', [run, gate.id], flags) + (means ? `  # ${means}` : ''));
   return indent(
     [...howToSee(context, run, gate), ...approvals, ...howToReject(context, run, gate)].join('\n'),
   );

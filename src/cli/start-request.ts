@@ -2,15 +2,17 @@ import { existsSync } from 'node:fs';
 import { parse, resolve } from 'node:path';
 import { newRunId } from '../api/runs/id.js';
 import { DEFAULT_QUEUE, type StartRequest } from '../core/api/requests.js';
-import { type Json, own } from '../core/json.js';
+import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan/schema.js';
 import { latestGoalRun } from './choose-workspace.js';
 import type { Context } from './context.js';
+import { askForValues, missingFrom, readPairs } from './declared-values.js';
 import { BadFile, usageError } from './failure.js';
 import { checkFlowFile } from './flow-file.js';
 import { budgetOf, type BudgetOptions } from './options.js';
 import { findRun } from './secrets/needs.js';
 import { shellQuote } from './text.js';
+import { canAsk } from './watch/prompt.js';
 
 export interface StartOptions
   extends BudgetOptions, Pick<StartRequest, 'isolate' | 'apply' | 'protect' | 'snapshots'> {
@@ -44,7 +46,7 @@ export async function startRequest(
   return {
     ...source,
     id: options.id ?? newRunId(),
-    inputs: options.input && (await readInputs(options.input, declared ?? {})),
+    inputs: await readInputs(context, options.input, declared ?? {}),
     budget: budgetOf(options),
     workspace: options.workspace && resolve(options.workspace),
     review: options.review,
@@ -71,7 +73,7 @@ async function chooseSource(
     throw usageError('Give one thing to run: a flow file, a goal in quotes, --flow NAME or --goal TEXT.');
   }
   if (flow !== undefined) {
-    const flows = input && (await (await context.client()).flows());
+    const flows = input || canAsk() ? await (await context.client()).flows() : undefined;
     return { source: { flow }, declared: flows?.items.find(({ name }) => name === flow)?.inputs };
   }
   if (target === undefined || !isFlowFile(target)) {
@@ -130,19 +132,14 @@ function isFlowFile(target: string): boolean {
   return /\.(ya?ml|json|toml)$/i.test(target) && (!/\s/.test(target) || existsSync(target));
 }
 
-/** An input that the flow does not declare is passed on as text, for the service to refuse by name. */
+/** A person at a terminal is asked for those that are missing. */
 async function readInputs(
-  pairs: string[],
+  context: Context,
+  pairs: string[] | undefined,
   declared: NonNullable<Plan['inputs']>,
-): Promise<Record<string, Json>> {
-  const { parseInput } = await import('../core/plan/inputs.js');
-  const inputs = new Map<string, Json>();
-  for (const pair of pairs) {
-    const [, name, text = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined) throw usageError(`--input takes NAME=VALUE, not "${pair}".`);
-    if (inputs.has(name))
-      throw usageError(`--input ${name} is given twice. Write a list as JSON: ${name}='["a","b"]'.`);
-    inputs.set(name, parseInput(text, own(declared, name)?.type));
-  }
-  return Object.fromEntries(inputs);
+): Promise<JsonObject | undefined> {
+  const given = pairs && (await readPairs('--input', pairs, declared));
+  const missing = missingFrom(declared, given);
+  if (context.json || !canAsk() || Object.keys(missing).length === 0) return given;
+  return { ...given, ...(await askForValues(missing)) };
 }

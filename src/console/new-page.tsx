@@ -1,17 +1,15 @@
 import { type ReactNode, useState } from 'react';
 import type { FlowEntry } from '../core/api/listings.js';
 import type { StartRequest } from '../core/api/requests.js';
-import { readNumber } from '../core/exact-number.js';
-import type { Json } from '../core/json.js';
 import { budgetOf, OnUnavailable } from './budget.js';
 import { FileOptions, fileOptionsOf } from './files/options.js';
-import { parseJson, textOf, visible } from './format.js';
+import { textOf, visible } from './format.js';
+import { InputField, valuesOf } from './input-fields.js';
 import { Alert, Await, Empty, Tabs } from './parts.js';
 import { useAction, useLoad } from './requests.js';
 import { runLink } from './route.js';
 import { useRole, useSession } from './session.js';
 
-type Input = FlowEntry['inputs'][string];
 type Read = (name: string) => string;
 
 export function NewPage(): ReactNode {
@@ -48,7 +46,7 @@ function FlowForm(): ReactNode {
             </Empty>
           );
         return (
-          <StartForm request={(read) => ({ flow: flow.name, inputs: inputsOf(flow, read) })}>
+          <StartForm request={(read) => ({ flow: flow.name, inputs: valuesOf(flow.inputs, read) })}>
             <label>
               Registered flow
               <select value={flow.name} onChange={(event) => choose(event.target.value)}>
@@ -77,49 +75,6 @@ function Warnings({ of: { warnings } }: { of: FlowEntry }): ReactNode {
     <p className="banner waiting" role="status">
       {visible(['This flow can run, but it looks wrong.', ...lines].join('\n'))}
     </p>
-  );
-}
-
-function inputsOf(flow: FlowEntry, read: Read): Record<string, Json> {
-  const entries = Object.entries(flow.inputs).flatMap(([name, { type }]): [string, Json][] => {
-    const text = read(`input.${name}`);
-    if (type === 'boolean') return [[name, text !== '']];
-    if (type === 'string') return [[name, text]];
-    return text === ''
-      ? []
-      : [[name, type === 'number' ? (readNumber(text) ?? text) : parseJson(name, text)]];
-  });
-  return Object.fromEntries(entries);
-}
-
-function InputField({ name, input }: { name: string; input: Input }): ReactNode {
-  const { type, description, default: given } = input;
-  if (type === 'boolean') {
-    return (
-      <label className="check">
-        <input type="checkbox" name={`input.${name}`} defaultChecked={given === true} />
-        {name} <small>{description}</small>
-      </label>
-    );
-  }
-  const text = given === undefined ? '' : textOf(given);
-  const shared = { name: `input.${name}`, required: given === undefined, defaultValue: text };
-  const isJson = type === 'array' || type === 'object';
-  return (
-    <label>
-      {name}
-      {isJson || text.includes('\n') ? (
-        <textarea
-          {...shared}
-          className="mono"
-          rows={Math.min(12, text.split('\n').length + 1)}
-          placeholder={`A JSON ${type}`}
-        />
-      ) : (
-        <input {...shared} type={type === 'number' ? 'number' : 'text'} step="any" />
-      )}
-      <small>{description}</small>
-    </label>
   );
 }
 

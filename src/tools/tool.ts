@@ -46,12 +46,19 @@ export interface ProbeContext extends ToolContext, Site {
   intent?: Note;
 }
 
+/** The headers of an `http` step that hold secrets, filled in and named in lower case, and the secrets by name. */
+export interface SecretHeaders {
+  headers: Record<string, string>;
+  values: ReadonlyMap<string, string>;
+}
+
 export interface BuiltInContext extends ProbeContext {
   guard: Guard;
   /** The version of the call's file that its conversation last saw. With this, a model may overwrite no other. */
   seen?: Note;
   /** The result is a flow's value, so it is whole or it fails. Without this a model reads it, in pages and with notes. */
   whole?: boolean;
+  secrets?: SecretHeaders;
 }
 
 export interface Tool<Input = unknown> {

@@ -27,7 +27,7 @@ export function gateRoutes(app: App, runs: Runs): void {
         operationId: 'decideGate',
         summary: 'Approve or reject at a gate',
         description:
-          '200 if applied or an identical repeat, 202 if no worker has judged it yet, 409 if the gate is not open or another decision on it is pending.',
+          '200 if applied or an identical repeat (short of its quorum, the gate stays open), 202 if no worker has judged it yet, 409 if the gate is not open or another decision on it is pending.',
         params: runParams.extend({ gate: z.string() }),
         body: decideRequestSchema,
         response: { 200: decisionSchema, 202: decisionSchema, ...problems },

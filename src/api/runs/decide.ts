@@ -1,12 +1,21 @@
 import { RequestError, type RequestErrorKind } from '../../core/api/request-error.js';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { canonical } from '../../core/json.js';
-import type { Objection } from '../../core/run/gates/signal.js';
+import { objectionToAnswers } from '../../core/run/gates/approval.js';
 import type { Decision } from '../../core/run/state.js';
+import { clip } from '../../core/text.js';
+import { APPROVAL_COMMENT_CHARS, type Objection } from '../../core/view/quorum.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
 import type { RunsDeps } from './deps.js';
 import type { EventLog } from './event-log.js';
-import { foreseeObjection, markPending, pendingOn, withPending } from './pending.js';
+import {
+  answersIn,
+  foreseeDecisions,
+  foreseeObjection,
+  markPending,
+  type Pending,
+  withPending,
+} from './pending.js';
 import { awaitAnswer } from './read.js';
 import { signalRun } from './signal.js';
 import type { Reading } from './timeline.js';
@@ -19,6 +28,8 @@ const REFUSALS: Record<Objection['why'], RequestErrorKind> = {
   not_an_approver: 'forbidden',
   not_open: 'conflict',
   already_decided: 'conflict',
+  already_counted: 'conflict',
+  other_answers: 'conflict',
   expired: 'conflict',
 };
 
@@ -30,7 +41,7 @@ export async function decideGate(
   request: DecideRequest,
   by: string,
 ): Promise<Answer> {
-  const { reading, gate: shown, pending } = await awaitTurn(deps, id, gateId);
+  const { reading, gate: shown, partial, foreseen, final } = await awaitTurn(deps, id, gateId);
   // The gate was seen open, even if this machine's clock is behind Temporal's.
   const atMs = Math.max(Date.now(), Date.parse(shown.openedAt));
   const edit = request.decision === 'reject' ? (request.edit ?? undefined) : request.edit;
@@ -43,11 +54,12 @@ export async function decideGate(
     by,
     atMs,
   };
-  if (shown.status !== 'open') return repeatOf(shown, mine);
-  const objection = await foreseeObjection(deps, reading, shown, mine);
+  if (shown.status !== 'open' || isCounted(shown, mine)) return repeatOf(shown, mine);
+  const recorded = [...partial, final].find((pending) => pending && isSame(pending, mine));
+  if (recorded) return { applied: false, gate: withPending(shown, recorded) };
+  const objection = await foreseeObjection(deps, reading, foreseen, mine);
   if (objection) throw refusal(objection);
-  if (pending && !isSame(pending, mine)) throw toldOf(pending);
-  if (pending) return { applied: false, gate: withPending(shown, pending) };
+  if (final) throw toldOf(final);
 
   const payload = {
     gate: gateId,
@@ -63,28 +75,28 @@ export async function decideGate(
     payload,
   });
   const gate = gateIn(latest.view(), gateId);
+  if (isCounted(gate, mine)) return { applied: true, gate };
   if (verdict?.type === 'decision.ignored' && verdict.why !== 'already_decided') throw refusal(verdict);
   if (verdict && verdict.type !== 'decision.ignored') return { applied: true, gate };
   return gate.status === 'open' ? unanswered(deps, id, gate, mine) : repeatOf(gate, mine);
 }
 
-interface Standing {
+interface Standing extends Pending {
   reading: Reading;
   gate: GateView;
-  pending: Decision | undefined;
 }
 
 async function readGate(deps: RunsDeps, id: string, gateId: string): Promise<Standing> {
   const reading = await deps.timelines.of(id).read();
   const gate = gateIn(reading.log.view(), gateId);
-  return { reading, gate, pending: await pendingOn(deps, reading, gate) };
+  return { reading, gate, ...(await foreseeDecisions(deps, reading, gate)) };
 }
 
 /** The gate once a worker has judged the decisions before this one, or has been found missing. */
 async function awaitTurn(deps: RunsDeps, id: string, gateId: string): Promise<Standing> {
   for (;;) {
     const standing = await readGate(deps, id, gateId);
-    if (!standing.pending) return standing;
+    if (!standing.final && standing.partial.length === 0) return standing;
     const { log } = standing.reading;
     const { seq } = log;
     const moved = ({ events }: EventLog): boolean =>
@@ -99,8 +111,9 @@ async function unanswered(deps: RunsDeps, id: string, shown: GateView, mine: Dec
   const standing = await markPending(deps, id)
     .then(() => readGate(deps, id, shown.id))
     .catch(() => undefined);
-  const { gate = shown, pending = mine } = standing ?? {};
-  if (gate.status !== 'open') return repeatOf(gate, mine);
+  const { gate = shown, partial = [], final = mine } = standing ?? {};
+  if (gate.status !== 'open' || isCounted(gate, mine)) return repeatOf(gate, mine);
+  const pending = partial.find((each) => isSame(each, mine)) ?? final;
   // Behind an edit that a worker may yet refuse, this decision could still apply.
   if (!isSame(pending, mine) && pending.edit === undefined) throw toldOf(pending);
   return { applied: false, gate: withPending(gate, pending) };
@@ -141,11 +154,22 @@ function gateIn(run: RunView, id: string): GateView {
   throw new RequestError('not_found', `Run ${run.id} has no gate "${id}". ${hint}`);
 }
 
-/** A decision on a gate that has ended stands only if it is the one that ended it. */
+/** Whether this very approval is one of those that a gate with a quorum has counted. */
+function isCounted(gate: GateView, mine: Decision): boolean {
+  const comment = mine.comment && clip(mine.comment, APPROVAL_COMMENT_CHARS);
+  return (
+    mine.decision === 'approve' &&
+    gate.approvals?.some((one) => one.by === mine.by && one.comment === comment) === true &&
+    (gate.fields ? !objectionToAnswers(gate, answersIn(gate, mine)) : (mine.edit ?? null) === null)
+  );
+}
+
+/** A decision that comes again stands only if the gate has counted it, or was ended by it. */
 function repeatOf(gate: GateView, mine: Decision): Answer {
   const { status, decidedBy: by, comment, edit, remember } = gate;
   const decision = status === 'approved' ? 'approve' : status === 'rejected' ? 'reject' : undefined;
-  if (decision && isSame({ decision, by, comment, edit, remember }, mine)) return { applied: true, gate };
+  if (isCounted(gate, mine) || (decision && isSame({ decision, by, comment, edit, remember }, mine)))
+    return { applied: true, gate };
   const who = gate.decidedBy === null ? '' : ` by ${gate.decidedBy}`;
   throw new RequestError('conflict', `Gate ${gate.id} is already ${gate.status}${who}.`);
 }

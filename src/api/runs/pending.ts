@@ -1,16 +1,18 @@
 // A decision is a signal in the run's history before any worker has judged it, so every API process can see it.
 import { z } from 'zod';
-import type { Json } from '../../core/json.js';
+import type { Json, JsonObject } from '../../core/json.js';
 import { planSchema, type Problem } from '../../core/plan/schema.js';
 import { type JudgeCall, STATE_VERSION } from '../../core/run/call.js';
+import { objectionToAnswers } from '../../core/run/gates/approval.js';
 import { editNeeded } from '../../core/run/gates/decisions.js';
-import { type Objection, objectionTo } from '../../core/run/gates/signal.js';
+import { objectionTo, objectionToEdit } from '../../core/run/gates/signal.js';
 import type { Decision } from '../../core/run/state.js';
+import { needsSeveralMore, type Objection, withApproval } from '../../core/view/quorum.js';
 import type { GateView, OpenedGate, RunView } from '../../core/view/schema.js';
 import { readRecord, recordText } from '../../platform/store/records.js';
 import { type Bucket, digest, type Store } from '../../platform/store/store.js';
 import { narrowed, toolsOf } from '../../worker/calls/granted-tools.js';
-import { judgeArguments, judgeValue } from '../../worker/calls/judge.js';
+import { judgeAnswers, judgeArguments, judgeValue } from '../../worker/calls/judge.js';
 import type { RunsDeps } from './deps.js';
 import type { Reading } from './timeline.js';
 
@@ -27,12 +29,16 @@ export async function foreseeObjection(
 ): Promise<Objection | undefined> {
   const objection = objectionTo(decision, gate);
   if (objection || decision.decision === 'reject') return objection;
-  const errors =
-    decision.edit === undefined || decision.edit === null
-      ? lackOfEdit(gate)
-      : await problemsOfEdit(deps, reading, gate, decision.edit);
-  if (errors.length === 0) return undefined;
-  return { why: 'invalid_edit', message: errors.map(({ message }) => message).join(' '), errors };
+  if (gate.answers) return objectionToAnswers(gate, answersIn(gate, decision));
+  const edit = decision.edit ?? (gate.fields && {});
+  const errors = edit === undefined ? lackOfEdit(gate) : await problemsOfEdit(deps, reading, gate, edit);
+  return errors.length === 0 ? undefined : objectionToEdit(errors);
+}
+
+/** With their defaults. Undefined if the gate asks for none, or they do not fit. */
+export function answersIn({ fields }: OpenedGate, { edit }: Decision): JsonObject | undefined {
+  const judged = fields && judgeAnswers(fields, edit ?? {});
+  return judged?.kind === 'valid' && judged.edit.of === 'approval' ? judged.edit.answers : undefined;
 }
 
 function lackOfEdit(gate: OpenedGate): Problem[] {
@@ -40,19 +46,40 @@ function lackOfEdit(gate: OpenedGate): Problem[] {
   return message === undefined ? [] : [{ code: 'missing_field', path: 'edit', message }];
 }
 
-/** The decision that a worker will apply to this gate, unless it finds a fault that only it can see. */
+/** The decisions that a worker will apply to a gate, unless it finds a fault that only it can see. */
+export interface Pending {
+  /** Approvals that will leave it open. */
+  partial: Decision[];
+  /** The gate once it has counted those. */
+  foreseen: GateView;
+  /** The decision that will end it. */
+  final?: Decision;
+}
+
+export async function foreseeDecisions(deps: RunsDeps, reading: Reading, gate: GateView): Promise<Pending> {
+  const partial: Decision[] = [];
+  let foreseen = gate;
+  for (const decision of reading.unjudged.filter((each) => each.gate === gate.id && gate.status === 'open')) {
+    if (!objections.has(decision))
+      objections.set(decision, await foreseeObjection(deps, reading, foreseen, decision));
+    if (objections.get(decision)) continue;
+    if (decision.decision === 'reject' || !needsSeveralMore(foreseen))
+      return { partial, foreseen, final: decision };
+    partial.push(decision);
+    const at = new Date(decision.atMs).toISOString();
+    foreseen = withApproval(foreseen, { ...decision, at, answers: answersIn(gate, decision) });
+  }
+  return { partial, foreseen };
+}
+
+/** The last of those decisions. */
 export async function pendingOn(
   deps: RunsDeps,
   reading: Reading,
   gate: GateView,
 ): Promise<Decision | undefined> {
-  if (gate.status !== 'open') return undefined;
-  for (const decision of reading.unjudged.filter((each) => each.gate === gate.id)) {
-    if (!objections.has(decision))
-      objections.set(decision, await foreseeObjection(deps, reading, gate, decision));
-    if (!objections.get(decision)) return decision;
-  }
-  return undefined;
+  const { partial, final } = await foreseeDecisions(deps, reading, gate);
+  return final ?? partial.at(-1);
 }
 
 export function withPending<Gate extends GateView>(gate: Gate, pending: Decision | undefined): Gate {
@@ -124,7 +151,7 @@ async function problemsOfEdit(
   const about = (['undo', 'output', 'repeat'] as const).find((each) => each === gate.subject.about);
   const verdict = await judgeValue(
     deps,
-    { kind: 'judge', gate: gate.kind, edit, bounds, about, run, version: STATE_VERSION },
+    { kind: 'judge', gate: gate.kind, edit, fields: gate.fields, bounds, about, run, version: STATE_VERSION },
     async () => narrowed(await deps.rules(), await toolsOf(store, run)),
   );
   return verdict.kind === 'invalid' ? verdict.errors : [];

@@ -1,13 +1,15 @@
 import { type Command, Option } from 'commander';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { readJson } from '../../core/json-text.js';
-import { canonical, type Json } from '../../core/json.js';
+import { canonical, type Json, type JsonObject } from '../../core/json.js';
 import { formOf, type GateForm } from '../../core/view/gate-form.js';
+import { describeQuorum, whyNotCounted } from '../../core/view/quorum.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
-import { describePending, howToDecide, noteGate, openGates } from '../describe-gate.js';
+import { askForValues, missingFrom, readPairs } from '../declared-values.js';
+import { describePending, gateWithHints, howToDecide, noteGate, openGates } from '../describe-gate.js';
 import { usageError } from '../failure.js';
-import { dollars, examples } from '../options.js';
+import { dollars, examples, repeated } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine } from '../text.js';
 import { canAsk, confirm } from '../watch/prompt.js';
@@ -17,6 +19,7 @@ interface DecideOptions {
   follow?: boolean;
   edit?: boolean;
   editJson?: string;
+  field?: string[];
   budgetUsd?: number;
   outcome?: string;
   output?: string;
@@ -62,6 +65,11 @@ export function decideCommands(belay: Command, context: Context): void {
       new Option('--edit-json <json>', 'the same change, as JSON').conflicts(['budgetUsd', 'outcome']),
     )
     .addOption(
+      new Option('--field <name=value>', "an answer to one of an approval's fields; repeatable")
+        .argParser(repeated)
+        .conflicts(['edit', 'editJson', 'budgetUsd', 'outcome', 'output']),
+    )
+    .addOption(
       new Option('--budget-usd <dollars>', 'the new limit, at a budget gate')
         .argParser(dollars)
         .conflicts('outcome'),
@@ -93,6 +101,7 @@ export function decideCommands(belay: Command, context: Context): void {
       examples(
         'belay approve k7m2x9qf4d ship',
         'belay approve k7m2x9qf4d ship --comment "notes read"',
+        'belay approve k7m2x9qf4d ship --field reason=hotfix',
         'belay approve k7m2x9qf4d doubt.1.5e1f03a9 --outcome happened',
       ),
     );
@@ -113,12 +122,16 @@ async function decide(
   const run = await client.get(id);
   const gateId = chooseGate(context, decision, run, named);
   const open = openGates(run).find((gate) => gate.id === gateId);
-  const given = editIn(options);
+  const { fields = {} } = run.gates.find((gate) => gate.id === gateId) ?? {};
+  const answered = options.field && (await readPairs('--field', options.field, fields));
+  let given = answered ?? editIn(options);
   const needs = open && NEEDS[formOf(open)];
   if (needs && decision === 'approve' && given === undefined && !options.edit)
     throw usageError(`Approving gate ${gateId} needs ${needs}:\n${howToDecide(context, id, open)}`);
+  const takesAnswers = open?.fields && decision === 'approve' && !options.edit && given === answered;
+  if (takesAnswers && lacksAnswers(open, answered)) given = await askForAnswers(context, id, open, answered);
   // A step's name stands for whichever gate it has now, just as no name does.
-  if (open && named !== gateId && canAsk()) await showAndAsk(context, decision, id, open);
+  else if (open && named !== gateId && canAsk()) await showAndAsk(context, decision, id, open);
   // A gate that is not open gets no editor. The empty edit approves nothing, even if the gate opens meanwhile.
   const edit = options.edit ? (open ? (await import('../editor.js')).editSubject(open) : null) : given;
   const { guardRun } = await import('../secrets/guard.js');
@@ -130,7 +143,9 @@ async function decide(
   if (context.json) return printJson(result);
 
   const { applied, gate } = result;
-  if (applied)
+  if (applied && gate.status === 'open')
+    print(`Gate ${gate.id} of run ${id} is approved by ${describeQuorum(gate)}. It waits for someone else.`);
+  else if (applied)
     print(
       `Gate ${gate.id} of run ${id} is ${gate.status}: ${oneLine(gate.kind === 'tool' ? gate.message.replace(/\n.*/s, '') : gate.message, 80)}`,
     );
@@ -140,12 +155,43 @@ async function decide(
     );
   if (gate.remember) note(`This run will not ask again for ${oneLine(gate.remembers ?? '')}.`);
   const { pending } = gate;
-  if (pending?.edit !== undefined && canonical(pending.edit) !== canonical(edit))
+  if (!gate.fields && pending?.edit !== undefined && canonical(pending.edit) !== canonical(edit))
     note(
       `Another came first, and this one counts only if that is refused. ${describePending(pending)}`,
       'yellow',
     );
   note(`Follow the run: ${context.hint('follow', [id])}`);
+}
+
+/** Answers that are fixed must be repeated, or be seen and confirmed. */
+function lacksAnswers({ fields = {}, answers }: GateView, answered: JsonObject | undefined): boolean {
+  return answers ? answered === undefined : Object.keys(missingFrom(fields, answered)).length > 0;
+}
+
+async function askForAnswers(
+  context: Context,
+  run: string,
+  gate: GateView,
+  answered: JsonObject = {},
+): Promise<JsonObject> {
+  const { fields = {}, answers } = gate;
+  const uncounted = whyNotCounted(gate, (await (await context.client()).service()).caller.name);
+  // The service refuses this approval in its own words, or finds that it is a repeat.
+  if (uncounted) return answered;
+  const refusal = usageError(
+    `Nothing was decided. Approving gate ${gate.id} needs its answers:\n${gateWithHints(context, run, gate)}`,
+  );
+  if (!canAsk()) throw refusal;
+  if (answers) {
+    await showAndAsk(context, 'approve', run, gate);
+    return answers;
+  }
+  noteGate(context, run, gate);
+  const rest = await askForValues(
+    Object.fromEntries(Object.entries(fields).filter(([name]) => !Object.hasOwn(answered, name))),
+  );
+  if (!rest) throw refusal;
+  return { ...answered, ...rest };
 }
 
 /** The gate that is open now may not be the one that the person last read. The decision names the one shown here. */

@@ -2,8 +2,10 @@ import { type BelayClient, BelayError } from '../../client/client.js';
 import type { DecideRequest } from '../../core/api/requests.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { changesOf } from '../../core/view/gate-form.js';
+import { awaitsOnlyWorker, whyNotCounted } from '../../core/view/quorum.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
+import { missingFrom } from '../declared-values.js';
 import { describeGate, howToDecide, noteGate, openGates } from '../describe-gate.js';
 import { note } from '../output.js';
 import { guardRun } from '../secrets/guard.js';
@@ -28,6 +30,9 @@ export class GateDesk {
   event(event: RunEvent): void {
     if (!('gate' in event) || event.gate === null) return;
     if (event.gate === this.#asking?.gate && GATE_ENDINGS.has(event.type)) this.withdraw();
+    // The decision that was on its way has not ended the gate, so the gate is dealt with again.
+    if (event.type === 'gate.partly_approved' && this.#handled.get(event.gate) === 'sent')
+      this.#handled.delete(event.gate);
     if (event.type === 'decision.ignored' && this.#handled.has(event.gate))
       this.#handled.set(event.gate, 'left');
   }
@@ -49,9 +54,13 @@ export class GateDesk {
     const gate = openGates(run).find(({ id }) => !this.#handled.has(id));
     if (!gate) return false;
     this.#handled.set(gate.id, 'left');
-    if (gate.pending) {
+    const counts = await this.#counts(gate);
+    if (awaitsOnlyWorker(gate)) {
       this.#handled.set(gate.id, 'sent');
       this.display.say(describeGate(gate));
+    } else if (!counts) {
+      this.display.say(describeGate(gate));
+      this.#leave(run.id, gate);
     } else if (this.options.yes && takesYes(gate)) {
       this.display.say(describeGate(gate));
       await this.#send(run.id, gate, { decision: 'approve', comment: 'approved by --yes' });
@@ -61,6 +70,17 @@ export class GateDesk {
       this.display.say(`${describeGate(gate)}\n${howToDecide(this.context, run.id, gate)}`);
     }
     return true;
+  }
+
+  #leave(run: string, gate: GateView): void {
+    this.#handled.set(gate.id, 'left');
+    const lead = `Gate ${gate.id} waits for someone other than you, with a token of their own:`;
+    this.display.say(`${lead}\n${howToDecide(this.context, run, gate)}`);
+  }
+
+  async #counts(gate: GateView): Promise<boolean> {
+    if (!gate.startedBy && !gate.approvals?.length) return true;
+    return !whyNotCounted(gate, (await this.client.service()).caller.name);
   }
 
   async #ask(gate: GateView, current: () => RunView): Promise<void> {
@@ -81,8 +101,10 @@ export class GateDesk {
       if (run.endedAt === null) await discardTyping();
     } else if (answer === 'later') {
       note(`To decide later:\n${howToDecide(this.context, run.id, gate)}`);
-    } else if ((await this.#send(run.id, gate, answer)) === 422) {
-      this.#handled.delete(gate.id);
+    } else {
+      const status = await this.#send(run.id, gate, answer);
+      // Somebody else may have fixed other answers meanwhile, which this person has yet to see.
+      if (status === 422 || (status === 409 && gate.fields && !gate.answers)) this.#handled.delete(gate.id);
     }
   }
 
@@ -91,7 +113,10 @@ export class GateDesk {
     this.#handled.set(gate.id, 'sent');
     try {
       const intent = request.decision === 'reject' ? 'stop' : 'continue';
-      await guardRun(this.context, run, intent, () => this.client.decide(run, gate.id, request));
+      const result = await guardRun(this.context, run, intent, () =>
+        this.client.decide(run, gate.id, request),
+      );
+      if (result.applied && result.gate.status === 'open') this.#leave(run, result.gate);
       return undefined;
     } catch (error) {
       if (!(error instanceof BelayError) || ![403, 409, 422].includes(error.status)) throw error;
@@ -102,6 +127,8 @@ export class GateDesk {
   }
 }
 
+/** `--yes` makes up no answers, and approves nobody else's. */
 function takesYes(gate: GateView): boolean {
+  if (gate.fields) return !gate.answers && Object.keys(missingFrom(gate.fields)).length === 0;
   return gate.kind === 'approval' || gate.kind === 'plan' || changesOf(gate)?.conflicts.length === 0;
 }

@@ -49,10 +49,12 @@ export function conversationText(event: ConversationEvent): string {
 /** The line of an event that changes the run's course, which stays in sight on a terminal too. */
 export function turningPoint(event: RunEvent): string | undefined {
   switch (event.type) {
+    case 'gate.partly_approved':
+      return `Gate ${event.gate}: approved${byWhom(event.by)} (${event.count} of ${event.quorum})${event.comment ? `: ${event.comment}` : ''}`;
     case 'gate.approved': {
       if (event.edit === undefined) return undefined;
       const verdict = `approved${byWhom(event.by)}${event.comment ? `: ${event.comment}` : ''}`;
-      return `Gate ${event.gate}: ${verdict}, with an edit: ${writeJson(event.edit)}`;
+      return `Gate ${event.gate}: ${verdict}, with ${event.answers ? 'the answers' : 'an edit'}: ${writeJson(event.answers ?? event.edit)}`;
     }
     case 'plan.adopted':
       if (event.revision <= 1) return undefined;

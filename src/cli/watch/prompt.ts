@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { changesOf, formOf, type GateForm } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
+import { askForValues } from '../declared-values.js';
 import { note } from '../output.js';
 import { oneLine } from '../text.js';
 
@@ -133,7 +134,14 @@ export function confirm(question: string): Promise<boolean> {
 }
 
 /** Asks until there is an answer. Ctrl-D means later, and so does `withdrawn`. Ctrl-C is raised as SIGINT. */
-export function askAtGate(gate: GateView, withdrawn: AbortSignal): Promise<DecideRequest | 'later'> {
+export async function askAtGate(gate: GateView, withdrawn: AbortSignal): Promise<DecideRequest | 'later'> {
+  const answer = await askForDecision(gate, withdrawn);
+  if (answer === 'later' || answer.decision === 'reject' || !gate.fields) return answer;
+  const edit = gate.answers ?? (await askForValues(gate.fields, withdrawn));
+  return edit ? { ...answer, edit } : 'later';
+}
+
+function askForDecision(gate: GateView, withdrawn: AbortSignal): Promise<DecideRequest | 'later'> {
   if (withdrawn.aborted || process.stdin.readableEnded) return Promise.resolve('later');
   const remembers = gate.remembers !== undefined;
   if (remembers) note(`"always" allows ${oneLine(gate.remembers ?? '')} for the rest of this run.`);

@@ -3,12 +3,14 @@ import type { DecideRequest } from '../../core/api/requests.js';
 import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
 import { changesOf, formOf, type GateForm, leadsWithCommand } from '../../core/view/gate-form.js';
+import { awaitsOnlyWorker, describeQuorum, whyNotCounted } from '../../core/view/quorum.js';
 import type { GateView } from '../../core/view/schema.js';
 import { visible } from '../format.js';
 import { Ago, Alert, Badge, ChangesLink, Code } from '../parts.js';
 import { useAction } from '../requests.js';
 import { runLink } from '../route.js';
 import { useRole, useSession } from '../session.js';
+import { Approvals, useAnswers } from './approval.js';
 import { Consequences } from './changes.js';
 import { editableOf } from './edits.js';
 import { Subject } from './subject.js';
@@ -77,6 +79,7 @@ export function GateCard(props: Props): ReactNode {
       {leads && <Code value={gate.subject.command} />}
       <p className="message">{visible(leads ? gate.message.replace(/^[^\n]*\n/, '') : gate.message)}</p>
       <Subject run={run} gate={gate} />
+      <Approvals gate={gate} />
       {gate.rule && (
         <p className="muted">
           To allow it for good, add to belay.yaml: <code>{visible(gate.rule)}</code>
@@ -90,15 +93,18 @@ export function GateCard(props: Props): ReactNode {
           </ChangesLink>
         </p>
       )}
-      {gate.pending ? (
-        <Pending form={formOf(gate)} {...gate.pending} />
-      ) : mayDecide ? (
+      {gate.pending && <Pending form={formOf(gate)} {...gate.pending} />}
+      {awaitsOnlyWorker(gate) ? null : mayDecide ? (
         <Decision {...props} />
       ) : (
         <p className="muted">This waits for {gate.approvers?.join(' or ') ?? 'an approver'}.</p>
       )}
     </article>
   );
+}
+
+function statusOf(gate: GateView): string {
+  return gate.status === 'open' ? `approved by ${describeQuorum(gate)}` : gate.status;
 }
 
 function Pending({
@@ -127,13 +133,15 @@ function Pending({
 }
 
 function Decision({ run, gate, onDecided }: Props): ReactNode {
-  const { client } = useSession();
+  const { client, service } = useSession();
   const action = useAction();
   const [editable] = useState(() => editableOf(gate));
   const [draft, setDraft] = useState(gate.kind === 'budget' ? editable?.text : undefined);
   const [comment, setComment] = useState('');
   const [output, setOutput] = useState('');
   const [remember, setRemember] = useState(false);
+  const answers = useAnswers(gate);
+  const uncounted = whyNotCounted(gate, service.caller.name);
   const asks = gate.kind === 'question';
   const form = formOf(gate);
   const changes = changesOf(gate);
@@ -146,7 +154,7 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
         ...request(),
         comment: comment.trim() || undefined,
       });
-      const status = revises && answer.gate.status === 'rejected' ? 'sent back' : answer.gate.status;
+      const status = revises && answer.gate.status === 'rejected' ? 'sent back' : statusOf(answer.gate);
       onDecided(answer.applied ? `${TITLES[form]} of ${run}: ${status}.` : 'Your decision is recorded.');
     });
     return (
@@ -157,6 +165,11 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
   }
 
   function approvals(): ReactNode {
+    if (uncounted) return null;
+    if (gate.fields) {
+      const label = gate.answers ? 'Approve these answers' : 'Approve';
+      return button(label, 'primary', () => ({ decision: 'approve', edit: answers.read() }), answers.ready);
+    }
     if (asks) return button('Answer', 'primary', () => ({ decision: 'approve' }), comment.trim() !== '');
     if (form === 'unknown_output')
       return button(
@@ -212,6 +225,7 @@ function Decision({ run, gate, onDecided }: Props): ReactNode {
           Allow {visible(gate.remembers)} for the rest of this run
         </label>
       )}
+      {uncounted ? <p className="muted">This waits for someone else. You can still reject.</p> : answers.form}
       {changes && <Consequences of={changes} />}
       <Alert>{action.error}</Alert>
       <div className="controls">

@@ -96,7 +96,7 @@ function summaryOf(diff: JsonObject): Record<string, string> {
   );
 }
 
-function Facts({ facts }: { facts: Record<string, unknown> }): ReactNode {
+export function Facts({ facts }: { facts: Record<string, unknown> }): ReactNode {
   const entries = Object.entries(facts).filter(([, value]) => value !== undefined);
   if (entries.length === 0) return null;
   return (

@@ -3,6 +3,7 @@ import type { Check, Output, RunView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
 import { Changes } from '../diff.js';
 import { plain, textOf, visible, words } from '../format.js';
+import { Approvals } from '../gates/approval.js';
 import { Ago, Alert, Await, Badge, Code, Some } from '../parts.js';
 import { useAction, useLoad } from '../requests.js';
 import { useSession } from '../session.js';
@@ -105,19 +106,25 @@ export function Revisions({ run }: { run: RunView }): ReactNode {
 export function Decisions({ run }: { run: RunView }): ReactNode {
   return (
     <Some of={run.gates.filter(({ status }) => status !== 'open')}>
-      {({ id, status, message, decidedBy, decidedAt, comment, edit, remember, remembers }) => (
-        <section key={id} className="stack tight">
-          <div className="heading">
-            <Badge status={status === 'approved' ? 'completed' : 'cancelled'}>{status}</Badge>
-            <span>{visible(decidedBy ?? '')}</span>
-            <small className="muted end">{decidedAt && <Ago at={decidedAt} />}</small>
-          </div>
-          <p className="message">{visible(message)}</p>
-          {comment && <p className="message muted">“{visible(comment)}”</p>}
-          {remember && <p className="muted">Remembered for this run: {visible(remembers ?? '')}.</p>}
-          {edit !== undefined && <Code value={edit} />}
-        </section>
-      )}
+      {(gate) => <Decided key={gate.id} gate={gate} />}
     </Some>
+  );
+}
+
+function Decided({ gate }: { gate: RunView['gates'][number] }): ReactNode {
+  const { status, message, decidedBy, decidedAt, comment, edit, remember, remembers, fields } = gate;
+  return (
+    <section className="stack tight">
+      <div className="heading">
+        <Badge status={status === 'approved' ? 'completed' : 'cancelled'}>{status}</Badge>
+        <span>{visible(decidedBy ?? '')}</span>
+        <small className="muted end">{decidedAt && <Ago at={decidedAt} />}</small>
+      </div>
+      <p className="message">{visible(message)}</p>
+      {comment && <p className="message muted">“{visible(comment)}”</p>}
+      {remember && <p className="muted">Remembered for this run: {visible(remembers ?? '')}.</p>}
+      <Approvals gate={gate} />
+      {edit !== undefined && !fields && <Code value={edit} />}
+    </section>
   );
 }

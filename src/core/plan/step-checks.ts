@@ -94,13 +94,19 @@ function* checkApproval(
   }
 }
 
-/** Only a person chooses a model by its name. */
+/** Only a person chooses a model by its name, or a tool's secrets. */
 export function* checkModels(
   step: Record<string, unknown>,
   at: Path,
   { models }: StepRules,
   origin: unknown,
 ): Generator<Finding> {
+  if (origin === 'model' && step.type === 'tool' && step.secrets !== undefined)
+    yield {
+      code: 'invalid_value',
+      at: [...at, 'secrets'],
+      message: "a model's plan cannot give secrets to a tool",
+    };
   for (const field of ['model', 'attempts']) {
     for (const [name, place] of stringsIn(step[field], [...at, field])) {
       if (!name.includes('/') || (origin !== 'model' && (models?.includes(name) ?? true))) continue;

@@ -40,7 +40,7 @@ export type CommandAction = Pick<
 };
 export type Action =
   | CommandAction
-  | { type: 'tool'; tool: string; args: JsonObject }
+  | { type: 'tool'; tool: string; args: JsonObject; secrets?: string[] }
   /** Arguments from a model's turn or a person's edit. Nothing in them is a reference. */
   | { type: 'use'; tool: string; args: Output };
 
@@ -118,6 +118,7 @@ export interface JudgeCall {
   edit: Json;
   /** The call that waits behind a tool gate. */
   call?: ToolCall;
+  fields?: Plan['inputs'];
   /** What a doubt is about, if not a call; or else the call's entry, on which the answer is noted. */
   about?: 'undo' | 'output' | 'repeat';
   entry?: string;
@@ -262,6 +263,7 @@ export type Edit =
   | { of: 'plan'; plan: CheckedPlan }
   | { of: 'tool'; action: Action; token: string }
   | { of: 'budget'; budget: Budget }
+  | { of: 'approval'; answers: JsonObject }
   | { of: 'stale'; outcome: 'rerun' | 'keep' }
   | { of: 'doubt'; outcome: 'happened' | 'retry' | 'keep'; output: Output };
 
@@ -292,6 +294,7 @@ export class CallFailure extends Error {
   constructor(
     readonly type: ErrorType,
     message: string,
+    readonly retryAfterMs?: number,
   ) {
     super(message);
     this.name = 'CallFailure';

@@ -61,7 +61,12 @@ const toolCall = object({
       timeout: z.number().optional(),
       background: z.boolean().optional(),
     }),
-    object({ type: literal('tool'), tool: string(), args: record(string(), jsonSchema) }),
+    object({
+      type: literal('tool'),
+      tool: string(),
+      args: record(string(), jsonSchema),
+      secrets: ids.optional(),
+    }),
     object({ type: literal('use'), tool: string(), args: outputSchema }),
   ]),
   scope,

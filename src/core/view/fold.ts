@@ -2,6 +2,7 @@ import { Activity } from './activity.js';
 import type { EventOf, RunEvent } from './events.js';
 import { foldFiles, isFilesEvent } from './fold-files.js';
 import { interventionOf } from './interventions.js';
+import { withApproval } from './quorum.js';
 import type { GateView, RunView, StepOutline, StepView } from './schema.js';
 import { Spending } from './spending.js';
 
@@ -230,6 +231,8 @@ export class RunFold {
     }
     const gate = this.gates.get(event.gate ?? '');
     if (!gate) return;
+    if (event.type === 'gate.partly_approved' || event.type === 'gate.approved')
+      Object.assign(gate, withApproval(gate, event));
     if (event.type === 'gate.expired') gate.status = 'expired';
     if (event.type === 'gate.closed') gate.status = 'closed';
     if (event.type === 'gate.approved' || event.type === 'gate.rejected') {

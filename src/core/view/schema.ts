@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { budgetSchema, jsonSchema } from '../plan/schema.js';
+import { budgetSchema, inputSchema, jsonSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
@@ -30,6 +30,7 @@ export const runErrorSchema = z.object({
   message: z.string(),
   step: z.string().optional(),
   printout: z.string().optional().describe('Opaque. By it a model is shown all that the command printed.'),
+  retryAfterMs: z.number().optional().describe('How long a server asked to be left alone.'),
 });
 
 export const blobSchema = z.object({
@@ -119,6 +120,14 @@ export const openedGateSchema = z.object({
   message: z.string(),
   subject: z.record(z.string(), jsonSchema).describe('Exactly what an approval releases.'),
   approvers: z.array(z.string()).optional(),
+  quorum: z.int().optional().describe('How many different people must approve.'),
+  approvals: z
+    .array(z.object({ by: z.string().nullable(), comment: z.string().nullable(), at: time }))
+    .optional(),
+  selfApproval: z.literal(false).optional().describe('The approval of `startedBy` does not count.'),
+  startedBy: z.string().nullable().optional(),
+  fields: z.record(z.string(), inputSchema).optional().describe('What an approval answers, in its `edit`.'),
+  answers: z.record(z.string(), jsonSchema).optional().describe('Fixed by the first approval, for all.'),
   remembers: z
     .string()
     .optional()

@@ -3,10 +3,11 @@ import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { asText } from '../../core/plan/references.js';
+import { parseRetryAfter } from '../../core/retry-after.js';
 import { CallFailure } from '../../core/run/call.js';
 import { ProxyFailure } from '../../platform/proxy.js';
 import { type BuiltInContext, CallLost } from '../tool.js';
-import { type Body, readBody } from './body.js';
+import { type Body, readBody, withoutSecrets } from './body.js';
 import { type Answer, exchange, type Hop } from './exchange.js';
 import { EFFECTS, type HttpInput, isPlainUrl, MOST_BYTES } from './input.js';
 
@@ -21,10 +22,21 @@ const RESERVED = ['host', 'content-length', 'transfer-encoding', 'connection', '
 
 /** Makes the request of an `http` call, and follows its redirects. */
 export async function follow(args: HttpInput, context: BuiltInContext): Promise<JsonObject> {
+  try {
+    return await followRedirects(args, context);
+  } catch (error) {
+    // An error may quote the address of a redirect, which the server chose.
+    if (context.secrets && (error instanceof CallFailure || error instanceof CallLost))
+      error.message = await withoutSecrets(error.message, context.secrets.values);
+    throw error;
+  }
+}
+
+async function followRedirects(args: HttpInput, context: BuiltInContext): Promise<JsonObject> {
   const { method = 'GET', timeout = '60s' } = args;
   const deadline = AbortSignal.timeout(Math.min(durationMs(timeout), LONGEST_TIMER_MS));
   const signal = AbortSignal.any([context.signal, deadline]);
-  let hop = firstHop(args, context.idempotencyKey);
+  let hop = firstHop(args, context);
   const what = `${method} ${hop.url.origin}${hop.url.pathname}`;
   const progress = { sent: false, redirects: 0 };
   const onSent = (): void => void (progress.sent = true);
@@ -33,12 +45,12 @@ export async function follow(args: HttpInput, context: BuiltInContext): Promise<
       const response = await exchange(hop, { guard: context.guard, signal, onSent });
       const { statusCode: status = 0, headers } = response;
       if (!REDIRECTS.includes(status) || !headers.location)
-        return await answerOf(response, hop, args, { what, whole: context.whole });
+        return await answerOf(response, hop, args, { ...context, what });
       response.destroy();
       if (progress.redirects === MAX_REDIRECTS) {
         throw new CallFailure('tool_failed', `${what} was redirected more than ${MAX_REDIRECTS} times.`);
       }
-      hop = nextHop(hop, status, String(headers.location));
+      hop = nextHop(hop, status, String(headers.location), context.secrets?.headers);
     }
   } catch (error) {
     if (context.signal.aborted) throw error;
@@ -55,7 +67,10 @@ export async function follow(args: HttpInput, context: BuiltInContext): Promise<
   }
 }
 
-function firstHop({ url, method = 'GET', headers = {}, body }: HttpInput, idempotencyKey: string): Hop {
+function firstHop(
+  { url, method = 'GET', headers = {}, body }: HttpInput,
+  { idempotencyKey, secrets }: BuiltInContext,
+): Hop {
   const given = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value] as const);
   const reserved = given.find(([name]) => RESERVED.includes(name));
   if (reserved)
@@ -69,12 +84,12 @@ function firstHop({ url, method = 'GET', headers = {}, body }: HttpInput, idempo
   return {
     url: new URL(url),
     method,
-    headers: { ...defaults, ...Object.fromEntries(given) },
+    headers: { ...defaults, ...Object.fromEntries(given), ...secrets?.headers },
     body: typeof body === 'string' ? body : isJson ? writeJson(body) : undefined,
   };
 }
 
-function nextHop(hop: Hop, status: number, location: string): Hop {
+function nextHop(hop: Hop, status: number, location: string, secretHeaders: Hop['headers'] = {}): Hop {
   const url = URL.canParse(location, hop.url.href) ? new URL(location, hop.url) : undefined;
   if (!url || !isPlainUrl(url.href)) {
     const message = `${hop.url.origin} redirects to something other than a plain http:// or https:// URL.`;
@@ -82,7 +97,10 @@ function nextHop(hop: Hop, status: number, location: string): Hop {
   }
   const becomesGet = status === 303 ? hop.method !== 'HEAD' : status < 303 && hop.method === 'POST';
   const kept = Object.entries(hop.headers)
-    .filter(([name]) => url.origin === hop.url.origin || HARMLESS.includes(name))
+    .filter(
+      ([name]) =>
+        url.origin === hop.url.origin || (HARMLESS.includes(name) && !Object.hasOwn(secretHeaders, name)),
+    )
     .filter(([name]) => !becomesGet || name !== 'content-type');
   const headers = Object.fromEntries(kept);
   return becomesGet ? { url, method: 'GET', headers } : { ...hop, url, headers };
@@ -92,23 +110,30 @@ async function answerOf(
   response: Answer,
   hop: Hop,
   args: HttpInput,
-  { what, whole = false }: { what: string; whole?: boolean },
+  { what, whole = false, secrets }: BuiltInContext & { what: string },
 ): Promise<JsonObject> {
   const status = response.statusCode ?? 0;
-  const read = await readBody(response, args.maxBytes ?? (whole ? MOST_BYTES : DEFAULT_BYTES));
+  const read = await readBody(
+    response,
+    args.maxBytes ?? (whole ? MOST_BYTES : DEFAULT_BYTES),
+    secrets?.values,
+  );
   const content = whole ? asValue(read, args) : read;
   if (status >= 400 && !args.allowStatus?.includes(status)) {
     const said = asText(read.body);
+    const waitMs = parseRetryAfter(response.headers['retry-after']?.toString() ?? null, Date.now());
     throw new CallFailure(
       'tool_failed',
       `${what} answered ${status}${said && ': '}${said.slice(0, SHOWN_CHARS)}`,
+      Number.isSafeInteger(waitMs) ? waitMs : undefined,
     );
   }
   // A cookie is a credential, and an output is stored and shown.
   const headers = Object.entries(response.headers)
     .filter(([name]) => name !== 'set-cookie')
-    .map(([name, value]) => [name, String(value)] as const);
-  return { status, url: hop.url.href, headers: Object.fromEntries(headers), ...content };
+    .map(async ([name, value]) => [name, await withoutSecrets(String(value), secrets?.values)] as const);
+  const url = await withoutSecrets(hop.url.href, secrets?.values);
+  return { status, url, headers: Object.fromEntries(await Promise.all(headers)), ...content };
 }
 
 /**

@@ -10,7 +10,7 @@ export function toolPermission(
   policy: Policy,
   tool: Tool,
   input: unknown,
-  { effect, ...who }: Pick<PermissionRequest, 'author' | 'readonly'> & { effect: Effect },
+  { effect, ...who }: Pick<PermissionRequest, 'author' | 'readonly' | 'secrets'> & { effect: Effect },
 ): PermissionRequest {
   const access =
     (tool.origin ?? 'built_in') === 'built_in' && tool.access?.(input, policy.workspace, policy.copy);

@@ -1,7 +1,10 @@
 import { z } from 'zod';
+import { isExact } from '../../core/exact-number.js';
+import { writeJson } from '../../core/json-text.js';
 import { canonical, type Json } from '../../core/json.js';
+import { resolveInputs } from '../../core/plan/inputs.js';
 import { parseLoosely } from '../../core/plan/loose.js';
-import { budgetSchema, jsonSchema, type Problem } from '../../core/plan/schema.js';
+import { budgetSchema, type Input, jsonSchema, type Problem } from '../../core/plan/schema.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
 import { validatePlan } from '../../core/plan/validate.js';
 import {
@@ -21,8 +24,12 @@ import { FilesWatch } from '../files/watch.js';
 import { literalArguments } from './arguments.js';
 import type { CallContext, CallDeps } from './context.js';
 import { passGate, questionOf } from './permission-gate.js';
+import { secretsOf } from './secret-headers.js';
 import { resolveCall } from './tool-call.js';
 import { commandOf, literalCommand } from './tool.js';
+
+/** They travel in the run's state and its events. */
+const ANSWERS_CHARS = 20_000;
 
 const commandEdit = z.strictObject({ command: z.string().min(1) });
 const staleEdit = z.strictObject({ outcome: z.enum(['rerun', 'keep']) });
@@ -79,6 +86,7 @@ export async function judgeValue(
   rulesOf: (run: RunContext) => Promise<StepRules>,
 ): Promise<Judged> {
   const { gate, edit, run } = request;
+  if (request.fields) return judgeAnswers(request.fields, edit);
   switch (gate) {
     case 'plan':
       return judgePlan(request, await rulesOf(run));
@@ -99,6 +107,18 @@ export async function judgeValue(
     default:
       return invalid([{ code: 'invalid_value', path: '', message: `A gate of kind ${gate} takes no edit.` }]);
   }
+}
+
+/** The answers to an approval's `fields`, with their defaults. */
+export function judgeAnswers(fields: Record<string, Input>, edit: Json): Judged {
+  const wrong = (message: string): Judged => invalid([{ code: 'invalid_value', path: '', message }]);
+  if (typeof edit !== 'object' || edit === null || Array.isArray(edit) || isExact(edit))
+    return wrong(`The answers are one JSON object, with the keys ${Object.keys(fields).join(', ')}.`);
+  const { inputs: answers, errors } = resolveInputs({ inputs: fields }, edit, 'edit');
+  if (errors.length > 0) return { kind: 'invalid', errors: errors.slice(0, 100) };
+  return writeJson(answers).length > ANSWERS_CHARS
+    ? wrong(`The answers may have ${ANSWERS_CHARS} characters in all.`)
+    : { kind: 'valid', edit: { of: 'approval', answers } };
 }
 
 async function judgeDoubt(
@@ -149,6 +169,11 @@ async function editCall(deps: CallDeps, call: Sent<ToolCall>, edit: Json): Promi
 
 async function editedAction(context: CallContext, edit: Json): Promise<Action> {
   const { action } = context.call;
+  if (secretsOf(action).length > 0)
+    throw new CallFailure(
+      'invalid_arguments',
+      'A request that sends secrets cannot be edited. Approve or reject it as it is.',
+    );
   if (action.type !== 'bash' && action.tool !== 'bash')
     return { type: 'use', tool: action.tool, args: await putOutput(context.bucket, edit) };
   const command = commandIn(edit);

@@ -26,6 +26,7 @@ import {
   type Result,
   stricter,
 } from './context.js';
+import { fillSecretHeaders, secretsOf } from './secret-headers.js';
 import { areArgumentsTainted } from './taint.js';
 
 const MESSAGE_CHARS = 3000;
@@ -49,7 +50,8 @@ export async function resolveTool(
     : fitArguments(tool, action.args, context.scope));
   const tainted = action.type === 'tool' && areArgumentsTainted(action.args, context.scope);
   const { call, bucket, policy, grant, copy } = context;
-  const subject = { tool: tool.name, args };
+  const secrets = secretsOf(action);
+  const subject = { tool: tool.name, args, ...(secrets.length > 0 && { secrets }) };
   // A server that changes its hints gains nothing in a run that has started.
   const granted = grant.tools.find(({ name }) => name === tool.name)?.effect ?? tool.effect;
   const effect = tool.effectOf?.(input) ?? stricter(tool.effect, granted);
@@ -59,6 +61,7 @@ export async function resolveTool(
     author,
     readonly: call.readonly ?? false,
     effect,
+    secrets,
   });
 
   /** A tool that ignores its signal is left behind. */
@@ -85,8 +88,8 @@ export async function resolveTool(
     const guard = policy.guard(permission);
     const whole = call.role !== 'agent';
     const seen = seenNote(context, permission);
-    const end = await bounded<Json | undefined>(attempt, (context) =>
-      tool.run(input, { ...context, guard, whole, seen }),
+    const end = await bounded<Json | undefined>(attempt, (given) =>
+      tool.run(input, { ...given, guard, whole, seen, secrets: fillSecretHeaders(context) }),
     );
     if ('value' in end)
       return keepUntilStored(async () => ({ ok: true, output: await putOutput(bucket, end.value ?? null) }));
@@ -161,7 +164,7 @@ function errorOf(tool: Tool, cause: unknown, copy?: MountedCopy): RunError {
   const text = cause instanceof Error ? cause.message : String(cause);
   const message = (copy ? text.split(copy.dir).join(copy.root) : text).slice(0, MESSAGE_CHARS);
   return cause instanceof CallFailure
-    ? { type: cause.type, message }
+    ? { type: cause.type, message, retryAfterMs: cause.retryAfterMs }
     : { type: 'tool_failed', message: `${tool.name} failed: ${message}` };
 }
 

@@ -1,6 +1,7 @@
 import { ABSENT } from '../../../src/core/run/call.js';
 import { UNKNOWN_OUTPUT } from '../../../src/core/run/scope.js';
 import { model, quote } from './models.js';
+import { judgedAnswers } from './quorum.js';
 import { checked } from './scenarios.js';
 
 export const failed = (type, more = {}) => ({ kind: 'failed', error: { type, message: type }, ...more });
@@ -32,7 +33,8 @@ const ANSWERS = {
   model,
   files: (call, { disk, dice }) => disk.answer(call, dice),
 
-  judge: ({ gate, edit, call, bounds }) => {
+  judge: ({ gate, edit, call, bounds, fields }) => {
+    if (fields) return judgedAnswers({ fields, edit });
     if (edit === 'nonsense' || ['approval', 'question', 'changes'].includes(gate)) {
       return { kind: 'invalid', errors: [{ code: 'invalid_value', path: 'edit', message: 'no such edit' }] };
     }

@@ -14,6 +14,7 @@ import {
 import { borrowedApprovals, forkedEffects, inheritance } from './fork-invariants.js';
 import { must, mustEqual } from './must.js';
 import { replans, revisions, steering, verification } from './plan-invariants.js';
+import { quorums } from './quorum.js';
 
 const ENDED = ['completed', 'failed', 'skipped', 'cancelled'];
 const liveSteps = (world) => world.view().steps.filter((step) => !step.superseded);
@@ -234,6 +235,7 @@ export const INVARIANTS = [
   eventLog,
   dependencyOrder,
   approvals,
+  quorums,
   positions,
   atMostOnce,
   undoOrder,

@@ -1,3 +1,4 @@
+import { approvalAt } from './quorum.js';
 import { checked } from './scenarios.js';
 
 const MALFORMED = [
@@ -43,7 +44,12 @@ export function soundDecision(world, gate) {
   const decision = { gate: gate.id, by: 'ann', comment: 'because' };
   if (world.dice.oneIn(gate.kind === 'changes' || gate.subject.about === 'attempt' ? 2 : 6))
     return { ...decision, decision: 'reject', comment: world.dice.pick(['no', undefined]) };
-  return { ...decision, decision: 'approve', edit: EDITS[gate.kind](world, gate) };
+  return {
+    ...decision,
+    decision: 'approve',
+    edit: EDITS[gate.kind](world, gate),
+    ...approvalAt(world, gate),
+  };
 }
 
 /** A decision that is malformed, early, late, repeated, a stranger's, or badly edited. */

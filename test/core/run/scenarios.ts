@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { z } from 'zod';
 import { validatePlan } from '../../../src/core/plan/validate.js';
+import { QUORUMS } from './quorum.js';
 
 const tools = new Map(['calc', 'post'].map((name) => [name, { input: z.object({ name: z.string() }) }]));
 const IDS = ['a', 'constructor', '1', 'plan', 'toString', '0', 'budget', 'z-z'];
@@ -25,6 +26,7 @@ const sketch = fc.record({
   undoable: fc.boolean(),
   effect: sometimes(fc.constantFrom('read', 'idempotent', 'once')),
   approvers: sometimes(fc.constant(['ann'])),
+  quorum: sometimes(fc.constantFrom(...QUORUMS), 2),
   agent: fc.record({
     model: sometimes(fc.constantFrom('handoff', 'handoff', 'capable'), 2),
     readonly: sometimes(fc.constant(true), 2),
@@ -49,7 +51,7 @@ const sketch = fc.record({
 
 /** Edges lead only to earlier steps, so every graph is free of cycles. */
 function stepFrom(
-  { type, deps, watches, forEach, undoable, effect, approvers, agent, copy, ...common },
+  { type, deps, watches, forEach, undoable, effect, approvers, quorum, agent, copy, ...common },
   index,
 ) {
   const earlier = (pick) => IDS[pick % index];
@@ -59,7 +61,7 @@ function stepFrom(
     bash: { command: `work ${id}`, forEach, undo, effect },
     tool: { tool: effect === 'read' ? 'calc' : 'post', args: { name: `work ${id}` }, forEach, undo, effect },
     agent: { prompt: 'work', forEach, accept: agent.model ? ['check'] : common.accept, ...agent, ...copy },
-    approval: { forEach, approvers },
+    approval: { forEach, approvers, ...quorum },
     merge: {},
   }[type];
   const watching = index > 0 ? `steps["${earlier(watches)}"].status == "completed"` : 'true';

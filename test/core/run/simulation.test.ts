@@ -19,6 +19,8 @@ const EXPECTED = [
   'attempt gate.approved',
   'attempt gate.rejected',
   'changes were requested',
+  'already_counted',
+  'other_answers',
   'agents side by side',
   'a fork of a live run',
   'a fork of an ended run',

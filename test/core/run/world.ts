@@ -8,6 +8,7 @@ import { answer } from './activities.js';
 import { Dice } from './dice.js';
 import { Disk, forkedState } from './files.js';
 import { oddDecision, retryRequest, soundDecision } from './people.js';
+import { STARTER } from './quorum.js';
 import { checked } from './scenarios.js';
 
 const MAX_TURNS = 5000;
@@ -15,6 +16,7 @@ const MAX_RETRIES = 4;
 const SPEC = {
   id: 'run',
   source: 'plan',
+  startedBy: STARTER,
   flow: null,
   workItem: null,
   workspace: '/w',

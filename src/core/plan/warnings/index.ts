@@ -29,6 +29,15 @@ function* checkApprovers(
   let reported = 0;
   for (const [index, step] of plan.steps.entries()) {
     if (step.type !== 'approval') continue;
+    const needed = Math.max(step.quorum ?? 1, step.selfApproval === false && tokens.size === 1 ? 2 : 1);
+    if (!step.approvers && needed > able.length) {
+      const message = `only ${able.join(', ')} can approve here, which is too few for this gate; give each person a token of their own under "tokens" in the config`;
+      yield {
+        code: 'unknown_approver',
+        at: ['steps', index, step.quorum ? 'quorum' : 'selfApproval'],
+        message,
+      };
+    }
     for (const [name, at] of stringsIn(step.approvers, ['steps', index, 'approvers'])) {
       const token = tokens.get(name);
       // A name with a reference in it has a warning of its own.

@@ -11,8 +11,16 @@ const VARIABLE = /\$\{?([A-Za-z_]\w*)/g;
 
 export function* checkValues({ plan, links }: CheckedPlan): Generator<Finding> {
   const keysOf = new Map<string, readonly string[]>();
-  for (const [index, { id, type, forEach }] of plan.steps.entries()) {
-    if (type === 'approval' && forEach === undefined) keysOf.set(id, APPROVAL_KEYS);
+  for (const [index, step] of plan.steps.entries()) {
+    const { id, type, forEach } = step;
+    if (type === 'approval' && forEach === undefined) {
+      keysOf.set(id, [
+        ...APPROVAL_KEYS,
+        ...(step.quorum ? ['approvals'] : []),
+        ...(step.fields ? ['fields'] : []),
+      ]);
+      if (step.fields) keysOf.set(`${id}.fields`, Object.keys(step.fields));
+    }
     if (type === 'merge') keysOf.set(id, links[index]?.needs ?? []);
   }
   const unread = new Set(Object.keys(plan.inputs ?? {}));
@@ -20,12 +28,16 @@ export function* checkValues({ plan, links }: CheckedPlan): Generator<Finding> {
     const [name] = reference.path;
     if (reference.root === 'inputs' && name === undefined) unread.clear();
     else if (reference.root === 'inputs') unread.delete(String(name));
-    const why = whyMissing(reference, plan, keysOf.get(reference.root));
+    const part = { ...reference, root: `${reference.root}.${name}`, path: reference.path.slice(1) };
+    const why =
+      whyMissing(reference, plan, keysOf.get(reference.root)) ??
+      whyMissing(part, plan, keysOf.get(part.root));
     if (why) yield { code: 'missing_part', at, message: `${reference.text} has no value: ${why}` };
   }
   for (const [index, step] of plan.steps.entries()) {
     yield* checkList(step, ['steps', index, 'forEach'], plan);
     if (step.type === 'bash') yield* checkVariables(step, ['steps', index], unread);
+    if (step.type === 'tool' && step.tool === 'http') yield* checkHeaders(step, ['steps', index]);
   }
 }
 
@@ -48,6 +60,7 @@ function whyMissing({ root, path }: Reference, plan: Plan, keys?: readonly strin
   if (keys && !keys.includes(String(first)))
     return `the output of "${root}" has ${keys.length > 0 ? `only ${keys.slice(0, 12).join(', ')}` : 'no keys'}`;
   const type = root === 'inputs' && second !== undefined && typeOfInput(plan, String(first));
+  if (type === 'integer') return `the input "${first}" is an integer`;
   return type === 'number' || type === 'boolean' ? `the input "${first}" is a ${type}` : undefined;
 }
 
@@ -70,6 +83,21 @@ function* checkList({ forEach }: Step, at: Path, plan: Plan): Generator<Finding>
       at,
       message: `forEach needs a list, and ${reference.text} has the type ${type}`,
     };
+  }
+}
+
+function* checkHeaders({ args, secrets = [] }: Step & { type: 'tool' }, base: Path): Generator<Finding> {
+  for (const [text, at] of stringsIn(args?.headers, [...base, 'args', 'headers'])) {
+    for (const [written, name = ''] of text.matchAll(VARIABLE)) {
+      const [isListed, hasBraces] = [secrets.includes(name), written.includes('{')];
+      if (isListed === hasBraces) continue;
+      const advice = isListed ? `write \${${name}}` : `name ${name} under the step's "secrets"`;
+      yield {
+        code: 'unexpanded_variable',
+        at,
+        message: `$${hasBraces ? `{${name}}` : name} is sent as it is written; to send the secret, ${advice}`,
+      };
+    }
   }
 }
 

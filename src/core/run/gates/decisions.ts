@@ -1,12 +1,20 @@
-import { isObject, own } from '../../json.js';
+import { isObject, type Json, own } from '../../json.js';
 import type { Problem } from '../../plan/schema.js';
 import type { EventOf } from '../../view/events.js';
+import {
+  describeQuorum,
+  needsSeveralMore,
+  type Objection,
+  whyNotCounted,
+  withApproval,
+} from '../../view/quorum.js';
 import type { OpenedGate } from '../../view/schema.js';
 import type { Edit, JudgeCall, Outcome, Planned } from '../call.js';
 import { enqueue } from '../queue.js';
 import { type Decision, emit, type Gate, heldCall, type RunState } from '../state.js';
+import { objectionToAnswers } from './approval.js';
 import { endGate, expiryMs } from './gate.js';
-import { objectionTo, readDecision, takesNoEdit } from './signal.js';
+import { objectionTo, objectionToEdit, readDecision, takesNoEdit } from './signal.js';
 import { approved, refused } from './verdicts.js';
 
 /** What to tell whoever approves without an edit, where the gate needs one. */
@@ -20,7 +28,7 @@ export function editNeeded({ kind, subject: { about } }: OpenedGate): string | u
   return `${takes} the edit {"outcome": "happened"} or {"outcome": "retry"}${about === 'undo' ? ', or {"outcome": "keep"}' : ''}.`;
 }
 
-/** The first valid decision on a gate wins. Any other changes nothing, and leaves an event that says why. */
+/** Valid decisions count in order until one ends the gate. Any other changes nothing, and leaves an event that says why. */
 export function receiveDecision(state: RunState, payload: unknown): void {
   const decision = readDecision(payload, state.nowMs);
   if (typeof decision === 'string') {
@@ -47,40 +55,46 @@ export function receiveDecision(state: RunState, payload: unknown): void {
   }
   const objection = objectionTo(decision, gate.shown);
   if (objection) return ignore(state, decision, objection.why, objection.message, objection.errors);
-  if (decision.edit === null && takesNoEdit(gate.shown.kind)) delete decision.edit;
+  if (decision.edit === null && takesNoEdit(gate.shown)) delete decision.edit;
   if (gate.judging.push(decision) === 1) judgeNext(state, gate);
 }
 
 /** Decisions on one gate are judged one at a time, so a later one cannot overtake an edit. */
 function judgeNext(state: RunState, gate: Gate): void {
   for (let next = gate.judging[0]; next; next = gate.judging[0]) {
-    const needed = editNeeded(gate.shown);
-    if (next.decision === 'reject' || (next.edit === undefined && needed === undefined))
-      return conclude(state, gate);
-    if (next.edit !== undefined) {
-      const call = gate.target.kind === 'tool' ? heldCall(state, gate.target.call).request : undefined;
-      const request = {
-        kind: 'judge' as const,
-        gate: gate.target.kind,
-        edit: next.edit,
-        call,
-        ...(gate.target.kind === 'doubt' &&
-          (gate.target.about
-            ? { about: gate.target.about === 'attempt' ? ('repeat' as const) : gate.target.about }
-            : { entry: gate.target.entry })),
-        bounds: gate.target.kind === 'plan' ? boundsOf(state, gate.target.proposal) : undefined,
-      };
-      return void enqueue(
-        state,
-        { of: 'gate', gate: gate.shown.id },
-        `${gate.shown.id}: check the edit`,
-        request,
-      );
-    }
-    refuseEdit(state, gate, [{ code: 'missing_field', path: 'edit', message: needed ?? '' }]);
+    const { shown } = gate;
+    const needed = editNeeded(shown);
+    // An approval by the same person may have been counted while this one stood in line.
+    const uncounted = whyNotCounted(shown, next.by);
+    const edit = next.edit ?? (shown.fields && {});
+    if (next.decision === 'reject') conclude(state, gate);
+    else if (uncounted) refuse(state, gate, uncounted);
+    else if (edit !== undefined) return judgeEdit(state, gate, edit);
+    else if (needed === undefined) conclude(state, gate);
+    else refuseEdit(state, gate, [{ code: 'missing_field', path: 'edit', message: needed }]);
   }
   // An expiry that came while an edit was being judged has waited for it.
-  if (state.nowMs >= expiryMs(gate)) expire(state, gate);
+  if (own(state.gates, gate.shown.id) && state.nowMs >= expiryMs(gate)) expire(state, gate);
+}
+
+function judgeEdit(state: RunState, { shown, target }: Gate, edit: Json): void {
+  enqueue(
+    state,
+    { of: 'gate', gate: shown.id },
+    `${shown.id}: check the ${shown.fields ? 'answers' : 'edit'}`,
+    {
+      kind: 'judge',
+      gate: target.kind,
+      edit,
+      call: target.kind === 'tool' ? heldCall(state, target.call).request : undefined,
+      fields: shown.fields,
+      ...(target.kind === 'doubt' &&
+        (target.about
+          ? { about: target.about === 'attempt' ? 'repeat' : target.about }
+          : { entry: target.entry })),
+      bounds: target.kind === 'plan' ? boundsOf(state, target.proposal) : undefined,
+    },
+  );
 }
 
 function boundsOf({ spec, replanning }: RunState, proposal: Planned): JudgeCall['bounds'] {
@@ -101,12 +115,16 @@ function boundsOf({ spec, replanning }: RunState, proposal: Planned): JudgeCall[
 export function editJudged(state: RunState, id: string, verdict: Outcome<'judge'>): void {
   const gate = own(state.gates, id);
   if (!gate || (state.halt?.abort && !state.closing)) return;
-  if (verdict.kind === 'valid') return conclude(state, gate, verdict.edit);
-  const errors =
-    verdict.kind === 'invalid'
-      ? verdict.errors
-      : [{ code: verdict.error.type, path: 'edit', message: verdict.error.message }];
-  refuseEdit(state, gate, errors);
+  if (verdict.kind === 'valid') {
+    const objection = verdict.edit.of === 'approval' && objectionToAnswers(gate.shown, verdict.edit.answers);
+    if (objection) refuse(state, gate, objection);
+    else conclude(state, gate, verdict.edit);
+  } else if (verdict.kind === 'invalid') {
+    const objection = objectionToAnswers(gate.shown, undefined);
+    if (objection) refuse(state, gate, objection);
+    else refuseEdit(state, gate, verdict.errors);
+  } else
+    refuseEdit(state, gate, [{ code: verdict.error.type, path: 'edit', message: verdict.error.message }]);
   judgeNext(state, gate);
 }
 
@@ -121,23 +139,29 @@ export function expireGates(state: RunState): void {
 
 function expire(state: RunState, gate: Gate): void {
   endGate(state, gate, 'expired');
-  refused(state, gate, 'expired before anyone decided it.');
+  const { shown } = gate;
+  const how = shown.approvals?.length
+    ? `with too few approvals (${describeQuorum(shown)}).`
+    : 'before anyone decided it.';
+  refused(state, gate, `expired ${how}`);
 }
 
+/** Applies the decision at the head of the line. Only an approval short of the quorum leaves the gate open. */
 function conclude(state: RunState, gate: Gate, edit?: Edit): void {
   const decision = gate.judging.shift();
   if (!decision) return;
   const { by, comment, remember, requestId } = decision;
   const status = decision.decision === 'approve' ? 'approved' : 'rejected';
-  emit(state, {
-    type: `gate.${status}`,
-    gate: gate.shown.id,
-    by,
-    comment,
-    edit: decision.edit,
-    remember,
-    requestId,
-  });
+  const { id, quorum = 1, approvals = [] } = gate.shown;
+  const answers = edit?.of === 'approval' ? edit.answers : undefined;
+  const verdict = { gate: id, by, comment, edit: decision.edit, answers, remember, requestId };
+  if (status === 'approved') {
+    const staysOpen = needsSeveralMore(gate.shown);
+    gate.shown = withApproval(gate.shown, { ...verdict, at: new Date(state.nowMs).toISOString() });
+    if (staysOpen)
+      return emit(state, { type: 'gate.partly_approved', ...verdict, count: approvals.length + 1, quorum });
+  }
+  emit(state, { type: `gate.${status}`, ...verdict });
   endGate(state, gate, status);
   if (status === 'approved') approved(state, gate, decision, edit);
   else
@@ -150,9 +174,12 @@ function conclude(state: RunState, gate: Gate, edit?: Edit): void {
 }
 
 function refuseEdit(state: RunState, gate: Gate, errors: Problem[]): void {
+  refuse(state, gate, objectionToEdit(errors));
+}
+
+function refuse(state: RunState, gate: Gate, { why, message, errors }: Objection): void {
   const decision = gate.judging.shift();
-  const message = errors.map((error) => error.message).join(' ');
-  if (decision) ignore(state, decision, 'invalid_edit', message, errors);
+  if (decision) ignore(state, decision, why, message, errors);
 }
 
 function ignore(

@@ -3,15 +3,15 @@ import { shortHash } from '../../text.js';
 import { isIsolated } from '../files/snapshots.js';
 import { emit, type Gate, type GateTarget, type RunState, stepOf } from '../state.js';
 import { yieldSlot } from '../steps/slots.js';
+import type { ApprovalTerms } from './approval.js';
 
 const DEFAULT_EXPIRY_MS = 7 * 86_400_000;
 
-export interface GateOpening {
+export interface GateOpening extends ApprovalTerms {
   target: GateTarget;
   step: string | null;
   message: string;
   subject: JsonObject;
-  approvers?: string[];
   remembers?: string;
   rule?: string;
   timeoutMs?: number;

@@ -1,5 +1,6 @@
 import { isObject, type Json } from '../../json.js';
-import type { EventOf } from '../../view/events.js';
+import type { Problem } from '../../plan/schema.js';
+import { type Objection, whyNotCounted } from '../../view/quorum.js';
 import type { OpenedGate } from '../../view/schema.js';
 import type { Decision } from '../state.js';
 
@@ -9,9 +10,6 @@ const EXAMPLE = '{"gate": "ship", "decision": "approve"}';
 const ZONED_TIME = /^\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)$/i;
 /** Times typed by hand, and other machines' clocks, are not exact. */
 const CLOCK_SLACK_MS = 2000;
-
-/** Why a decision changes nothing. */
-export type Objection = Pick<EventOf<'decision.ignored'>, 'why' | 'message' | 'errors'>;
 
 /** Reads the payload of a `decide` signal, which anyone may have typed. A string says what is wrong with it. */
 export function readDecision(payload: unknown, nowMs: number): Decision | string {
@@ -58,14 +56,26 @@ export function objectionTo(given: Decision, gate: OpenedGate): Objection | unde
     return { why: 'malformed', message, errors: [{ code: 'invalid_value', path: 'remember', message }] };
   }
   if (decision === 'reject') return undefined;
+  const uncounted = whyNotCounted(gate, by);
+  if (uncounted) return uncounted;
   if (kind === 'question' && !comment?.trim()) {
     const message = 'Approving a question gate takes the answer as its comment.';
     return { why: 'malformed', message, errors: [{ code: 'missing_field', path: 'comment', message }] };
   }
-  if (edit !== null || takesNoEdit(kind)) return undefined;
+  if (edit !== null || takesNoEdit(gate)) return undefined;
   // An emptied editor gives null, and whoever emptied it did not mean to release the original.
-  const message = 'The edit is empty, so nothing was approved. To approve what the gate shows, send no edit.';
+  const advice = gate.fields
+    ? 'Send the answers as the edit.'
+    : 'To approve what the gate shows, send no edit.';
+  const message = `The edit is empty, so nothing was approved. ${advice}`;
   return { why: 'invalid_edit', message, errors: [{ code: 'invalid_value', path: 'edit', message }] };
+}
+
+export function objectionToEdit(errors: Problem[]): Objection {
+  const sentences = errors.map(({ message }, index) =>
+    index === errors.length - 1 || /[.?]$/.test(message) ? message : `${message};`,
+  );
+  return { why: 'invalid_edit', message: sentences.join(' '), errors };
 }
 
 function whyNotRemembered(
@@ -79,6 +89,6 @@ function whyNotRemembered(
 }
 
 /** At such a gate there is nothing that a null could have emptied, so it stands for no edit. */
-export function takesNoEdit(kind: OpenedGate['kind']): boolean {
-  return kind === 'approval' || kind === 'question' || kind === 'changes';
+export function takesNoEdit({ kind, fields }: OpenedGate): boolean {
+  return (kind === 'approval' && !fields) || kind === 'question' || kind === 'changes';
 }

@@ -18,6 +18,7 @@ import { outputGiven } from '../redo/unknown.js';
 import { type Decision, type DoubtTarget, type Gate, heldCall, type RunState, stepOf } from '../state.js';
 import { beginTry, fail, failForGood, finishWork } from '../steps/end.js';
 import { toolCallEnded } from '../tool-outcome.js';
+import { outputOf } from './approval.js';
 import { remember } from './remember.js';
 
 /** Releases what waited behind an approved gate. */
@@ -25,7 +26,7 @@ export function approved(state: RunState, { target, shown }: Gate, decision: Dec
   const { by, comment } = decision;
   switch (target.kind) {
     case 'approval':
-      return finishWork(state, stepOf(state, target.step), { output: { decision: 'approve', by, comment } });
+      return finishWork(state, stepOf(state, target.step), { output: outputOf(shown, decision) });
     case 'plan':
       return adopt(state, edit?.of === 'plan' ? { ...target.proposal, plan: edit.plan } : target.proposal);
     case 'tool': {

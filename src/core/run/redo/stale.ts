@@ -27,10 +27,10 @@ export function inheritCauses(state: RunState, id: string): void {
     const { restsOn, def, ...before } = nodeOf(state, other);
     const step = stepOf(state, other);
     const { addedIn = 0, undoneIn } = step;
-    // Asking for an approval again changes nothing. A merge or a list can change though no work runs again.
+    // An approval that is asked again changes only its answers. A merge or a list can change though no work runs again.
     const { harmlessTwice, work: how } = kindOf(def);
-    const ranIn =
-      how.by === 'gate' ? 0 : Math.max(step.changedIn ?? 0, harmlessTwice ? 0 : (step.ranIn ?? 0));
+    const onlyAllows = how.by === 'gate' && !(how.rules.fields && node.links.reads.includes(other));
+    const ranIn = onlyAllows ? 0 : Math.max(step.changedIn ?? 0, harmlessTwice ? 0 : (step.ranIn ?? 0));
     const ranAgain = ranIn > addedIn ? { step: other, epoch: ranIn } : undefined;
     const again = latest(restsOn?.ran, restsOn?.listed, ranAgain);
     if (node.links.listOnly?.includes(other)) listed = latest(listed, again);

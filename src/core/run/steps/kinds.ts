@@ -1,13 +1,14 @@
 import { durationMs } from '../../duration.js';
 import type { AgentStep, Step } from '../../plan/schema.js';
 import type { Action, CommandAction } from '../call.js';
+import type { ApprovalRules } from '../gates/approval.js';
 
 /** How a step starts its work. `startWork` in `next.ts` has a case for each. */
 export type HowItWorks =
   /** One journalled call. `label` names it in Temporal's Web UI. */
   | { by: 'call'; action: Action; label: string }
   | { by: 'conversation'; def: AgentStep }
-  | { by: 'gate'; message?: string; approvers?: string[] }
+  | { by: 'gate'; message?: string; rules: ApprovalRules }
   /** It reports how its dependencies ended. */
   | { by: 'report' };
 
@@ -40,8 +41,8 @@ const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
     outlivesFailure: false,
     harmlessTwice: false,
   }),
-  tool: ({ tool, args = {} }) => ({
-    work: { by: 'call', action: { type: 'tool', tool, args }, label: tool },
+  tool: ({ tool, args = {}, secrets }) => ({
+    work: { by: 'call', action: { type: 'tool', tool, args, secrets }, label: tool },
     takesSlot: true,
     ...NO_AGENT,
     outlivesFailure: false,
@@ -60,8 +61,8 @@ const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
       harmlessTwice: false,
     };
   },
-  approval: ({ message, description, approvers }) => ({
-    work: { by: 'gate', message: message ?? description, approvers },
+  approval: ({ message, description, ...rules }) => ({
+    work: { by: 'gate', message: message ?? description, rules },
     takesSlot: false,
     ...NO_AGENT,
     outlivesFailure: false,

@@ -1,5 +1,6 @@
 import { repair } from '../agent/step.js';
 import type { Done, Failed, Outcome, ToolCall } from '../call.js';
+import { termsOf, whyUnreachable } from '../gates/approval.js';
 import { openGate } from '../gates/gate.js';
 import { interrupt } from '../redo/interrupted.js';
 import { emit, nodeOf, type RunState } from '../state.js';
@@ -63,12 +64,15 @@ function conditionIsFalse(state: RunState, step: StepState): string {
 function ask(state: RunState, step: StepState, message: string): void {
   const { def } = nodeOf(state, step.node);
   const { work } = kindOf(def);
+  const terms = termsOf(state, work.by === 'gate' ? work.rules : {});
+  const unreachable = whyUnreachable(terms);
+  if (unreachable !== undefined) return fail(state, step, { type: 'rejected', message: unreachable });
   openGate(state, {
     target: { kind: 'approval', step: step.id },
     step: step.id,
     message,
     subject: {},
-    approvers: work.by === 'gate' ? work.approvers : undefined,
+    ...terms,
     timeoutMs: timeoutMsOf(def),
   });
 }
