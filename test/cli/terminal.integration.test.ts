@@ -81,6 +81,32 @@ const steps = [
     expect(code).toBe(1);
   });
 
+  test('a missing input and the answers at a gate are asked for until they fit', async () => {
+    const flow = {
+      inputs: { env: { type: 'string', enum: ['staging', 'prod'] } },
+      steps: [
+        approval('ok', {
+          fields: { hosts: { type: 'integer', maximum: 3 }, note: { type: 'string', default: 'none' } },
+        }),
+      ],
+      output: '{{inputs.env}} {{ok.fields.hosts}} {{ok.fields.note}}',
+    };
+    writeFileSync(join(service.dir, 'asks.json'), JSON.stringify(flow));
+    const terminal = onTerminal(['run', 'asks.json']);
+    for (const [prompt, keys] of [
+      ['one of staging, prod', 'Prod\rprod\r'],
+      ['Approve?', 'y\r'],
+      ['hosts: ', '4\r2\r\r'],
+    ]) {
+      await terminal.prompts(1, prompt);
+      terminal.type(keys);
+    }
+    expect(await terminal.ended).toEqual({
+      code: 0,
+      screen: expect.stringMatching(/did you mean "prod".*expected at most 3, found 4.*prod 2 none/s),
+    });
+  });
+
   test('the prompt gives way to a decision made elsewhere', async () => {
     const terminal = await atPrompt('elsewhere');
     await service.client.decide('elsewhere', 'ok', { decision: 'approve' });

@@ -215,6 +215,32 @@ describeInBrowser('the console', () => {
     await page.close();
   });
 
+  test.concurrent(
+    "an approval's fields are a form, and its first answers are shown to the next person",
+    async () => {
+      const fields = {
+        reason: { type: 'string', enum: ['fix', 'feature'], description: 'Why now' },
+        hosts: { type: 'integer', minimum: 1, maximum: 3, default: 1 },
+      };
+      await start('two', { id: 'ok', type: 'approval', quorum: 2, fields });
+      const page = await scene.visit('#/runs/two');
+      await press(page, 'Approve');
+      await sees(page, 'check the answers');
+      await page.getByRole('combobox', { name: 'reason' }).selectOption('fix');
+      await page.getByRole('spinbutton', { name: 'hosts' }).fill('2');
+      await photograph(page, 'answers');
+      await press(page, 'Approve');
+      await sees(page, 'Approved by 1 of 2: admin');
+      await sees(page, 'This waits for someone else');
+      await photograph(page, 'quorum');
+      expect(await page.locator('.gate dd').allTextContents()).toEqual(['fix', '2']);
+      expect(await page.getByRole('button', { name: /^Approve/ }).count()).toBe(0);
+      await press(page, 'Reject');
+      expect(await ended('two')).toMatchObject({ stopReason: 'rejected' });
+      await page.close();
+    },
+  );
+
   test.concurrent('a budget is raised and a question answered', async () => {
     await client.start({ id: 'asks', goal: 'Greet a team', budget: { modelCalls: 0 } });
     const page = await scene.visit('#/runs/asks');

@@ -5,16 +5,31 @@ import { approval, bash, eventsOf, linesOf, settled, workflow } from '../../supp
 import { makeWorkspace, startService, type TestService, type Workspace } from '../../support/service.js';
 
 const BOB = 'bob-0123456789abcdef';
+const PEOPLE = { ANA: 'ana-0123456789abcdef', CY: 'cy-0123456789abcdef' };
 const files = {
   'belay.yaml': JSON.stringify({
     permissions: { ask: ['bash(echo *)', 'write_file'] },
-    tokens: { bob: { tokenEnv: 'BOB', role: 'admin' } },
+    tokens: {
+      bob: { tokenEnv: 'BOB', role: 'admin' },
+      ana: { tokenEnv: 'ANA', role: 'approver' },
+      cy: { tokenEnv: 'CY', role: 'approver' },
+    },
   }),
 };
 const write = { id: 'a', type: 'tool', tool: 'write_file', args: { path: 'file', content: 'text' } };
 const RUNS = {
   twice: [[approval('ok')]],
   raced: [[approval('ok')]],
+  three: [
+    [
+      approval('ok', {
+        quorum: 3,
+        selfApproval: false,
+        fields: { reason: { type: 'string', enum: ['fix', 'feature'] } },
+      }),
+      bash('say', 'printf %s {{ok.fields.reason}}'),
+    ],
+  ],
   plan: [[bash('a', 'true')], { review: true }],
   command: [[bash('a', 'echo original >> ledger')]],
   tool: [[write]],
@@ -29,11 +44,15 @@ let admin: BelayClient;
 let bob: BelayClient;
 const gates = {};
 
+const approveAs = (token, edit?) =>
+  new BelayClient({ url: service.url, token }).decide('three', 'ok', { decision: 'approve', edit });
+
 beforeAll(async () => {
-  service = await startService({ files, env: { BOB } });
+  service = await startService({ files, env: { BOB, ...PEOPLE } });
   admin = service.client;
   for (const [id, [steps, more]] of Object.entries(RUNS))
     gates[id] = (await settled(admin, id, steps, more)).gates[0].id;
+  await approveAs(PEOPLE.ANA, { reason: 'fix' });
   // More than the inbox reads unprompted.
   await Promise.all(
     Array.from({ length: 10 }, (_, index) => settled(admin, `newer-${index}`, [approval('ok')])),
@@ -108,6 +127,31 @@ describe('with no worker', () => {
     expect((await bob.get(id)).gates[0].pending).toBeUndefined();
   });
 
+  test.concurrent('an approval that was counted before the kill stands, and the quorum goes on', async () => {
+    const [fix, counted] = [{ reason: 'fix' }, { status: 'open', approvals: [{ by: 'ana' }] }];
+    expect(await inboxGate('three')).toMatchObject({ ...counted, answers: fix });
+    expect(await approveAs(PEOPLE.ANA, fix)).toMatchObject({ applied: true, gate: counted });
+    await expect(approveAs(service.token, fix)).rejects.toMatchObject({
+      status: 403,
+      message: expect.stringContaining('admin started this run'),
+    });
+    for (const edit of [undefined, { reason: 'feature' }])
+      await expect(approveAs(BOB, edit)).rejects.toMatchObject({
+        status: 409,
+        message: expect.stringContaining('{"reason":"fix"}'),
+      });
+    expect(await approveAs(BOB, fix)).toMatchObject({ applied: false, gate: { pending: { by: 'bob' } } });
+    const asCy = (...flags) =>
+      service.cli(['approve', 'three', 'ok', ...flags], {
+        env: { BELAY_URL: service.url, BELAY_TOKEN: PEOPLE.CY },
+      });
+    expect(await asCy()).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/1 of 3: ana.*reason: "fix".*approve three ok --field reason=fix/s),
+    });
+    expect(await asCy('--field', 'reason=fix')).toMatchObject({ code: 0 });
+  });
+
   test.concurrent('a refused edit leaves room for a valid one', async () => {
     const approve = (edit) => admin.decide('command', gates.command, { decision: 'approve', edit });
     await expect(approve({ command: '' })).rejects.toMatchObject({ status: 422 });
@@ -125,6 +169,8 @@ test('a worker then applies exactly the decisions that were shown as pending', a
   expect((await decided('twice')).pending).toBeUndefined();
   expect(await decided('raced')).toMatchObject({ decidedBy: gates.winner });
   expect(await decided('raw-newest')).toMatchObject({ status: 'rejected', decidedBy: 'bob' });
+  expect((await decided('three')).approvals.map(({ by }) => by)).toEqual(['ana', 'bob', 'cy']);
+  expect((await admin.get('three')).output).toBe('fix');
   await decided('command');
   expect(linesOf(service, 'ledger')).toEqual(['edited']);
 });

@@ -172,6 +172,31 @@ describe('approvers', () => {
   test('are not judged where the tokens are unknown', () => expect(found(steps)).toEqual([]));
 });
 
+test('an approval that needs more people than there are tokens', () => {
+  const tokens = (...names) => ({ tokens: new Map(names.map((name) => [name, { mayApprove: true }])) });
+  const ok = (rules) => [{ id: 'ok', type: 'approval', ...rules }];
+  expect(found(ok({ quorum: 2 }), {}, tokens('admin'))).toEqual(['unknown_approver steps[0].quorum']);
+  expect(found(ok({ selfApproval: false }), {}, tokens('admin'))).toEqual([
+    'unknown_approver steps[0].selfApproval',
+  ]);
+  expect(found(ok({ quorum: 2, selfApproval: false }), {}, tokens('admin', 'ana'))).toEqual([]);
+});
+
+test('an answer that an approval does not ask for', () => {
+  const ok = { id: 'ok', type: 'approval', quorum: 2, fields: { reason: { type: 'string' } } };
+  const reading = (command) => found([ok, bash('say', { command })]);
+  expect(reading('echo {{ok.fields.reason}} {{ok.approvals[0].by}}')).toEqual([]);
+  expect(reading('echo {{ok.fields.raeson}}')).toEqual(['missing_part steps[1].command']);
+});
+
+test('a header that names a variable which is not among its secrets, or lacks the braces', () => {
+  const headers = { listed: '${A}', unlisted: '${B}', bare: '$A', price: '$USD' };
+  const step = { id: 'get', type: 'tool', tool: 'http', secrets: ['A'], args: { headers } };
+  expect(found([step], {}, { openTools: () => true })).toEqual(
+    ['unlisted', 'bare'].map((name) => `unexpanded_variable steps[0].args.headers.${name}`),
+  );
+});
+
 test('an approval that nothing waits for holds back no later step', () => {
   const ok = { id: 'ok', type: 'approval' };
   expect(found([ok, bash('deploy')])).toEqual(['unguarded_step steps[0]']);

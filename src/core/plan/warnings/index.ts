@@ -30,7 +30,7 @@ function* checkApprovers(
   for (const [index, step] of plan.steps.entries()) {
     if (step.type !== 'approval') continue;
     const needed = Math.max(step.quorum ?? 1, step.selfApproval === false && tokens.size === 1 ? 2 : 1);
-    if (!step.approvers && needed > able.length) {
+    if (!step.approvers && able.length > 0 && needed > able.length) {
       const message = `only ${able.join(', ')} can approve here, which is too few for this gate; give each person a token of their own under "tokens" in the config`;
       yield {
         code: 'unknown_approver',
