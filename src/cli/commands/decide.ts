@@ -165,7 +165,9 @@ async function decide(
 
 /** Answers that are fixed must be repeated, or be seen and confirmed. */
 function lacksAnswers({ fields = {}, answers }: GateView, answered: JsonObject | undefined): boolean {
-  return answers ? answered === undefined : Object.keys(missingFrom(fields, answered)).length > 0;
+  // With nobody to ask, the service says best what is wrong with those that were given.
+  if (answered && (answers ?? !canAsk())) return false;
+  return answers !== undefined || Object.keys(missingFrom(fields, answered)).length > 0;
 }
 
 async function askForAnswers(

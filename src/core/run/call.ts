@@ -118,6 +118,7 @@ export interface JudgeCall {
   edit: Json;
   /** The call that waits behind a tool gate. */
   call?: ToolCall;
+  /** What an approval asks for, which the edit answers. */
   fields?: Plan['inputs'];
   /** What a doubt is about, if not a call; or else the call's entry, on which the answer is noted. */
   about?: 'undo' | 'output' | 'repeat';
@@ -237,10 +238,7 @@ export interface Asks {
   subject: JsonObject;
   /** The tokens of the checks that the subject shows. */
   checks?: string[];
-  /**
-   * What remembering the answer would add, if it may be remembered: this call and then its checks, or no call where
-   * the question is about the hosts alone.
-   */
+  /** What remembering the answer would add, if it may: this call and then its checks, or only hosts. */
   memory?: Remembered;
   /** `memory` in words, and the setting that would allow the call for good. */
   remembers?: string;
