@@ -152,7 +152,7 @@ export function* checkDeclarations(declared: unknown, at: Path): Generator<Findi
   for (const [name, written] of isObject(declared) ? Object.entries(declared) : []) {
     const { data: input } = inputSchema.safeParse(written);
     if (!input) continue;
-    const faults = [...faultsOfRules(input)];
+    const faults = faultsOfRules(input);
     if (faults.length === 0 && input.default !== undefined)
       faults.push([['default'], misfit(input.default, input)]);
     for (const [path, message] of faults)
@@ -160,23 +160,23 @@ export function* checkDeclarations(declared: unknown, at: Path): Generator<Findi
   }
 }
 
-function* faultsOfRules(input: Input): Generator<[Path, string | undefined]> {
+function faultsOfRules(input: Input): [Path, string | undefined][] {
   const { type, minimum = -Infinity, maximum = Infinity, pattern } = input;
   for (const [rule, types] of TYPES_OF_RULE) {
     if (input[rule] === undefined || types.includes(type)) continue;
     const hint = type === 'string' ? '; limit its length with a pattern such as ^.{1,80}$' : '';
-    return yield [[rule], `"${rule}" is for the type ${types.join(' or ')}, not ${type}${hint}`];
+    return [[[rule], `"${rule}" is for the type ${types.join(' or ')}, not ${type}${hint}`]];
   }
   const [least, most] = type === 'integer' ? [Math.ceil(minimum), Math.floor(maximum)] : [minimum, maximum];
-  if (least > most) return yield [['maximum'], `no ${type} is at least ${minimum} and at most ${maximum}`];
+  if (least > most) return [[['maximum'], `no ${type} is at least ${minimum} and at most ${maximum}`]];
   if (pattern !== undefined && input.enum)
-    return yield [['pattern'], '"enum" already lists the texts that are allowed; keep one of the two'];
+    return [[['pattern'], '"enum" already lists the texts that are allowed; keep one of the two']];
   const bad = pattern === undefined ? undefined : faultOfPattern(pattern);
-  if (bad !== undefined) return yield [['pattern'], bad];
-  for (const [index, choice] of (input.enum ?? []).entries()) {
+  if (bad !== undefined) return [[['pattern'], bad]];
+  return (input.enum ?? []).flatMap((choice, index): [Path, string][] => {
     const wrong = misfit(choice, { ...input, enum: undefined });
-    if (wrong !== undefined) yield [['enum', index], wrong];
-  }
+    return wrong === undefined ? [] : [[['enum', index], wrong]];
+  });
 }
 
 function faultOfPattern(pattern: string): string | undefined {
