@@ -2,14 +2,13 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, relative, sep } from 'node:path';
+import { APP, bundleCommand, BUNDLED, inlineMath } from './bundle-command.js';
 import { bundleConsole, CONSOLE_FILES, CONSOLE_SOURCE } from './bundle-console.js';
 import { cache, dist, exclusively, filesUnder, readText, replaceFile, root, say } from './checkout.js';
-import { inlineLibraries } from './inline-libraries.js';
 import { writeLicences } from './licences.js';
 
 const FOLDERS = ['src', 'workflows', 'activities'];
 const RECIPE = ['package-lock.json', 'tsconfig.json', 'scripts/compile.js'].map((path) => join(root, path));
-const INLINER = join(root, 'scripts/inline-libraries.js');
 const BUILD_ID = join(dist, 'build-id');
 const BUNDLE = join(dist, 'workflow-bundle.js');
 
@@ -22,12 +21,15 @@ export async function build() {
     say('Building…');
     // An interrupted build must not pass for the one before it.
     rmSync(join(cache, 'complete'), { force: true });
-    for (const path of FOLDERS.flatMap((folder) => filesUnder(join(dist, folder)))) {
-      if (!outputs.has(path.replace(/\.LICENSES\.txt$/, ''))) rmSync(path);
-    }
     for (const path of sources.filter(isAsset)) replaceFile(inDist(path), readFileSync(path, 'utf8'));
-    transpile(outputs);
-    await Promise.all([bundleWorkflows(), bundleConsole(), inlineLibraries(hashOf([...RECIPE, INLINER]))]);
+    await transpile(sources.filter(isTranspiled));
+    const declarations = declare();
+    const [bundles] = await Promise.all([bundleCommand(), bundleConsole(), inlineMath()]);
+    const wanted = new Set([...outputs, ...declarations, ...bundles]);
+    for (const path of [APP, ...FOLDERS.map((folder) => join(dist, folder))].flatMap(filesUnder)) {
+      if (!wanted.has(path.replace(/\.LICENSES\.txt$/, ''))) rmSync(path);
+    }
+    await bundleWorkflows();
     replaceFile(BUILD_ID, `${id}\n`);
     replaceFile(join(cache, 'complete'), id);
   });
@@ -35,12 +37,12 @@ export async function build() {
 
 function survey() {
   const sources = FOLDERS.flatMap((folder) => filesUnder(join(root, folder))).filter(
-    (path) => !path.startsWith(CONSOLE_SOURCE + sep) && (isAsset(path) || /\.[jt]s$/.test(path)),
+    (path) => !path.startsWith(CONSOLE_SOURCE + sep) && /\.(sh|[jt]s)$/.test(path),
   );
-  const outputs = new Set(sources.flatMap(outputsOf));
+  const outputs = sources.filter((path) => !path.endsWith('.d.ts')).map(inDist);
   const id = hashOf([
     ...RECIPE,
-    INLINER,
+    join(root, 'scripts/bundle-command.js'),
     join(root, 'scripts/bundle-console.js'),
     join(root, 'scripts/licences.js'),
     ...sources,
@@ -48,7 +50,7 @@ function survey() {
   ]);
   const fresh =
     readText(join(cache, 'complete')) === id &&
-    allCodeExists([BUILD_ID, BUNDLE, ...CONSOLE_FILES, ...outputs]);
+    [BUILD_ID, BUNDLE, join(APP, 'service.js'), ...CONSOLE_FILES, ...outputs].every(existsSync);
   return { fresh, id, sources, outputs };
 }
 
@@ -56,19 +58,12 @@ function isAsset(path) {
   return path.endsWith('.sh') || path.endsWith('.generated.js');
 }
 
+function isTranspiled(path) {
+  return !isAsset(path) && !path.endsWith('.d.ts') && !BUNDLED.includes(path);
+}
+
 function inDist(source) {
-  return join(dist, relative(root, source));
-}
-
-function outputsOf(source) {
-  if (isAsset(source)) return [inDist(source)];
-  if (source.endsWith('.d.ts')) return [];
-  return ['.js', '.d.ts'].map((ending) => inDist(source).replace(/\.[jt]s$/, ending));
-}
-
-/** Declarations don't count, since a type error can keep one from being written. */
-function allCodeExists(outputs) {
-  return outputs.every((path) => path.endsWith('.d.ts') || existsSync(path));
+  return join(dist, relative(root, source)).replace(/\.ts$/, '.js');
 }
 
 function hashOf(paths) {
@@ -77,19 +72,31 @@ function hashOf(paths) {
   return hash.digest('hex').slice(0, 16);
 }
 
-function transpile(outputs) {
+async function transpile(sources) {
+  const { build } = await import('esbuild');
+  const { outputFiles } = await build({
+    absWorkingDir: root,
+    entryPoints: sources,
+    outbase: root,
+    outdir: dist,
+    target: 'es2023',
+    write: false,
+  });
+  for (const { path, text } of outputFiles) replaceFile(path, text);
+}
+
+/** Writes the types of what the package exports, and gives their files. Those of all modules take far longer. */
+function declare() {
   const ts = createRequire(import.meta.url)('typescript');
-  const tsBuildInfoFile = join(cache, 'tsbuildinfo');
   const { config } = ts.readConfigFile(join(root, 'tsconfig.json'), ts.sys.readFile);
-  const overrides = { noCheck: true, incremental: true, tsBuildInfoFile };
-  const { options, fileNames } = ts.parseJsonConfigFileContent(config, ts.sys, root, overrides);
-  const emit = () =>
-    ts.createIncrementalProgram({ rootNames: fileNames, options }).emit(undefined, replaceFile);
-  emit();
-  if (allCodeExists([...outputs])) return;
-  // The incremental compiler doesn't notice that one of its outputs was deleted.
-  rmSync(tsBuildInfoFile, { force: true });
-  emit();
+  const overrides = { noCheck: true, emitDeclarationOnly: true };
+  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root, overrides);
+  const written = [];
+  ts.createProgram([join(root, 'src/index.ts')], options).emit(undefined, (path, text) => {
+    replaceFile(path, text);
+    written.push(path);
+  });
+  return written;
 }
 
 async function bundleWorkflows() {

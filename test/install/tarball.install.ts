@@ -21,7 +21,7 @@ describe('the tarball', () => {
   test('holds built code, schemas and notices, and no tests or sources', () => {
     const expected = [
       /^(LICENSE|README\.md|package\.json|schemas\/[\w.-]+\.json)$/,
-      /^dist\/(build-id|workflow-bundle\.js(\.LICENSES\.txt)?|console\/[\w.]+)$/,
+      /^dist\/(build-id|workflow-bundle\.js(\.LICENSES\.txt)?|(app|console)\/[\w.-]+)$/,
       /^dist\/(src|workflows|activities)\/[\w/-]+\.(js|d\.ts|sh|js\.LICENSES\.txt)$/,
       /^dist\/workflows\/v1\/frozen\.generated\.js$/,
     ];
@@ -33,7 +33,7 @@ describe('the tarball', () => {
     ['dist/workflow-bundle.js', '@temporalio/workflow'],
     ['dist/console/console.js', 'react'],
     ['dist/src/tools/math.js', 'mathjs'],
-    ['dist/src/cli/flow-file.js', 'zod'],
+    ['dist/app/service.js', 'zod'],
   ])('has the licences of what %s bundles', (bundle, library) => {
     expect(read(`${bundle}.LICENSES.txt`)).toMatch(new RegExp(`^${library} \\d`, 'm'));
   });
