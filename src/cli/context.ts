@@ -52,12 +52,14 @@ export function createContext(belay: Command): Context {
 }
 
 async function connect(place: Context['place']): Promise<BelayClient> {
-  const [{ BelayClient }, { connectService }] = await Promise.all([
+  const [{ BelayClient }, { connectService }, { localFetch }] = await Promise.all([
     import('../client/client.js'),
     import('../service/home/background.js'),
+    import('./local-fetch.js'),
   ]);
   return new BelayClient({
     exactNumbers: true,
+    fetch: place.env.BELAY_URL ? undefined : localFetch,
     ...(await connectService(place, (line) => note(line, 'yellow'))),
     reconnect: () => connectService(place),
   });

@@ -1,6 +1,18 @@
 import { isObject } from '../core/json.js';
 import type { Problem } from '../core/plan/schema.js';
 
+/** What the client uses of a `Response`. */
+export interface Answer {
+  url: string;
+  status: number;
+  statusText: string;
+  headers: { get(name: string): string | null };
+  body: AsyncIterable<Uint8Array> | null;
+  arrayBuffer(): Promise<ArrayBuffer>;
+  json(): Promise<unknown>;
+  text(): Promise<string>;
+}
+
 /** A request that failed. `status` is the HTTP status, or 0 if no whole answer arrived. */
 export class BelayError extends Error {
   constructor(
@@ -15,7 +27,7 @@ export class BelayError extends Error {
 }
 
 /** Reads a problem document, or makes do with whatever a proxy sent in its place. */
-export async function refusalOf(response: Response): Promise<BelayError> {
+export async function refusalOf(response: Answer): Promise<BelayError> {
   const body: unknown = await response.json().catch(() => undefined);
   if (!isObject(body) || typeof body.detail !== 'string') {
     return new BelayError(

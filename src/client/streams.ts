@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import type { RunEvent } from '../core/view/events.js';
 import type { RunView } from '../core/view/schema.js';
-import { BelayError, networkCode } from './error.js';
+import { type Answer, BelayError, networkCode } from './error.js';
 import { type Call, pause, type Transport } from './transport.js';
 
 const ENDINGS = new Set(['run.completed', 'run.failed', 'run.cancelled']);
@@ -48,7 +48,7 @@ export async function* readEvents(
 }
 
 /** The data of each whole server-sent message. */
-async function* messages(response: Response): AsyncGenerator<string> {
+async function* messages(response: Answer): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   const arrived: string[] = [];
   const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
@@ -84,6 +84,6 @@ export async function* readText(transport: Transport, call: Call): AsyncGenerato
   }
 }
 
-function chunks(response: Response): AsyncIterable<Uint8Array> | Uint8Array[] {
+function chunks(response: Answer): AsyncIterable<Uint8Array> | Uint8Array[] {
   return response.body ?? [];
 }

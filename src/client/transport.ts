@@ -1,12 +1,17 @@
 import { toNative } from '../core/exact-number.js';
 import { EXACT_JSON, fromNative, readJson, writeJson } from '../core/json-text.js';
 import { parseRetryAfter } from '../core/retry-after.js';
-import { BelayError, connectionLost, networkCode, refusalOf } from './error.js';
+import { type Answer, BelayError, connectionLost, networkCode, refusalOf } from './error.js';
 
 export interface Endpoint {
   url: string;
   token: string;
 }
+
+export type Fetch = (
+  url: URL,
+  request: { method: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
+) => Promise<Answer>;
 
 export interface ClientOptions extends Endpoint {
   /** Finds the service again after a lost connection. With it, requests that are safe to repeat are repeated. */
@@ -18,6 +23,8 @@ export interface ClientOptions extends Endpoint {
    * By default answers have plain numbers, and a long integer such as a 64-bit id as the text of its digits.
    */
   exactNumbers?: boolean;
+  /** Sends each request. Default: the global `fetch`. */
+  fetch?: Fetch;
 }
 
 export interface Call {
@@ -40,9 +47,10 @@ export class Transport {
   readonly patienceMs: number;
   #endpoint: Endpoint;
   readonly #exact: boolean;
+  readonly #send: Fetch | undefined;
   readonly #reconnect: ClientOptions['reconnect'];
 
-  constructor({ url, token, reconnect, patienceMs = 60_000, exactNumbers = false }: ClientOptions) {
+  constructor({ url, token, reconnect, patienceMs = 60_000, exactNumbers = false, fetch }: ClientOptions) {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
       throw new BelayError(
         0,
@@ -53,6 +61,7 @@ export class Transport {
     this.#reconnect = reconnect;
     this.patienceMs = patienceMs;
     this.#exact = exactNumbers;
+    this.#send = fetch;
   }
 
   /** The service's answers are trusted to have the shapes that its OpenAPI document gives. */
@@ -70,7 +79,7 @@ export class Transport {
   }
 
   /** A connection lost during `read` counts like one lost before it. */
-  async send<T>(call: Call, read: (response: Response) => T | Promise<T>): Promise<T> {
+  async send<T>(call: Call, read: (response: Answer) => T | Promise<T>): Promise<T> {
     for (let attempt = 0; ; attempt++) {
       try {
         return await read(await this.#accepted(call));
@@ -98,11 +107,11 @@ export class Transport {
   }
 
   /** A request that got a 429 was not acted on, so even a `once` call may be sent again. */
-  async #accepted(call: Call): Promise<Response> {
+  async #accepted(call: Call): Promise<Answer> {
     const deadline = Date.now() + this.patienceMs;
     for (;;) {
       const response = await this.#fetch(call);
-      if (response.ok) return response;
+      if (response.status >= 200 && response.status < 300) return response;
       const refusal = await refusalOf(response);
       const waitMs = response.status === TOO_MANY_REQUESTS ? retryAfterMs(response) : undefined;
       if (waitMs === undefined || Date.now() + waitMs > deadline) throw refusal;
@@ -110,13 +119,13 @@ export class Transport {
     }
   }
 
-  #fetch({ path, query = {}, headers, body, method, signal }: Call): Promise<Response> {
+  #fetch({ path, query = {}, headers, body, method, signal }: Call): Promise<Answer> {
     const url = new URL(this.#endpoint.url.replace(/\/+$/, '') + path);
     for (const [key, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }
     const sent = body && encode(this.#exact ? body : fromNative(body));
-    return fetch(url, {
+    return (this.#send ?? fetch)(url, {
       method: method ?? (body ? 'POST' : 'GET'),
       headers: {
         authorization: `Bearer ${this.#endpoint.token}`,
@@ -137,7 +146,7 @@ function encode(body: unknown): { type: string; text: string } {
 }
 
 /** The floor keeps a zero from making a busy loop. */
-function retryAfterMs(response: Response): number | undefined {
+function retryAfterMs(response: Answer): number | undefined {
   const ms = parseRetryAfter(response.headers.get('retry-after'), Date.now());
   return ms === undefined ? undefined : Math.max(ms, 100);
 }
