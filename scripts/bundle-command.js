@@ -59,7 +59,8 @@ function setup({ onResolve, onLoad }) {
   onResolve({ filter: /^[^.]/ }, ({ path, kind, importer, namespace }) => {
     if (isBuiltin(path)) return undefined;
     // A package that Belay loads only when it is needed, such as a provider's, would slow every start.
-    if (namespace === 'installed' || (kind === 'dynamic-import' && isOwn(importer))) return { external: true };
+    if (namespace === 'installed' || (kind === 'dynamic-import' && isOwn(importer)))
+      return { external: true };
     return INSTALLED.test(path) ? { path, namespace: 'installed' } : undefined;
   });
   // An `import` would move to the top of the bundle, and load the package for everybody.
