@@ -32,7 +32,7 @@ import {
 } from '../src/core/run/key-queue.js';
 import { plain } from './details.js';
 
-const ROLL_AT_EVENTS = 1000;
+const ROLL_AT_EVENTS = 500;
 const SHOWN_RUNS = 30;
 
 /** One concurrency key. It tells runs when it is their turn, and ends when nobody holds it or waits for it. */

@@ -111,14 +111,21 @@ export function describeStop(run: RunView): string {
   const { error, stopReason } = run;
   // A retried run may have been cancelled before, by somebody else.
   const cancel = run.interventions.findLast(({ type }) => type === 'cancel' || type === 'retry');
-  const lines = [
-    run.status === 'cancelled'
-      ? `Run ${run.id} was cancelled${byWhom(cancel?.type === 'cancel' ? cancel.by : null)}.`
-      : error?.type === 'blocked'
-        ? `Run ${run.id} failed: the model says that it is blocked`
-        : `Run ${run.id} failed: ${stopReason}`,
-  ];
   const { message, undoReport } = splitError(run);
+  // Its concurrency key stopped it, and the message says for which run.
+  const gaveWay = stopReason === 'skipped' || (cancel?.type === 'cancel' && cancel.by?.startsWith('run:'));
+  const lines = [
+    gaveWay
+      ? oneLine(
+          message.replace('The run', () => `Run ${run.id}`),
+          1000,
+        )
+      : run.status === 'cancelled'
+        ? `Run ${run.id} was cancelled${byWhom(cancel?.type === 'cancel' ? cancel.by : null)}.`
+        : error?.type === 'blocked'
+          ? `Run ${run.id} failed: the model says that it is blocked`
+          : `Run ${run.id} failed: ${stopReason}`,
+  ];
   if (error && error.type !== 'cancelled') {
     if (error.step !== undefined) lines.push(`  Step:  ${error.step}`);
     const [first = '', ...rest] = shownLines(message);

@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from 'react';
+import { describeQueued } from '../core/run/concurrency.js';
 import type { RunStatus, RunSummary } from '../core/view/schema.js';
 import { Filters } from './filters.js';
 import { dollars, took, visible, words } from './format.js';
@@ -60,7 +61,8 @@ export function RunsPage({ query }: { query: URLSearchParams }): ReactNode {
 }
 
 function RunRow({ run }: { run: RunSummary }): ReactNode {
-  const why = run.status === 'failed' && run.stopReason && words(run.stopReason);
+  const stopped = (run.status === 'failed' || run.stopReason === 'skipped') && words(run.stopReason ?? '');
+  const why = run.queued ? `waits for ${describeQueued(run.queued)}` : stopped;
   return (
     <a className="run-row" href={runLink(run.id)} data-row>
       <Badge status={run.status} />

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { RunFilter } from '../../core/api/listings.js';
+import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunSummary } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
@@ -42,6 +43,8 @@ export function listCommand(belay: Command, context: Context): void {
             ...page.items.map(row),
           ]),
         );
+      for (const { id, queued } of page.items)
+        if (queued) note(oneLine(`${id} waits for ${describeQueued(queued)}.`, 500), 'dim');
       if (page.next !== null) note('There are more runs. Raise --limit to see them.');
     });
 }
@@ -50,11 +53,16 @@ function row(run: RunSummary): string[] {
   const { usd, modelCalls } = run.usage;
   return [
     run.id,
-    run.status === 'failed' && run.stopReason ? `failed (${run.stopReason})` : run.status,
+    statusText(run),
     progressOf(run) ?? '-',
     `${roughly(Date.now() - Date.parse(run.startedAt))} ago`,
     oneLine(run.startedBy ?? '-', 30),
     modelCalls === 0 ? '-' : usd === null ? 'unknown' : money(usd),
     oneLine(run.flow ?? run.goal ?? '', 60),
   ];
+}
+
+function statusText({ status, stopReason, queued }: RunSummary): string {
+  if (queued) return `${status} (queued)`;
+  return status === 'failed' || stopReason === 'skipped' ? `${status} (${stopReason})` : status;
 }

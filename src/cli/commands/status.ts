@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeQueued } from '../../core/run/concurrency.js';
 import { interventionText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
@@ -46,10 +47,12 @@ export function statusCommand(belay: Command, context: Context): void {
 }
 
 function facts(run: RunView): string[][] {
-  const state = run.status === 'running' ? `running (${run.phase})` : run.status;
+  const state = run.status === 'running' ? `running (${run.queued ? 'queued' : run.phase})` : run.status;
   const rows: Fact[] = [
     ['Run', run.id],
     ['Status', [state, progressOf(run)].filter(Boolean).join(', ')],
+    ['Waits for', run.queued && describeQueued(run.queued)],
+    ['Holds', run.holds && `the key "${run.holds}"`],
     ['Flow', run.flow && (run.planFile === undefined ? run.flow : `${run.flow} (${run.planFile})`)],
     ['Goal', run.goal],
     ...Object.entries(run.inputs ?? {}).map(([name, value]): Fact => [

@@ -1,3 +1,4 @@
+import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { money } from '../describe-cost.js';
@@ -69,6 +70,8 @@ export function checklist(
   ];
   if (origin) head.push({ text: clip(origin, columns), colour: 'dim' });
   head.push({ text: oneLine(whereText(run), columns), colour: 'dim' });
+  if (run.queued)
+    head.push({ text: oneLine(`Waits for ${describeQueued(run.queued)}`, columns), colour: 'yellow' });
   if (run.doing) head.push({ text: oneLine(run.doing.what, columns), colour: 'cyan' });
 
   const room = Math.max(1, rows - head.length - 1);
@@ -91,7 +94,7 @@ export function checklist(
 
   const filled = Math.floor((run.progress / 100) * BAR_COLUMNS);
   const bar = columns >= 50 ? `${'█'.repeat(filled)}${'░'.repeat(BAR_COLUMNS - filled)} ` : '';
-  const state = run.status === 'running' ? run.phase : run.status;
+  const state = run.status === 'running' ? (run.queued ? 'queued' : run.phase) : run.status;
   const cost = run.usage.modelCalls > 0 ? `  ${money(run.usage.usd)}` : '';
   const progress = progressOf(run);
   const foot = {

@@ -53,6 +53,7 @@ function adviseRetry(context: Context, { id, source, planFile, steps, stopReason
   const wasCutShort = stopReason === 'budget_exhausted' || stopReason === 'model_unavailable';
   if (steps.length === 0 && !wasCutShort) return;
   note(`To go on from here: ${context.hint('retry', [id])}`);
+  if (stopReason === 'skipped') return;
   if (stopReason === 'budget_exhausted')
     note('Its spend still counts. --budget-usd sets a new limit.', 'dim');
   if (source !== 'goal') {

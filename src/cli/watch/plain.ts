@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../core/json.js';
+import { describeQueued } from '../../core/run/concurrency.js';
 import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { reworkText } from '../../core/view/rework.js';
@@ -93,6 +94,10 @@ function eventLine(event: RunEvent, { starts, definitions }: Past): string | und
       if (event.follows !== undefined) return `${start}, following up on ${event.follows}`;
       return event.goal === null ? start : `${start}, and is planning`;
     }
+    case 'run.queued':
+      return `The run waits for ${describeQueued(event)}`;
+    case 'run.dequeued':
+      return `The run holds the key "${event.key}"`;
     case 'snapshot.started':
       return 'Taking the first snapshot';
     case 'check.started':

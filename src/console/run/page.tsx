@@ -61,7 +61,7 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
 
 /** Why nothing is happening, when nothing is. */
 function Standstill({ run }: { run: RunView }): ReactNode {
-  const { notices, parked, gates, error, stopReason, status } = run;
+  const { notices, parked, gates, error, stopReason, status, queued, holds } = run;
   const { message: cause, undoReport } = splitError(run);
   const awaitsDecision = parked && !gates.some(({ pending }) => pending);
   return (
@@ -76,6 +76,24 @@ function Standstill({ run }: { run: RunView }): ReactNode {
           )}
         </p>
       ))}
+      {queued && (
+        <p className="banner waiting" role="status">
+          Queued at place {queued.place} for the key <code>{visible(queued.key)}</code>
+          {queued.holders.map((holder, index) => (
+            <span key={holder}>
+              {index === 0 ? ', held by ' : ', '}
+              <a href={runLink(holder)}>{visible(holder)}</a>
+            </span>
+          ))}
+          .
+        </p>
+      )}
+      {holds !== undefined && (
+        <p className="muted">
+          It holds the key <code>{visible(holds)}</code>.
+        </p>
+      )}
+      {stopReason === 'skipped' && <p className="banner waiting">{visible(cause)}</p>}
       {awaitsDecision && <p className="banner waiting">Nothing more can happen until a gate is decided.</p>}
       {error && (status === 'failed' || error.type === 'internal') && (
         <Alert>{`Stopped (${words(stopReason ?? error.type)})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>

@@ -1,3 +1,4 @@
+import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { keyOf } from './activities.js';
 import { hasCopy, isWriter } from './file-invariants.js';
 import { must, mustEqual } from './must.js';
@@ -138,7 +139,8 @@ export function turns(world) {
       const sharesFiles = (id) => isWriter(world.defOf(id)) && !hasCopy(world.defOf(id));
       const writers = new Set(working.map(({ step }) => step).filter(sharesFiles));
       must(writers.size <= 1, 'writers take turns', [...writers]);
-      if (due.slot.length > 0) must(slotsTaken >= plan.maxParallel, 'others wait only for a slot');
+      if (due.slot.length > 0 && hasHadTurn(world.state))
+        must(slotsTaken >= plan.maxParallel, 'others wait only for a slot');
       if (turn === null || world.state.halt || !world.openGates().some(({ step }) => step === turn)) return;
       const isBusy = Object.values(calls).some(
         ({ owner, status }) => owner.step === turn && status !== 'gated',

@@ -1,3 +1,4 @@
+import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { isOnce, keyOf } from './activities.js';
 import { must, mustEqual } from './must.js';
 
@@ -178,7 +179,7 @@ export function undoOrder(world) {
       if (['budget_exhausted', 'model_unavailable'].includes(stopReason)) {
         return must(!undoing, 'a run that may go on undoes nothing');
       }
-      mustEqual(untried(), [], 'every effect is undone');
+      if (hasHadTurn(world.state)) mustEqual(untried(), [], 'every effect is undone');
       must(standing.length === 0 || error.message.includes('undo'), 'an undo that failed is reported');
     },
     retried() {

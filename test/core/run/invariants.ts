@@ -1,3 +1,4 @@
+import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { openGatesOf, summaryOf } from '../../../src/core/run/summary.js';
 import { runEventSchema } from '../../../src/core/view/events.js';
 import { continuity, interruptedUses, toolUses, turns } from './agent-invariants.js';
@@ -12,6 +13,7 @@ import {
   stepCopies,
 } from './file-invariants.js';
 import { borrowedApprovals, forkedEffects, inheritance } from './fork-invariants.js';
+import { takesTurns } from './key.js';
 import { must, mustEqual } from './must.js';
 import { replans, revisions, steering, verification } from './plan-invariants.js';
 import { quorums } from './quorum.js';
@@ -204,7 +206,7 @@ function viewAgrees(world) {
       const ids = (gates) => gates.map((gate) => gate.id);
       mustEqual(ids(world.openGates()), ids(openGatesOf(state)), 'the view shows the open gates');
       const idle = !state.result && state.flying + state.queue.length + state.sleepers.length === 0;
-      mustEqual(view.parked, idle, 'a run is parked when only gates remain');
+      if (hasHadTurn(state)) mustEqual(view.parked, idle, 'a run is parked when only gates remain');
     },
   };
 }
@@ -261,6 +263,7 @@ export const INVARIANTS = [
   inheritance,
   borrowedApprovals,
   forkedEffects,
+  takesTurns,
   honestEnding,
   viewAgrees,
   counters,

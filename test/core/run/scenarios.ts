@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { z } from 'zod';
 import { validatePlan } from '../../../src/core/plan/validate.js';
 import { QUORUMS } from './quorum.js';
+import { KEY } from './key.js';
 
 const tools = new Map(['calc', 'post'].map((name) => [name, { input: z.object({ name: z.string() }) }]));
 const IDS = ['a', 'constructor', '1', 'plan', 'toString', '0', 'budget', 'z-z'];
@@ -119,6 +120,13 @@ function isolatingOneAgent(request) {
     : request;
 }
 
+/** Only a flow has a concurrency key. */
+function sometimesKeyed(scenario) {
+  const { request, dice } = scenario;
+  const isKeyed = !request.goal && !request.planOnly && dice.length % 3 === 1;
+  return isKeyed ? { ...scenario, request: { ...request, concurrency: KEY } } : scenario;
+}
+
 /** The run is forked after that many moves, or else at its first ending. The next fork is of that fork. */
 const forks = fc.array(
   fc.record({ moves: fc.nat(80), pick: fc.nat(99), message: sometimes(fc.constant('another way')) }),
@@ -127,10 +135,12 @@ const forks = fc.array(
 
 /** A plan, a request, its forks, and the dice that settle everything that the world leaves to chance. */
 export const scenarios = fc.noBias(
-  fc.record({
-    plan: plans,
-    request: requests.map(isolatingOneAgent),
-    forks: sometimes(forks, 3),
-    dice: fc.array(fc.nat(9999), { maxLength: 1500, size: 'max' }),
-  }),
+  fc
+    .record({
+      plan: plans,
+      request: requests.map(isolatingOneAgent),
+      forks: sometimes(forks, 3),
+      dice: fc.array(fc.nat(9999), { maxLength: 1500, size: 'max' }),
+    })
+    .map(sometimesKeyed),
 );

@@ -7,6 +7,7 @@ import { RunFold } from '../../../src/core/view/fold.js';
 import { answer } from './activities.js';
 import { Dice } from './dice.js';
 import { Disk, forkedState } from './files.js';
+import { disturbHolder, keyMoves } from './key.js';
 import { oddDecision, retryRequest, soundDecision } from './people.js';
 import { STARTER } from './quorum.js';
 import { checked } from './scenarios.js';
@@ -116,6 +117,7 @@ export class World {
       [1, () => this.cancel()],
       [1, () => this.terminate()],
     );
+    disturbHolder(this);
     // Several facts may reach the workflow in one activation.
     if (this.view().stopReason === null && !dice.oneIn(4)) this.turn();
   }
@@ -125,6 +127,7 @@ export class World {
     const moves = [
       ...[...this.flying.values()].map((call) => () => this.end(call, answer(call, this))),
       ...this.openGates().map((gate) => () => this.signal(soundDecision(this, gate))),
+      ...keyMoves(this),
     ];
     const offersChanges = this.openGates().some(({ kind }) => kind === 'changes');
     if (offersChanges && this.dice.oneIn(4)) return this.steer(`word ${++this.signals}`);
@@ -201,7 +204,7 @@ export class World {
     this.state = this.overTheWire(this.state);
     if (this.state.result) endedStateSchema.parse(this.state);
     this.tell('retried', request);
-    retry(this.state, this.overTheWire(request), this.nowMs);
+    retry(this.state, this.overTheWire({ concurrency: this.state.spec.concurrency, ...request }), this.nowMs);
     this.publish();
     this.roll();
   }
@@ -219,10 +222,10 @@ export class World {
     return this.defs.get(id.split(/[[@]/)[0]);
   }
 
-  private firstState({ goal = null, oneAgent, files, ...request }) {
+  private firstState({ goal = null, oneAgent, files, concurrency, ...request }) {
     const { review = false, replan = 'on_failure', accept = [], planOnly = false } = request;
     const budget = { maxReplans: 3, ...request.budget };
-    const spec = { ...SPEC, goal, review, replan, accept, planOnly, budget, files };
+    const spec = { ...SPEC, goal, review, replan, accept, planOnly, budget, files, concurrency };
     if (goal && oneAgent)
       this.plan = { steps: [{ id: 'a', description: 'a', type: 'agent', prompt: 'work' }] };
     return begin(spec, goal && !oneAgent ? null : this.firstPlan(), this.nowMs);

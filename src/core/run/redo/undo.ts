@@ -157,7 +157,9 @@ export function undoReport(state: RunState): string {
   const names = (undos: Undo[]): string => [...new Set(undos.map(({ step }) => step))].join(', ');
   const left = hasHadTurn(state) ? [] : state.undos.filter((undo) => !isUnsettled(undo));
   return [
-    left.length > 0 ? ` Without its key it undid nothing, so the effect of ${names(left)} stands.` : '',
+    left.length > 0
+      ? ` The undo of ${names(left)} did not run, so its effect stands. The run did not hold its key.`
+      : '',
     failed.length > 0 ? ` The undo of ${names(failed)} failed, so check what is left of it.` : '',
     notRun.length > 0
       ? ` The undo of ${names(notRun)} did not run, so its effect stands. ${notRun[0]?.error?.message ?? ''}`
