@@ -137,6 +137,7 @@ function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, comm
       : cacheSettings({
           env,
           workspace,
+          cwd: command.cwd,
           line,
           network: command.network !== false,
           byPerson: command.byPerson,
