@@ -11,6 +11,7 @@ const COMMANDS: Record<string, () => Promise<AddCommands>> = {
   run: async () => (await import('./commands/run.js')).runCommand,
   plan: async () => (await import('./commands/plan.js')).planCommand,
   validate: async () => (await import('./commands/validate.js')).validateCommand,
+  flows: async () => (await import('./commands/flows.js')).flowsCommand,
   graph: async () => (await import('./commands/graph.js')).graphCommand,
   list: async () => (await import('./commands/list.js')).listCommand,
   status: async () => (await import('./commands/status.js')).statusCommand,

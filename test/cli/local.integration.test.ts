@@ -71,3 +71,30 @@ test('errors are JSON with --json', async () => {
   expect(JSON.parse(invalid.stdout)).toMatchObject({ valid: false, errors: [{ file: 'bad.yaml', line: 5 }] });
   expect([usage.code, invalid.code]).toEqual([2, 2]);
 });
+
+test('validate checks configs, by their usual names or by --config, and the flows that they register', async () => {
+  const project = await makeWorkspace({
+    files: {
+      'belay.yaml': 'workspaces: [., gone]\n',
+      'flows/bad.yaml': 'steps:\n  - { id: a, type: tool, tool: nothing }\n',
+      'flows/belay.json': '{"steps": [{"id": "a", "type": "merge"}]}',
+      'belay.json': '{\n  "tools": ["gone.mjs"], "flows": "empty"\n}',
+      'belay.toml': '[budget]\nusd = "lots"\n',
+      'ci.yaml': 'isolate: true\nflow: flows\n',
+    },
+  });
+  try {
+    const files = ['belay.yaml', 'belay.json', 'belay.toml', 'ci.yaml'];
+    const { code, stdout, stderr } = await project.cli(['validate', ...files, '--config', 'ci.yaml']);
+    expect(stdout).toBe(
+      'belay.yaml: valid, a config with 2 flows, 1 warning\nflows/belay.json: valid, 1 step\n',
+    );
+    expect(stderr.match(/^\S+:\d+(?=:\d+: )/gm)).toEqual([
+      ...['belay.yaml:1', 'flows/bad.yaml:2', 'belay.json:2', 'belay.json:2'],
+      ...['belay.toml:2', 'ci.yaml:2'],
+    ]);
+    expect([code, existsSync(project.home)]).toEqual([2, false]);
+  } finally {
+    await project.stop();
+  }
+});

@@ -15,7 +15,7 @@ export type ProblemDocument = z.infer<typeof problemDocumentSchema>;
 
 export const runParams = z.object({ id: runIdSchema });
 export const stepParams = runParams.extend({
-  step: z.string().describe('A step id, or `ID[0]` for an item.'),
+  step: z.string().describe('A step, such as `build` or `roll[1]/push`, percent-encoded.'),
 });
 
 export const pageQuery = z.strictObject({
@@ -38,6 +38,7 @@ export const startedRunSchema = runViewSchema.extend({ warnings: warningsSchema 
 
 export const flowEntrySchema = z.object({
   name: z.string(),
+  file: z.string().optional().describe("Its path on the service's machine."),
   description: z.string().optional(),
   inputs: z.record(z.string(), inputSchema),
   errors: z.array(problemSchema).describe("What is wrong with the flow's file, if anything."),

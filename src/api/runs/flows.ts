@@ -11,6 +11,7 @@ export async function listFlows(dir: string, rules: StepRules): Promise<FlowEntr
     const { checked, errors, warnings } = await loadFlow(path, rules);
     entries.push({
       name,
+      file: path,
       description: checked?.plan.description,
       inputs: checked?.plan.inputs ?? {},
       errors,

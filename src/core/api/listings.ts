@@ -33,6 +33,8 @@ export interface InboxGate extends GateView {
 /** A registered flow. One whose file is broken is listed with its errors. */
 export interface FlowEntry {
   name: string;
+  /** Its path on the service's machine. A 0.1.0 service sends none. */
+  file?: string;
   description?: string;
   inputs: NonNullable<Plan['inputs']>;
   errors: Problem[];
