@@ -22,7 +22,7 @@ export type {
 export type { ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
 export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';
-export type { PlanRevision, TranscriptMessage } from './core/view/records.js';
+export type { LogPiece, PlanRevision, TranscriptMessage } from './core/view/records.js';
 export type { RetryPreview } from './core/view/retry-preview.js';
 export type {
   Check,

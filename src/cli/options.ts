@@ -95,9 +95,19 @@ export function addWatchOptions(command: Command): Command {
     .option(
       '-y, --yes',
       'approve approval steps, plan reviews and changes without conflicts, and no other gate',
+    )
+    .option('--logs', 'print what commands print as it comes, each line marked with its step')
+    .option(
+      '--cancel-on-exit',
+      'on SIGINT, SIGTERM, SIGHUP or a closed pipe, cancel the run and wait for its undo',
     );
 }
 
 export function detachOption(): Option {
-  return new Option('-d, --detach', "print the run's id and return at once").conflicts(['wait', 'yes']);
+  return new Option('-d, --detach', "print the run's id and return at once").conflicts([
+    'wait',
+    'yes',
+    'logs',
+    'cancelOnExit',
+  ]);
 }

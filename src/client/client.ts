@@ -36,7 +36,7 @@ import type { GateView, RunSummary, RunView } from '../core/view/schema.js';
 import { BelayError } from './error.js';
 import { ScheduleClient } from './schedules.js';
 import { signInLink } from './sign-in-link.js';
-import { readEvents, readText } from './streams.js';
+import { type EventOptions, readEvents, readText } from './streams.js';
 import { type ClientOptions, Transport } from './transport.js';
 
 export { BelayError };
@@ -88,15 +88,8 @@ export class BelayClient {
   }
 
   /** The events after number `after`, live. Resumes a dropped connection; ends after the last event or the abort. */
-  events(
-    id: string,
-    { after = 0, signal }: { after?: number; signal?: AbortSignal } = {},
-  ): AsyncIterable<RunEvent> {
-    return readEvents(this.#transport, runPath(id), {
-      after,
-      signal,
-      patienceMs: this.#transport.patienceMs,
-    });
+  events(id: string, options: EventOptions = {}): AsyncIterable<RunEvent> {
+    return readEvents(this.#transport, runPath(id), options);
   }
 
   /** A step's whole output, or the run's. */
@@ -236,6 +229,7 @@ export class BelayClient {
     return { url: signInLink(this.#transport.url, made.code), ...made };
   }
 
+  /** The registered flows. One whose file is broken has `errors`. */
   flows(): Promise<Page<FlowEntry>> {
     return this.#transport.json({ path: '/v1/flows' });
   }

@@ -1,5 +1,6 @@
-import { createParser } from 'eventsource-parser';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { RunEvent } from '../core/view/events.js';
+import type { LogPiece } from '../core/view/records.js';
 import type { RunView } from '../core/view/schema.js';
 import { type Answer, BelayError, networkCode } from './error.js';
 import { type Call, pause, type Transport } from './transport.js';
@@ -8,24 +9,42 @@ const ENDINGS = new Set(['run.completed', 'run.failed', 'run.cancelled']);
 const PASSING_STATUSES = new Set([0, 502, 503, 504]);
 const IDLE_CUT = 'UND_ERR_BODY_TIMEOUT';
 
+export interface EventOptions {
+  after?: number;
+  signal?: AbortSignal;
+  /** Also gives what commands print after event number `after`: each character once, before the event of its command's end. */
+  logs?: { after?: number; onPiece: (piece: LogPiece) => void };
+}
+
 /** A run's events, each once and in order, over as many connections as it takes. */
 export async function* readEvents(
   transport: Transport,
   runPath: string,
-  { after, signal, patienceMs }: { after: number; signal?: AbortSignal; patienceMs: number },
+  { after = 0, signal, logs }: EventOptions,
 ): AsyncGenerator<RunEvent> {
+  const query = { logsAfter: logs && (logs.after ?? after) };
+  // Each connection gives the streams of the steps at work from their beginning.
+  const lengths = new Map<string, number>();
   let downSince: number | undefined;
   for (let misses = 0; !signal?.aborted; misses++) {
     try {
       const headers = { accept: 'text/event-stream', 'last-event-id': String(after) };
       const response = await transport.send(
-        { path: `${runPath}/events`, headers, signal },
+        { path: `${runPath}/events`, query, headers, signal },
         (opened) => opened,
       );
       downSince = undefined;
       let ended = false;
-      for await (const data of messages(response)) {
+      for await (const { event: name, data } of messages(response)) {
         if (signal?.aborted) return;
+        if (name === 'log') {
+          const piece = JSON.parse(data) as LogPiece;
+          const offset = lengths.get(piece.stream) ?? 0;
+          const text = piece.text.slice(offset - piece.offset);
+          lengths.set(piece.stream, offset + text.length);
+          if (text !== '') logs?.onPiece({ ...piece, offset, text });
+          continue;
+        }
         const event = transport.parse(data) as RunEvent;
         after = event.seq;
         ended = ENDINGS.has(event.type);
@@ -41,17 +60,18 @@ export async function* readEvents(
       if (!(error instanceof BelayError) && networkCode(error) === undefined) throw error;
       const failure = error instanceof BelayError ? error : transport.lost(error);
       downSince ??= Date.now();
-      if (!PASSING_STATUSES.has(failure.status) || Date.now() - downSince > patienceMs) throw failure;
+      if (!PASSING_STATUSES.has(failure.status) || Date.now() - downSince > transport.patienceMs)
+        throw failure;
     }
     await pause(Math.min(50 * 2 ** misses, 2000), signal);
   }
 }
 
-/** The data of each whole server-sent message. */
-async function* messages(response: Answer): AsyncGenerator<string> {
+/** Each whole server-sent message. */
+async function* messages(response: Answer): AsyncGenerator<EventSourceMessage> {
   const decoder = new TextDecoder();
-  const arrived: string[] = [];
-  const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
+  const arrived: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => arrived.push(message) });
   for await (const bytes of chunks(response)) {
     parser.feed(decoder.decode(bytes, { stream: true }));
     yield* arrived.splice(0);

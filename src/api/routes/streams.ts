@@ -5,6 +5,7 @@ import { writeJson } from '../../core/json-text.js';
 import { isObject } from '../../core/json.js';
 import { jsonSchema } from '../../core/plan/schema.js';
 import { type RunEvent, runEventSchema } from '../../core/view/events.js';
+import type { LogPiece } from '../../core/view/records.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs, WholeOutput } from '../runs/contract.js';
 import { problems, runParams, stepParams } from './schemas.js';
@@ -34,6 +35,9 @@ export function streamRoutes(app: App, runs: Runs): void {
         headers: z.looseObject({ 'last-event-id': eventNumber }),
         querystring: z.strictObject({
           after: eventNumber.describe('Like Last-Event-ID, which wins over it.'),
+          logsAfter: eventNumber.describe(
+            'Adds what commands print after that event, as messages named `log`.',
+          ),
         }),
         response: {
           200: {
@@ -53,7 +57,12 @@ export function streamRoutes(app: App, runs: Runs): void {
       reply.sse.sendHeaders(200);
       reply.raw.flushHeaders();
       const after = headers['last-event-id'] ?? query.after ?? 0;
-      await copy(messages(runs.events(params.id, after, signal)), reply);
+      const { logsAfter } = query;
+      const news =
+        logsAfter === undefined
+          ? runs.events(params.id, after, signal)
+          : runs.eventsWithLogs(params.id, { after, logsAfter, signal });
+      await copy(messages(news), reply);
     },
   );
 
@@ -111,9 +120,11 @@ export function streamRoutes(app: App, runs: Runs): void {
 }
 
 /** One write a batch. The plugin's own `send` writes each event alone, and logs a reader who leaves as an error. */
-async function* messages(batches: AsyncIterable<RunEvent[]>): AsyncGenerator<string> {
+async function* messages(batches: AsyncIterable<RunEvent[] | LogPiece>): AsyncGenerator<string> {
   for await (const batch of batches) {
-    yield batch.map((event) => `id: ${event.seq}\ndata: ${writeJson(event)}\n\n`).join('');
+    yield Array.isArray(batch)
+      ? batch.map((event) => `id: ${event.seq}\ndata: ${writeJson(event)}\n\n`).join('')
+      : `event: log\ndata: ${JSON.stringify(batch)}\n\n`;
   }
 }
 

@@ -30,7 +30,7 @@ import type { Expense } from '../../core/api/usage.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import type { Validation } from '../../core/plan/schema.js';
 import type { RunEvent } from '../../core/view/events.js';
-import type { PlanRevision, TranscriptMessage } from '../../core/view/records.js';
+import type { LogPiece, PlanRevision, TranscriptMessage } from '../../core/view/records.js';
 import type { RetryPreview } from '../../core/view/retry-preview.js';
 import type { GateView, RunSummary, RunView } from '../../core/view/schema.js';
 
@@ -52,6 +52,11 @@ export interface Runs {
   inputs(id: string): Promise<JsonObject | null>;
   /** The events after number `after`, in batches, live, until the run's last one or the abort. */
   events(id: string, after: number, signal: AbortSignal): AsyncIterable<RunEvent[]>;
+  /** The same, with what the commands print after event number `logsAfter` set among them. */
+  eventsWithLogs(
+    id: string,
+    options: { after: number; logsAfter: number; signal: AbortSignal },
+  ): AsyncIterable<RunEvent[] | LogPiece>;
   /** A step's whole output, or the run's. */
   output(id: string, step?: string): Promise<WholeOutput>;
   /** What a step's commands have printed, both streams. With `follow`, goes on until the step ends. */

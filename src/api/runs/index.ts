@@ -12,6 +12,7 @@ import { Listing } from './listing.js';
 import { pruneRuns } from './prune.js';
 import { followEvents, getRun, stepLogs, stepLogTail, wholeOutput } from './read.js';
 import { previewRetryOf, retryRun } from './retry.js';
+import { followWithLogs } from './run-logs.js';
 import { cancelRun, steerRun } from './signal.js';
 import { startRun } from './start.js';
 import { Temporal } from './temporal.js';
@@ -43,6 +44,7 @@ export function openRuns({
     expenses: (period) => listing.expenses(period),
     inputs: async (id) => wholeInputs(deps, await timelines.of(id).read()),
     events: (id, after, signal) => followEvents(deps, id, after, signal),
+    eventsWithLogs: (id, options) => followWithLogs(deps, id, options),
     output: (id, step) => wholeOutput(deps, id, step),
     logs: (id, step, options) => stepLogs(deps, id, step, options),
     logTail: (id, step) => stepLogTail(deps, id, step),

@@ -36,6 +36,10 @@ export function forkCommand(belay: Command, context: Context): void {
         import('../secrets/guard.js'),
       ]);
       const request = { after, id, message, budget: budgetOf(options) };
-      await watch(context, await guardFork(context, parent, id, () => client.fork(parent, request)), options);
+      await watch(
+        context,
+        guardFork(context, parent, id, () => client.fork(parent, request)),
+        options,
+      );
     });
 }

@@ -68,7 +68,7 @@ export function retryCommand(belay: Command, context: Context): void {
       const reloaded = request.reload
         ? { flow: run.flow ?? undefined }
         : request.plan && { plan: request.plan };
-      const retried = await guardRun(context, id, 'retry', () => client.retry(id, request), reloaded);
+      const retried = guardRun(context, id, 'retry', () => client.retry(id, request), reloaded);
       await watch(context, retried, options, run.seq);
     });
 }

@@ -27,6 +27,7 @@ export function runCommand(belay: Command, context: Context): void {
         'belay run --continue "Now add a test for it"',
         'belay run release.yaml --input version=1.2.0',
         'belay run --flow nightly --detach',
+        'belay run --flow deploy --wait --logs --cancel-on-exit',
       ),
     )
     .action(async (target: string | undefined, options: StartOptions & WatchOptions) => {
@@ -37,9 +38,11 @@ export function runCommand(belay: Command, context: Context): void {
         await (await import('../choose-workspace.js')).warnOfOtherWorkspace(context);
       const [client, { watch }] = await Promise.all([context.client(), import('../watch/watch.js')]);
       const { guardStart } = await import('../secrets/guard.js');
-      const run = await guardStart(context, request, () => client.start(request));
-      context.warn(run.warnings ?? []);
-      await watch(context, run, options);
+      const starting = guardStart(context, request, () => client.start(request)).then((run) => {
+        context.warn(run.warnings ?? []);
+        return run;
+      });
+      await watch(context, starting, options);
     });
 }
 

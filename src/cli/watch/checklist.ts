@@ -44,6 +44,7 @@ export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Dis
     event(event) {
       if (event.seq > after) untold.push(...lastingLines(event, columns() - 1));
     },
+    add: (text) => void untold.push({ text }),
     draw(run, tails) {
       for (const { text, colour } of untold.splice(0)) say(text, colour);
       const lines = checklist(run, { columns: columns() - 1, rows: (screen.rows || 24) - 1 }, tails);

@@ -6,6 +6,8 @@ import type { Tails } from './tails.js';
 /** How a run's progress reaches standard error. */
 export interface Display {
   event(event: RunEvent): void;
+  /** Lines that stay, in their place among those of the events. */
+  add(text: string): void;
   /** `tails` is undefined until the events have caught up with the present. */
   draw(run: RunView, tails?: Tails): void;
   /** Prints text that stays, above anything that is redrawn. */

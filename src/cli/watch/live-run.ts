@@ -1,4 +1,5 @@
 import type { BelayClient } from '../../client/client.js';
+import type { EventOptions } from '../../client/streams.js';
 import { pause } from '../../client/transport.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
@@ -17,15 +18,20 @@ export class LiveRun {
   #seq = 0;
   #failure: Error | undefined;
 
-  constructor(client: BelayClient, first: RunView, signal: AbortSignal, onEvent: (event: RunEvent) => void) {
+  constructor(
+    client: BelayClient,
+    first: RunView,
+    options: EventOptions & { signal: AbortSignal },
+    onEvent: (event: RunEvent) => void,
+  ) {
     this.#view = first;
     this.notices = first.notices;
-    this.done = this.#read(client, signal, onEvent)
+    this.done = this.#read(client, options, onEvent)
       .catch(
         (error: unknown) => void (this.#failure = error instanceof Error ? error : new Error(String(error))),
       )
       .then(() => void (this.ended = true));
-    void this.#askWhyQuiet(client, signal);
+    void this.#askWhyQuiet(client, options.signal);
   }
 
   /** Whether the events have reached the view that it began with. */
@@ -39,8 +45,8 @@ export class LiveRun {
     return this.#view;
   }
 
-  async #read(client: BelayClient, signal: AbortSignal, onEvent: (event: RunEvent) => void): Promise<void> {
-    for await (const event of client.events(this.#view.id, { signal })) {
+  async #read(client: BelayClient, options: EventOptions, onEvent: (event: RunEvent) => void): Promise<void> {
+    for await (const event of client.events(this.#view.id, options)) {
       this.#fold.add(event);
       this.#seq = event.seq;
       if (event.seq > this.#view.seq) this.notices = [];

@@ -46,6 +46,7 @@ export function plainDisplay(after: number): Display {
       if (line !== undefined) untold.push({ text: oneLine(line, 500), failed });
       if (event.type === 'plan.adopted') untold.push(...planLines(event).map((text) => ({ text })));
     },
+    add: (text) => void untold.push({ text }),
     draw(run, tails) {
       flush();
       if (!tails) return;

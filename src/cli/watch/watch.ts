@@ -1,12 +1,15 @@
 import { pause } from '../../client/transport.js';
+import type { LogPiece } from '../../core/view/records.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
 import { EXIT } from '../failure.js';
 import { isScreen, note, print, printJson } from '../output.js';
 import { leaveBookmark, readBookmark } from './bookmark.js';
+import { CancelOnExit } from './cancel-on-exit.js';
 import { checklist, checklistDisplay } from './checklist.js';
 import { GateDesk } from './gates.js';
 import { LiveRun } from './live-run.js';
+import { LogLines } from './log-lines.js';
 import { reportOutcome } from './outcome.js';
 import { plainDisplay } from './plain.js';
 import { Tails } from './tails.js';
@@ -15,6 +18,8 @@ export interface WatchOptions {
   detach?: boolean;
   wait?: boolean;
   yes?: boolean;
+  logs?: boolean;
+  cancelOnExit?: boolean;
 }
 
 const FRAME_MS = 80;
@@ -24,14 +29,16 @@ const TAIL_MS = { screen: 700, plain: 5000 };
 
 /**
  * Shows a run until it ends, only gates remain or Ctrl-C is pressed, then reports it and sets the exit status.
- * What it tells begins after event number `after`.
+ * What it tells begins after event number `after`. It takes a start that is under way, which a signal must not orphan.
  */
 export async function watch(
   context: Context,
-  first: RunView,
+  starting: RunView | Promise<RunView>,
   options: WatchOptions,
   after = 0,
 ): Promise<void> {
+  const exit = options.cancelOnExit ? new CancelOnExit(context) : undefined;
+  const first = await starting;
   if (first.endedAt === null) await sayModels(context);
   if (options.detach) {
     await leaveBookmark(context, first, after);
@@ -43,14 +50,17 @@ export async function watch(
   const detach = new AbortController();
   const interrupt = (): void => detach.abort();
   // It stays on during the report, because npm delivers each Ctrl-C twice.
-  process.on('SIGINT', interrupt);
+  if (!exit) process.on('SIGINT', interrupt);
   const shown = new AbortController();
   const signal = AbortSignal.any([detach.signal, shown.signal]);
-  const run = await show(context, first, { ...options, after, signal }).finally(() => shown.abort());
+  const run = await show(context, first, { ...options, after, signal, exit }).finally(() => shown.abort());
   await leaveBookmark(context, run, run.seq);
   if (!detach.signal.aborted) {
     process.off('SIGINT', interrupt);
-    context.exitStatus = await reportOutcome(context, run);
+    const status = await reportOutcome(context, run);
+    // A cancel may come too late.
+    const endedByItself = run.status === 'completed' || run.status === 'failed';
+    context.exitStatus = endedByItself ? status : (exit?.status ?? status);
     return;
   }
   note(`\nDetached from run ${run.id}, which goes on.`);
@@ -84,7 +94,14 @@ async function sayModels(context: Context): Promise<void> {
 async function show(
   context: Context,
   first: RunView,
-  { wait = false, yes = false, after, signal }: WatchOptions & { after: number; signal: AbortSignal },
+  {
+    wait = false,
+    yes = false,
+    logs = false,
+    after,
+    signal,
+    exit,
+  }: WatchOptions & { after: number; signal: AbortSignal; exit?: CancelOnExit },
 ): Promise<RunView> {
   const client = await context.client();
   const onScreen = isScreen(process.stderr);
@@ -92,14 +109,18 @@ async function show(
   const tails = new Tails(client, onScreen ? TAIL_MS.screen : TAIL_MS.plain);
   const desk = new GateDesk(context, client, display, { yes, signal });
   const backoffs = new Set<string>();
-  const live = new LiveRun(client, first, signal, (event) => {
+  const lines = new LogLines((text) => display.add(text));
+  const pieces = logs ? { after, onPiece: (piece: LogPiece) => lines.add(piece) } : undefined;
+  const live = new LiveRun(client, first, { signal, logs: pieces }, (event) => {
+    lines.event(event);
     if (event.type === 'model.backing_off' && event.seq > after) backoffs.add(event.until);
     display.event(event);
     desk.event(event);
   });
   signal.addEventListener('abort', () => desk.withdraw());
   void live.done.then(() => desk.withdraw());
-  void tails.keepCurrent(() => live.view(), signal);
+  exit?.guard(first.id, (text, colour) => display.say(text, colour));
+  if (!logs) void tails.keepCurrent(() => live.view(), signal);
 
   let told = new Set<string>();
   while (!signal.aborted) {
@@ -112,16 +133,19 @@ async function show(
       if (!shown && !told.has(message)) display.say(message, 'yellow');
     }
     told = new Set(notices.map(({ message }) => message));
+    if (live.ended) lines.end();
     display.draw(run, live.caughtUp ? tails : undefined);
     if (live.ended) return run;
-    if (live.caughtUp && (await desk.handleNext(() => live.view()))) continue;
-    if (!wait && desk.stuck(run)) {
+    const gatesStand = !exit?.outdates(run);
+    if (gatesStand && live.caughtUp && (await desk.handleNext(() => live.view()))) continue;
+    if (gatesStand && !wait && desk.stuck(run)) {
       // A decision may have arrived that the events have not brought yet.
       const latest = await client.get(run.id);
-      if (desk.stuck(latest) && latest.seq === run.seq) return latest;
+      if (desk.stuck(latest) && latest.seq === run.seq && !exit?.outdates(latest)) return latest;
     }
     await pause(FRAME_MS, signal);
   }
+  lines.end();
   display.release();
   return live.view();
 }

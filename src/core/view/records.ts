@@ -20,5 +20,16 @@ export const planRevisionSchema = z.object({
   plan: z.record(z.string(), jsonSchema).describe('The whole plan, as a flow file would hold it.'),
 });
 
+/** Part of what a command has printed. */
+export interface LogPiece {
+  /** Null for a command of the planner or a check of the run. */
+  step: string | null;
+  /** Names the standard output or the standard error of one command. */
+  stream: string;
+  /** The length of the stream's text before this piece, in UTF-16 units. */
+  offset: number;
+  text: string;
+}
+
 export type TranscriptMessage = z.infer<typeof transcriptMessageSchema>;
 export type PlanRevision = z.infer<typeof planRevisionSchema>;

@@ -1,5 +1,6 @@
 import { lstat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { digest } from '../../platform/store/store.js';
 import { follow, type Following } from '../../platform/waiting.js';
 import { readRange, sizeOf } from './printed.js';
 import type { Spool } from './spool.js';
@@ -7,26 +8,46 @@ import type { Spool } from './spool.js';
 const POLL_MS = 100;
 const PIECE_BYTES = 256 * 1024;
 
-/** What a step's commands have printed on this machine, oldest command first, for as long as `more()`. */
+/** Gives what has been printed since it was last called. A `stream` names one of the two of one command. */
+export type LogReader = () => AsyncGenerator<{ stream: string; bytes: Buffer }>;
+
+/** What a step's commands have printed, oldest command first, for as long as `more()`. */
+export async function* followLogs(
+  read: LogReader,
+  following: Following & { everyMs: number },
+): AsyncGenerator<Buffer> {
+  for await (const { bytes } of follow(read, following)) yield bytes;
+}
+
+/** Of the commands on this machine. */
 export function commandLogs(
   spool: Spool,
   run: string,
   step: string,
   following: Following,
 ): AsyncGenerator<Buffer> {
+  return followLogs(commandLogReader(spool, run, step), { ...following, everyMs: POLL_MS });
+}
+
+/** Leaves out the commands that began before `sinceMs`. */
+export function commandLogReader(spool: Spool, run: string, step: string | null, sinceMs = 0): LogReader {
   const offsets = new Map<string, number>();
-  async function* readNew(): AsyncGenerator<Buffer> {
-    for (const folder of await inOrderOfStart(await spool.folders(run, step))) {
-      for (const file of [join(folder, 'out'), join(folder, 'err')]) {
+  return async function* () {
+    for (const folder of await inOrderOfStart(await spool.folders(run, step ?? ''), sinceMs)) {
+      for (const name of ['out', 'err']) {
+        const [file, stream] = [join(folder, name), `${digest(basename(folder), 16)}-${name}`];
         const size = sizeOf(file);
-        for (let at = offsets.get(file) ?? 0; at < size; at += PIECE_BYTES) {
-          yield withoutScriptPath(readRange(file, at, Math.min(size, at + PIECE_BYTES)), folder);
+        for (let at = offsets.get(stream) ?? 0; at < size;) {
+          let piece = readRange(file, at, Math.min(size, at + PIECE_BYTES));
+          // A cut at a line's end splits no script's path, so every reader gets the same text.
+          if (at + PIECE_BYTES < size) piece = piece.subarray(0, piece.lastIndexOf('\n') + 1 || undefined);
+          if (piece.length === 0) break;
+          offsets.set(stream, (at += piece.length));
+          yield { stream, bytes: withoutScriptPath(piece, folder) };
         }
-        offsets.set(file, size);
       }
     }
-  }
-  return follow(readNew, { ...following, everyMs: POLL_MS });
+  };
 }
 
 /** The last `bytes` of each stream of the step's newest command. The one that was written to last comes last. */
@@ -57,12 +78,15 @@ function withoutScriptPath(piece: Buffer, folder: string): Buffer {
   return Buffer.from(piece.toString('latin1').replaceAll(prefix.toString('latin1'), ''), 'latin1');
 }
 
-async function inOrderOfStart(folders: string[]): Promise<string[]> {
+async function inOrderOfStart(folders: string[], sinceMs = 0): Promise<string[]> {
   const started = await Promise.all(
     folders.map(async (folder) => {
       const claim = await lstat(join(folder, 'claim')).catch(() => undefined);
       return { folder, atMs: claim?.mtimeMs ?? Number.MAX_SAFE_INTEGER };
     }),
   );
-  return started.sort((a, b) => a.atMs - b.atMs).map(({ folder }) => folder);
+  return started
+    .filter(({ atMs }) => atMs >= sinceMs)
+    .sort((a, b) => a.atMs - b.atMs)
+    .map(({ folder }) => folder);
 }

@@ -1,7 +1,8 @@
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Bucket, digest } from '../../platform/store/store.js';
-import { follow, type Following } from '../../platform/waiting.js';
+import type { Following } from '../../platform/waiting.js';
+import { followLogs, type LogReader } from './logs.js';
 import { readRange, sizeOf } from './printed.js';
 
 const COPY_MS = 1000;
@@ -48,18 +49,22 @@ export async function shareLogs<T>(
 
 /** What a step's commands have printed on any machine, oldest command first, for as long as `more()`. */
 export function sharedLogs(bucket: Bucket, step: string, following: Following): AsyncGenerator<Buffer> {
+  return followLogs(sharedLogReader(bucket, step), { ...following, everyMs: POLL_MS });
+}
+
+/** Leaves out the commands that began before `sinceMs`. */
+export function sharedLogReader(bucket: Bucket, step: string | null, sinceMs = 0): LogReader {
   const offsets = new Map<string, number>();
-  async function* readNew(): AsyncGenerator<Buffer> {
+  return async function* () {
     for (const name of await bucket.list(folderOf(step))) {
       const [stream = '', from, to] = name.split('.');
       const at = offsets.get(stream) ?? 0;
-      if (at < Number(from) || at >= Number(to)) continue;
+      if (at < Number(from) || at >= Number(to) || parseInt(stream, 10) < sinceMs) continue;
       const piece = await bucket.read(`${folderOf(step)}/${name}`);
-      if (piece) yield piece.subarray(at - Number(from));
+      if (piece) yield { stream, bytes: piece.subarray(at - Number(from)) };
       offsets.set(stream, Number(to));
     }
-  }
-  return follow(readNew, { ...following, everyMs: POLL_MS });
+  };
 }
 
 /** The last `bytes` of each stream of the step's newest command that has printed anything. */

@@ -102,7 +102,9 @@ async function recordedOf(
   const bucket = store.run(id);
   const [origin, all] = await Promise.all([ORIGIN.read(bucket), readChangeRecords(bucket)]);
   const isOwn = (record: ChangeRecord): boolean =>
-    step === undefined || record.step === step || record.step?.startsWith(`${step}[`) === true;
+    step === undefined ||
+    record.step === step ||
+    ['[', '#', '/'].some((mark) => record.step?.startsWith(step + mark));
   const soFar =
     step === undefined ? [] : all.filter((record) => record.place === 'step' && record.step === step);
   // A run's copy may have records before the run has said that it is open.
