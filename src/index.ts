@@ -19,7 +19,8 @@ export type {
   Restored,
   RestoreRequest,
 } from './core/api/files.js';
-export type { ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
+export type { ScheduleChange, ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
+export type { TriggerView } from './core/api/trigger.js';
 export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';
 export type { LogPiece, PlanRevision, TranscriptMessage } from './core/view/records.js';

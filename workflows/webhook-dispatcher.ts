@@ -31,12 +31,12 @@ export class WebhookDispatcher {
         webhooks,
       };
       // One at a time, so that thousands of gates cannot overfill a workflow task.
-      this.handedOver = Promise.resolve(this.handedOver).then(() => start(batch));
+      this.handedOver = Promise.resolve(this.handedOver).then(() => startDeliveries(batch));
     }
   }
 }
 
-async function start(batch: WebhookBatch): Promise<void> {
+export async function startDeliveries(batch: WebhookBatch): Promise<void> {
   const { run, execution, news } = batch;
   await startChild('webhooks', {
     workflowId: `${run.id}/webhooks/${execution}/${news[0]?.seq}`,

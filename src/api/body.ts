@@ -1,18 +1,15 @@
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { EXACT_JSON, readJson, writeJson } from '../core/json-text.js';
+import type { Json } from '../core/json.js';
 import { LIMITS } from '../core/limits.js';
 import { HttpProblem } from './problems.js';
 
 /** Reads every body as JSON whatever its content type, since `curl -d` calls it a form. No body reads as `{}`. */
 export function acceptJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser<Buffer>('*', { parseAs: 'buffer' }, (request, bytes, done) => {
-    try {
-      done(null, parse(bytes, request.headers['content-type'] === EXACT_JSON));
-    } catch (error) {
-      done(error instanceof HttpProblem ? error : notJson(error));
-    }
-  });
+  app.addContentTypeParser<Buffer>('*', { parseAs: 'buffer' }, (request: FastifyRequest, bytes: Buffer) =>
+    Promise.resolve().then(() => parseBody(bytes, request.headers['content-type'] === EXACT_JSON)),
+  );
   app.addHook('preValidation', (request, _reply, done) => {
     if (request.method === 'POST' && request.body === undefined) request.body = {};
     done();
@@ -28,14 +25,24 @@ export function answerJson(app: FastifyInstance): void {
   });
 }
 
-function parse(bytes: Buffer, isHeld: boolean): unknown {
+/** Throws an `HttpProblem` for a body that is not JSON. With `isHeld`, exact numbers come as Belay holds them. */
+export function parseBody(bytes: Buffer, isHeld = false): Json {
+  try {
+    return parse(bytes, isHeld);
+  } catch (error) {
+    throw error instanceof HttpProblem ? error : notJson(error);
+  }
+}
+
+function parse(bytes: Buffer, isHeld: boolean): Json {
   const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   if (text.trim() === '') return {};
   if (nestsTooDeep(text)) {
     const message = `The request is nested deeper than the limit of ${LIMITS.nestingDepth} levels.`;
     throw new HttpProblem(422, message, [{ code: 'limit_exceeded', path: '', message }]);
   }
-  return isHeld ? JSON.parse(text) : readJson(text);
+  const read: (text: string) => Json = isHeld ? JSON.parse : readJson;
+  return read(text);
 }
 
 function notJson(error: unknown): HttpProblem {

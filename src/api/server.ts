@@ -24,16 +24,19 @@ import { runRoutes } from './routes/runs.js';
 import { scheduleRoutes } from './routes/schedules.js';
 import { problems } from './routes/schemas.js';
 import { streamRoutes } from './routes/streams.js';
+import { triggerRoutes } from './routes/triggers.js';
 import { usageRoute } from './routes/usage.js';
 import type { Runs } from './runs/contract.js';
 import type { Schedules } from './schedules/schedules.js';
+import type { TriggersDeps } from './triggers/triggers.js';
 import { validator } from './validation.js';
 
-const METHODS = ['GET', 'POST', 'DELETE'] as const;
+const METHODS = ['GET', 'POST', 'PATCH', 'DELETE'] as const;
 
 export interface ApiOptions {
   runs: Runs;
   schedules: Schedules;
+  triggers: TriggersDeps;
   models: ModelRoster;
   gateway: GatewayOptions;
   access: Access;
@@ -90,6 +93,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   await consoleRoutes(app, options.console);
   metricsRoute(app);
   scheduleRoutes(app, options.schedules, standingOf);
+  await triggerRoutes(app, options.triggers);
   await gatewayRoutes(app, options.gateway);
 
   const listening = new URL(await app.listen({ host, port }));

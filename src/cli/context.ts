@@ -13,6 +13,8 @@ export interface Context {
   exitStatus: number;
   /** A client of the service, which is started if need be, and again if it is lost. */
   client(): Promise<BelayClient>;
+  /** Whether that service is one that a command started, and so exits when it is idle. */
+  isInBackground(): Promise<boolean>;
   /** Prints the warnings of a plan that this command has not printed yet. */
   warn(warnings: Problem[], file?: string): void;
   /** A command to paste into a shell. It reaches the same service as this one. */
@@ -33,6 +35,11 @@ export function createContext(belay: Command): Context {
     exitStatus: 0,
     client() {
       return (client ??= connect(this.place));
+    },
+    async isInBackground() {
+      if (this.place.env.BELAY_URL) return false;
+      const { liveService, resolveHome } = await import('../service/home/home.js');
+      return liveService(resolveHome(this.place))?.background ?? false;
     },
     warn(warnings, file) {
       const fresh = warnings.filter(({ message }) => !warned.has(message));

@@ -14,7 +14,7 @@ export function scheduleTable(schedules: ScheduleView[]): string {
 }
 
 export function describeSchedule(schedule: ScheduleView): string {
-  const { id, cron, timeZone, overlap, paused, nextTimes, recent, skipped, missed, run } = schedule;
+  const { id, cron, timeZone, overlap, catchUp, paused, nextTimes, recent, skipped, missed, run } = schedule;
   const inputs = Object.entries(run.inputs ?? {}).map(([name, value]) => `${name}=${valueText(value)}`);
   const facts: [string, string | false][] = [
     ['Runs', oneLine(subject(run))],
@@ -22,6 +22,7 @@ export function describeSchedule(schedule: ScheduleView): string {
     ['Files', oneLine(fileSettings(run))],
     ['When', `${oneLine(cron)} (${timeZone})`],
     ['Overlap', overlap],
+    ['Catch-up', catchUp],
     [
       'Next',
       nextTimes
@@ -42,6 +43,8 @@ export function describeSchedule(schedule: ScheduleView): string {
 }
 
 function firingRow({ at, status, run, error }: Firing, timeZone: string): string[] {
+  if (status === 'repeated_hour')
+    return [localTime(at, timeZone), 'left out', 'a repeat, as the clock was set back'];
   return [localTime(at, timeZone), status, error === null ? run : oneLine(error, 500)];
 }
 

@@ -30,6 +30,7 @@ const COMMANDS: Record<string, () => Promise<AddCommands>> = {
   fork: async () => (await import('./commands/fork.js')).forkCommand,
   eval: async () => (await import('./commands/eval.js')).evalCommand,
   schedule: async () => (await import('./commands/schedule.js')).scheduleCommand,
+  triggers: async () => (await import('./commands/triggers.js')).triggersCommand,
   prune: async () => (await import('./commands/prune.js')).pruneCommand,
   tools: async () => (await import('./commands/tools.js')).toolsCommand,
   models: async () => (await import('./commands/models.js')).modelsCommand,

@@ -43,9 +43,17 @@ export async function startRequest(
     target,
     options,
   );
+  const flags = await startFlags(context, options, declared);
+  return { ...source, id: options.id ?? newRunId(), ...flags, queue: flags.queue ?? source.queue };
+}
+
+/** What the flags say, apart from what to run. One that was not typed is undefined. */
+export async function startFlags(
+  context: Context,
+  options: StartOptions,
+  declared: Plan['inputs'],
+): Promise<StartRequest> {
   return {
-    ...source,
-    id: options.id ?? newRunId(),
     inputs: await readInputs(context, options.input, declared ?? {}),
     budget: budgetOf(options),
     workspace: options.workspace && resolve(options.workspace),
@@ -53,7 +61,7 @@ export async function startRequest(
     accept: options.accept,
     workItem: options.workItem,
     context: options.context,
-    queue: options.queue ?? source.queue,
+    queue: options.queue,
     strategy: options.strategy,
     replan: options.replan,
     tools: options.tool,

@@ -25,6 +25,7 @@ import type {
   SteerRequest,
 } from '../core/api/requests.js';
 import type { ModelListing, ServiceInfo } from '../core/api/service-info.js';
+import type { TriggerView } from '../core/api/trigger.js';
 import type { UsageQuery, UsageReport } from '../core/api/usage.js';
 import { formatDuration, parseDuration } from '../core/duration.js';
 import type { Json, JsonObject } from '../core/json.js';
@@ -227,6 +228,10 @@ export class BelayClient {
     const call = { path: '/v1/sign-in-codes', body: {} };
     const made = await this.#transport.json<{ code: string; expiresAt: string }>(call);
     return { url: signInLink(this.#transport.url, made.code), ...made };
+  }
+
+  triggers(): Promise<Page<TriggerView>> {
+    return this.#transport.json({ path: '/v1/triggers' });
   }
 
   /** The registered flows. One whose file is broken has `errors`. */

@@ -1,5 +1,5 @@
 import type { Page, PageQuery } from '../core/api/listings.js';
-import type { ScheduleRequest, ScheduleView, Triggered } from '../core/api/schedule.js';
+import type { ScheduleChange, ScheduleRequest, ScheduleView, Triggered } from '../core/api/schedule.js';
 import type { Transport } from './transport.js';
 
 /** `BelayClient.schedules`. */
@@ -13,6 +13,11 @@ export class ScheduleClient {
   /** The same request again returns the same schedule. */
   create(request: ScheduleRequest): Promise<ScheduleView> {
     return this.#transport.json({ path: '/v1/schedules', body: request });
+  }
+
+  /** Changes the settings that are given. The schedule keeps its firings, and stays paused or active. */
+  update(id: string, change: ScheduleChange): Promise<ScheduleView> {
+    return this.#transport.json({ path: pathOf(id), method: 'PATCH', body: change });
   }
 
   list(page: PageQuery = {}): Promise<Page<ScheduleView>> {

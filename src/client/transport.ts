@@ -33,7 +33,7 @@ export interface Call {
   headers?: Record<string, string>;
   /** Makes the call a POST. */
   body?: object;
-  method?: 'DELETE';
+  method?: 'PATCH' | 'DELETE';
   /** The call must not be sent again if it may have arrived. */
   once?: boolean;
   signal?: AbortSignal;

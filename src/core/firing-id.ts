@@ -14,3 +14,16 @@ export function stemOfFiring(workflowId: string): string {
 export function runIdOfFiring(workflowId: string): string {
   return workflowId.slice(PREFIX.length);
 }
+
+export function scheduleOfFiring(workflowId: string): string {
+  return stemOfFiring(workflowId).slice(PREFIX.length);
+}
+
+/** The time that a firing stands for, however late it began. */
+export function timeOfFiring(workflowId: string): number {
+  return Date.parse(workflowId.slice(stemOfFiring(workflowId).length + 1));
+}
+
+export function firingIdAt(schedule: string, atMs: number): string {
+  return `${firingIdStem(schedule)}-${new Date(atMs).toISOString().replace('.000', '')}`;
+}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import {
+  scheduleChangeSchema,
   scheduleIdSchema,
   scheduleRequestSchema,
   scheduleViewSchema,
@@ -64,6 +65,25 @@ export function scheduleRoutes(app: App, schedules: Schedules, standingOf: Stand
       },
     },
     ({ params: { id } }) => schedules.get(id),
+  );
+
+  app.patch(
+    '/v1/schedules/:id',
+    {
+      schema: {
+        operationId: 'updateSchedule',
+        summary: 'Change a schedule in place',
+        description: 'What is left out stays, as do its firings and its pause. `run` is replaced as a whole.',
+        params,
+        body: scheduleChangeSchema,
+        response,
+      },
+    },
+    async ({ params: { id }, body, caller }) => {
+      await authorise(caller, id);
+      if (body.run) await authoriseStart(standingOf, caller, body.run);
+      return schedules.update(id, body);
+    },
   );
 
   for (const [verb, summary] of Object.entries({ pause: 'Pause a schedule', resume: 'Resume a schedule' })) {

@@ -41,8 +41,12 @@ export interface WholeOutput {
 
 /** Everything that can be asked of Belay, whatever the transport. Each method throws a `RequestError`. `by` is who asks. */
 export interface Runs {
-  /** `created` is false when the id and the request repeat an earlier start. */
-  start(request: StartRequest, by: string): Promise<{ run: StartedRun; created: boolean }>;
+  /** `created` is false when the id and the request repeat an earlier start. `untrustedInputs` names those that no person gave. */
+  start(
+    request: StartRequest,
+    by: string,
+    untrustedInputs?: string[],
+  ): Promise<{ run: StartedRun; created: boolean }>;
   /** With `waitMs`, holds the answer until the run waits or ends. */
   get(id: string, options?: { waitMs?: number; signal?: AbortSignal }): Promise<RunView>;
   list(filter: RunFilter): Promise<Page<RunSummary>>;

@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import type { StartRequest } from '../../core/api/requests.js';
 import { validatePlan } from '../../core/plan/validate.js';
 import type { Runs } from './contract.js';
 import { decideGate } from './decide.js';
@@ -14,7 +15,7 @@ import { followEvents, getRun, stepLogs, stepLogTail, wholeOutput } from './read
 import { previewRetryOf, retryRun } from './retry.js';
 import { followWithLogs } from './run-logs.js';
 import { cancelRun, steerRun } from './signal.js';
-import { startRun } from './start.js';
+import { type PreparedRun, prepareRun, startRun } from './start.js';
 import { Temporal } from './temporal.js';
 import { Timelines } from './timelines.js';
 import { revisionsOf, transcriptOf } from './transcripts.js';
@@ -22,6 +23,8 @@ import { revisionsOf, transcriptOf } from './transcripts.js';
 const READY_TIMEOUT_MS = 3000;
 
 export interface OpenRuns extends Runs {
+  /** All of `start` but the workflow's start, for a caller that is a workflow itself. */
+  prepare(request: StartRequest, by: string): Promise<PreparedRun>;
   /** Whether some run is neither ended nor parked at gates. */
   busy(): Promise<boolean>;
   /** Ends every wait. The client stays open. */
@@ -38,7 +41,8 @@ export function openRuns({
   const deps: RunsDeps = { ...rest, temporal, timelines };
   const listing = new Listing(deps);
   return {
-    start: (request, by) => startRun(deps, request, by),
+    start: (request, by, untrustedInputs) => startRun(deps, request, by, untrustedInputs),
+    prepare: (request, by) => prepareRun(deps, request, by),
     get: (id, options) => getRun(deps, id, options),
     list: (filter) => listing.runs(filter),
     expenses: (period) => listing.expenses(period),

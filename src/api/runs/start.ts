@@ -4,6 +4,7 @@ import { DEFAULT_QUEUE, type StartRequest } from '../../core/api/requests.js';
 import { canonical } from '../../core/json.js';
 import type { CheckedPlan } from '../../core/plan/schema.js';
 import { begin } from '../../core/run/begin.js';
+import type { RunInput } from '../../core/run/history.js';
 import type { RunSpec } from '../../core/run/state.js';
 import { previewInputs } from '../../core/view/inputs.js';
 import { putOutput } from '../../platform/store/outputs.js';
@@ -21,19 +22,39 @@ import { newRunId } from './id.js';
 import { getRun, viewOf } from './read.js';
 import { readRequest, recordRequest, recordStart, wasStarted } from './records.js';
 
+export type PreparedRun = { earlier: StartedRun } | { input: RunInput; warnings: StartedRun['warnings'] };
+
 /** Records the request, then starts the workflow. A repeat finishes whatever a crash left undone. */
 export async function startRun(
   deps: RunsDeps,
   given: StartRequest,
   by: string,
+  untrustedInputs?: string[],
 ): Promise<{ run: StartedRun; created: boolean }> {
-  const { temporal, store, config, rollAfterCalls } = deps;
+  const prepared = await prepareRun(deps, given, by, untrustedInputs);
+  if ('earlier' in prepared) return { run: prepared.earlier, created: false };
+  const { input, warnings } = prepared;
+  const { id } = input.state.spec;
+  const created = await deps.temporal.start(input, 'first');
+  if (created) noteStart(id);
+  await recordStart(deps.store.run(id));
+  return { run: { ...(await getRun(deps, id)), warnings }, created };
+}
+
+/** Checks and records the request, and makes the run's first state. */
+export async function prepareRun(
+  deps: RunsDeps,
+  given: StartRequest,
+  by: string,
+  untrustedInputs?: string[],
+): Promise<PreparedRun> {
+  const { store, config, rollAfterCalls } = deps;
   const id = given.id ?? newRunId();
   // The same flow from another checkout is the same request.
   const { planFile, ...asked } = given;
   const hash = digest(canonical({ ...asked, id }));
   const earlier = given.id === undefined ? undefined : await repeated(deps, id, hash);
-  if (earlier) return { run: earlier, created: false };
+  if (earlier) return { earlier };
 
   const { request, files: inherited }: FollowUp =
     given.follows === undefined ? { request: given } : await followUp(deps, given, given.follows);
@@ -50,12 +71,9 @@ export async function startRun(
   )
     throw taken(id);
   if (inherited) await takeOver(store, inherited, bucket);
-  const spec = { ...(await specOf({ ...request, id, by }, admitted, deps, bucket)), files };
+  const spec = { ...(await specOf({ ...request, id, by, untrustedInputs }, admitted, deps, bucket)), files };
   const state = begin(spec, admitted.plan ?? onlyAgent(request), Date.now(), previewInputs(admitted.inputs));
-  const created = await temporal.start({ state, inbox: [], segment: null, rollAfterCalls }, 'first');
-  if (created) noteStart(id);
-  await recordStart(bucket);
-  return { run: { ...(await getRun(deps, id)), warnings }, created };
+  return { input: { state, inbox: [], segment: null, rollAfterCalls }, warnings };
 }
 
 /** The run that this request started before. It is not validated again: its flow may have changed since. */
@@ -96,7 +114,7 @@ function onlyAgent({ goal, strategy = 'plan', accept }: StartRequest): CheckedPl
 
 /** What a run keeps of its request and of the config. Neither is looked at again. */
 async function specOf(
-  request: StartRequest & { id: string; by: string },
+  request: StartRequest & { id: string; by: string; untrustedInputs?: string[] },
   { plan, inputs, workspace, concurrency }: Admitted,
   { config, toolbox }: Pick<RunsDeps, 'config' | 'toolbox'>,
   bucket: Bucket,
@@ -118,7 +136,11 @@ async function specOf(
     context: request.context ?? null,
     accept: request.accept ?? [],
     tools: request.tools ?? null,
-    grant: await storeGrant(bucket, { permissions: config.permissions, tools }),
+    grant: await storeGrant(bucket, {
+      permissions: config.permissions,
+      tools,
+      untrustedInputs: request.untrustedInputs,
+    }),
     replan: request.replan ?? 'on_failure',
     planOnly: request.planOnly ?? false,
     concurrency: request.planOnly ? undefined : concurrency,

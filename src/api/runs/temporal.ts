@@ -9,7 +9,7 @@ import type { Payload } from '@temporalio/common';
 import { z } from 'zod';
 import { RequestError } from '../../core/api/request-error.js';
 import type { Errand } from '../../core/run/files/contract.js';
-import { CANCEL_BY_SIGNAL, openingOf, type RunInput, type RunMemo } from '../../core/run/history.js';
+import { CANCEL_BY_SIGNAL, type RunInput, type RunMemo } from '../../core/run/history.js';
 import type { RunSpec, RunState } from '../../core/run/state.js';
 import type { StateV1 } from '../../core/run/v1/migrate.js';
 import { runEventSchema } from '../../core/view/events.js';
@@ -17,7 +17,8 @@ import { openedGateSchema, runSummarySchema } from '../../core/view/schema.js';
 import { checked } from '../../platform/store/records.js';
 import { takePlace } from './concurrency.js';
 import { causeOf, deniedMessage, GRPC, grpcCode, noNamespaceMessage, obstacleOf } from './grpc.js';
-import { among, keywordOf, plainSummary } from './keywords.js';
+import { among, plainSummary } from './keywords.js';
+import { startOptionsOf } from './start-options.js';
 
 export const WORKFLOW_TYPE = 'run';
 /** Begins the identity with which Belay terminates a workflow. The name of whoever cancelled it follows. */
@@ -120,19 +121,11 @@ export class Temporal {
 
   /** False if the id is taken: by a live execution or, for a `first` one, by any. */
   async start(input: RunInput, kind: 'first' | 'later'): Promise<boolean> {
-    const { id, queue, goal, flow } = input.state.spec;
-    const { memo, attributes } = openingOf(input);
-    const typedSearchAttributes = Object.entries(attributes).flatMap(([name, value]) =>
-      value === null ? [] : [{ key: { name, type: 'KEYWORD' as const }, value: keywordOf(value) }],
-    );
     const started = this.ask(async () => {
       const { firstExecutionRunId } = await this.client.workflow.start(WORKFLOW_TYPE, {
-        workflowId: id,
-        taskQueue: queue,
+        ...startOptionsOf(input),
+        workflowId: input.state.spec.id,
         args: [input],
-        memo,
-        typedSearchAttributes,
-        staticSummary: plainSummary(goal ?? flow ?? id),
         workflowIdReusePolicy: kind === 'first' ? 'REJECT_DUPLICATE' : 'ALLOW_DUPLICATE',
       });
       await takePlace(this.client, input.state, firstExecutionRunId);

@@ -2,11 +2,13 @@ import {
   CancelledFailure,
   type Client,
   type ScheduleExecutionResult,
+  ScheduleNotFoundError,
   WorkflowFailedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { type Firing, type FiringState, firingStateSchema } from '../../core/api/schedule.js';
-import { runIdOfFiring } from '../../core/firing-id.js';
+import { firingIdAt, runIdOfFiring, scheduleOfFiring, timeOfFiring } from '../../core/firing-id.js';
+import { calendarOf, repeatedMoment, setBackMs } from './clock.js';
 
 /** `unknown` is a firing that Temporal has forgotten, or that was ended from outside. */
 export async function readFiring(client: Client, result: ScheduleExecutionResult): Promise<Firing> {
@@ -21,6 +23,25 @@ export async function readFiring(client: Client, result: ScheduleExecutionResult
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
   return { ...head, status: 'unknown', error: null };
+}
+
+/** Whether a clock change makes this firing a repeat of one that has taken place. */
+export async function isRepeatedHour(client: Client, firing: string, timeZone: string): Promise<boolean> {
+  const [id, atMs] = [scheduleOfFiring(firing), timeOfFiring(firing)];
+  if (Number.isNaN(atMs) || setBackMs(timeZone, atMs) === 0) return false;
+  try {
+    const schedule = await client.schedule.getHandle(id).describe();
+    const firstMs = repeatedMoment(calendarOf(schedule), timeZone, atMs);
+    if (firstMs === undefined) return false;
+    await client.workflow.getHandle(firingIdAt(id, firstMs)).describe();
+    // If Temporal has cancelled a run to make room for this firing, leaving it out would lose the work.
+    const last = schedule.info.recentActions.findLast(({ scheduledAt }) => scheduledAt.getTime() < atMs);
+    if (schedule.policies.overlap !== 'CANCEL_OTHER' || !last) return true;
+    return (await readFiring(client, last)).status !== 'cancelled';
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError || error instanceof ScheduleNotFoundError) return false;
+    throw error;
+  }
 }
 
 /** Waits for the end of a run, through every continue-as-new. */

@@ -9,6 +9,7 @@ import type { Page, PageQuery } from '../../core/api/listings.js';
 import { RequestError } from '../../core/api/request-error.js';
 import type { StartRequest } from '../../core/api/requests.js';
 import {
+  type ScheduleChange,
   type ScheduleDefinition,
   scheduleDefinitionSchema,
   type ScheduleView,
@@ -17,8 +18,9 @@ import {
 import { canonical } from '../../core/json.js';
 import { poll } from '../../platform/waiting.js';
 import { Temporal } from '../runs/temporal.js';
-import { badCron, createSchedule, FIRING_TYPE, POLICIES } from './create.js';
+import { calendarOf, neverComes, repeatedMoment, skippedTimes } from './clock.js';
 import { readFiring } from './firings.js';
+import { badCron, createSchedule, FIRING_TYPE, POLICIES, updateSchedule } from './save.js';
 
 const SHOWN = { next: 5, recent: 10 };
 const TRIGGER_WAIT_MS = 5000;
@@ -58,12 +60,27 @@ export class Schedules {
         `Another schedule has the id "${id}". Remove it first, or choose another id.`,
       );
     }
-    if (created && !paused && found.info.nextActionTimes.length === 0) {
+    if (created && neverComes(calendarOf(found))) {
       await this.act(id, (handle) => handle.delete());
       throw badCron(cron, 'that time never comes');
     }
     if (created) this.unlisted.add(id);
     return { schedule: await this.view(found), created };
+  }
+
+  /** Temporal keeps the firings, the counts and the pause. A run that is under way stays as it was started. */
+  async update(id: string, change: ScheduleChange): Promise<ScheduleView> {
+    const before = await this.definition(id);
+    if (change.run) await this.check(change.run);
+    const definition = { ...before, ...change };
+    await this.act(id, (handle) => updateSchedule(handle, definition));
+    const found = await this.need(id);
+    // Only Temporal reads the expression, and only as it stores it.
+    if (change.cron !== undefined && neverComes(calendarOf(found))) {
+      await this.act(id, (handle) => updateSchedule(handle, before));
+      throw badCron(change.cron, 'that time never comes');
+    }
+    return this.view(found);
   }
 
   async list({ limit = 50, cursor = '' }: PageQuery): Promise<Page<ScheduleView>> {
@@ -161,17 +178,24 @@ export class Schedules {
     return found;
   }
 
-  private async view({ definition, state, info }: Found, firings = SHOWN.recent): Promise<ScheduleView> {
+  private async view(found: Found, firings = SHOWN.recent): Promise<ScheduleView> {
+    const { definition, state, info } = found;
+    const calendar = calendarOf(found);
+    const known = [...info.recentActions.map(({ scheduledAt }) => scheduledAt), ...info.nextActionTimes].map(
+      Number,
+    );
+    const next = info.nextActionTimes.filter(
+      (time) => !known.includes(repeatedMoment(calendar, definition.timeZone, time.getTime()) ?? 0),
+    );
     const latest = info.recentActions.slice(-firings).reverse();
     return {
       ...definition,
       paused: state.paused,
-      nextTimes: state.paused
-        ? []
-        : info.nextActionTimes.slice(0, SHOWN.next).map((time) => time.toISOString()),
+      nextTimes: state.paused ? [] : next.slice(0, SHOWN.next).map((time) => time.toISOString()),
       recent: await this.temporal.ask(() => Promise.all(latest.map((each) => readFiring(this.client, each)))),
       skipped: info.numActionsSkippedOverlap,
       missed: info.numActionsMissedCatchupWindow,
+      warnings: skippedTimes(calendar, definition.timeZone, Date.now()),
     };
   }
 }

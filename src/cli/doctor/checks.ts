@@ -4,6 +4,7 @@ import { flowFiles, loadFlow } from '../../platform/documents/flow.js';
 import { describeStore } from '../../platform/store/open.js';
 import { readSettings } from '../../service/config/settings.js';
 import { planRules } from '../../service/wiring/plan-rules.js';
+import { checkTriggers } from '../../service/wiring/registry.js';
 import { NO_SANDBOX } from '../../workspace/sandbox/explain.js';
 import { checkSandbox } from '../../workspace/sandbox/index.js';
 import { problemLine } from '../failure.js';
@@ -83,6 +84,23 @@ const flowsCheck: Check = {
   },
 };
 
+const triggersCheck: Check = {
+  name: 'triggers',
+  fix: 'Correct the trigger, and run this again.',
+  async run({ config, env }) {
+    const count = Object.keys(config.triggers).length;
+    if (count === 0) return [];
+    const { errors, secrets } = await checkTriggers(config, env);
+    const findings = [...errors, ...secrets].map((problem) =>
+      failed(
+        problemLine(problem, config.file ?? undefined),
+        '`belay serve` does not start until this is mended.',
+      ),
+    );
+    return orWell(findings, plural(count, 'trigger'));
+  },
+};
+
 /** The checks that need a config, in the order in which they are shown. */
 export const CHECKS: Check[] = [
   settingsCheck,
@@ -94,6 +112,7 @@ export const CHECKS: Check[] = [
   modelsCheck,
   toolsCheck,
   flowsCheck,
+  triggersCheck,
 ];
 
 function failed(message: string, fix: string): Finding {

@@ -119,3 +119,34 @@ export function evaluateCondition(source: string, values: ConditionValues): bool
 export function conditionOutputs(source: string): Set<string> {
   return compile(source).outputs;
 }
+
+/** A condition outside any flow, which reads only `names`. It and its result throw BadCondition. */
+export function conditionOver(source: string, names: string[]): (values: JsonObject) => boolean {
+  function explaining<T>(act: () => T): T {
+    try {
+      return act();
+    } catch (error) {
+      throw explained(source, error);
+    }
+  }
+  const own = names.reduce((env, name) => env.registerVariable(name, 'dyn'), environment().clone());
+  const rewritten = explaining(() => {
+    if (/^\s*\$?\{\{/.test(source)) throw new BadCondition(`it takes no {{ }}: write ${names[0]}.KEY`);
+    const found = rewrite(own.parse(source).ast);
+    found.patterns.forEach(compilePattern);
+    const { error } = own.check(found.source);
+    if (error) throw new BadCondition(`${error.summary}; it can read ${names.join(' and ')}`);
+    if (found.item || found.inputs.size + found.steps.size > 0)
+      throw new BadCondition(`it can read only ${names.join(' and ')}`);
+    const { type = 'dyn' } = own.check(source);
+    if (type !== 'bool' && type !== 'dyn') throw new BadCondition(`it must give true or false, not ${type}`);
+    return found.source;
+  });
+  return (values) =>
+    explaining(() => {
+      const context = Object.fromEntries(names.map((name) => [name, toCel(values[name])]));
+      const result: unknown = own.evaluate(rewritten, context);
+      if (typeof result === 'boolean') return result;
+      throw new BadCondition('it must give true or false; compare the value with something');
+    });
+}

@@ -15,6 +15,8 @@ export interface Scope {
   (root: string): Json | undefined;
   /** Numbers in text are read as doubles. */
   rounds?: boolean;
+  /** The inputs whose values did not come from a person, but from a webhook's body or the like. */
+  untrustedInputs?: readonly string[];
 }
 
 export interface LookupOptions {
@@ -64,6 +66,11 @@ function segment([, name, index, doubleQuoted, singleQuoted]: RegExpExecArray): 
 export function wholeReference(text: string): Reference | undefined {
   const [first, ...rest] = parseTemplate(text);
   return typeof first === 'object' && rest.length === 0 ? first : undefined;
+}
+
+/** Whether a value shares the trust of the flow's author, which only an input that a person gave does. */
+export function isTrusted({ root, path: [name] }: Reference, { untrustedInputs = [] }: Scope): boolean {
+  return root === 'inputs' && !untrustedInputs.some((input) => name === undefined || input === String(name));
 }
 
 /** Undefined if the text is not JSON. */

@@ -3,10 +3,16 @@ import type { RunEvent } from '../view/events.js';
 import type { GateKind, StopReason } from '../view/schema.js';
 import type { FilesState } from './files/contract.js';
 
-export const WEBHOOK_EVENTS = ['gate.opened', 'run.completed', 'run.failed', 'run.cancelled'] as const;
+export const WEBHOOK_EVENTS = [
+  'gate.opened',
+  'run.completed',
+  'run.failed',
+  'run.cancelled',
+  'schedule.refused',
+] as const;
 export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
 
-const TEXT_CHARS = 300;
+export const TEXT_CHARS = 300;
 const NAMED_FILES = 10;
 
 /** A webhook as a run knows it. Only a worker's config can turn `key` into a URL. */
@@ -27,8 +33,9 @@ export type Announcement = { seq: number; at: string } & (
       type: 'gate.opened';
       gate: { id: string; kind: GateKind; step: string | null; message: string; expiresAt: string | null };
     }
+  | { type: 'schedule.refused'; schedule: string; error: string }
   | {
-      type: Exclude<WebhookEvent, 'gate.opened'>;
+      type: Extract<WebhookEvent, `run.${string}`>;
       stopReason: StopReason;
       error: string | null;
       files?: EndedFiles;

@@ -1,10 +1,14 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { Tokens } from '../../api/access/tokens.js';
+import { checkAsWritten } from '../../api/triggers/check.js';
+import type { TriggerConfig } from '../../api/triggers/schema.js';
 import { RequestError } from '../../core/api/request-error.js';
+import { startRequestSchema } from '../../core/api/requests.js';
 import { rounded } from '../../core/exact-number.js';
 import { parseLoosely } from '../../core/plan/loose.js';
 import type { Entry } from '../../core/plan/normalise.js';
+import { valueAt } from '../../core/plan/path.js';
 import type { ApplyMode, Budget } from '../../core/plan/schema.js';
 import type { HandoffSettings } from '../../models/contract.js';
 import { DEFAULT_HANDOFF } from '../../models/handoff.js';
@@ -34,6 +38,7 @@ export interface Config {
   apply: ApplyMode;
   tokens: Tokens;
   webhooks: WebhookConfig[];
+  triggers: Record<string, TriggerConfig>;
   mcp: Record<string, ServerConfig>;
   /** The tool modules. */
   tools: string[];
@@ -71,6 +76,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     apply: settings.apply ?? 'ask',
     tokens: settings.tokens ?? {},
     webhooks: settings.webhooks ?? [],
+    triggers: settings.triggers ?? {},
     mcp: settings.mcp ?? {},
     tools: (settings.tools ?? []).map(absolute),
     flows: absolute(settings.flows ?? 'flows'),
@@ -91,5 +97,13 @@ async function readSettings(file: string): Promise<ConfigFile> {
     respell,
   });
   if (!value) throw refusal(file, document.locate(errors));
+  const triggers = Object.entries(value.triggers ?? {});
+  const mistakes = triggers.flatMap(([name, trigger]) => [...checkAsWritten(name, trigger)]);
+  if (mistakes.length > 0) throw refusal(file, document.locate(mistakes));
+  for (const [name, trigger] of triggers) {
+    // An input is the user's own value, in which 1.10 is not 1.1.
+    const exact = valueAt(document.value, ['triggers', name, 'inputs']);
+    trigger.inputs &&= startRequestSchema.shape.inputs.safeParse(exact).data ?? trigger.inputs;
+  }
   return value;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { tokensSchema } from '../../api/access/tokens.js';
+import { triggersSchema } from '../../api/triggers/schema.js';
 import { applyModeSchema, budgetSchema } from '../../core/plan/schema.js';
 import { catalogEntrySchema, handoffSchema, modelName, providerSchema } from '../../models/schema.js';
 import { mcpSchema } from '../../tools/mcp/schema.js';
@@ -35,6 +36,7 @@ export const configSchema = z.strictObject({
   apply: applyModeSchema.optional(),
   tokens: tokensSchema.optional().describe('API tokens by name, each with its role.'),
   webhooks: webhooksSchema.optional().describe('Where to tell that a gate has opened or a run has ended.'),
+  triggers: triggersSchema.optional().describe("Other systems' webhooks that start runs, by name."),
   mcp: mcpSchema.optional().describe('MCP servers by name. Their tools are called SERVER__TOOL.'),
   tools: z.array(path).optional().describe('Modules that export tools made with defineTool.'),
   flows: path.optional().describe('The folder of registered flows. Default ./flows.'),

@@ -6,7 +6,9 @@ import { admit } from '../../api/runs/admit.js';
 import type { Runs } from '../../api/runs/contract.js';
 import { loadRegistered } from '../../api/runs/flows.js';
 import { openRuns } from '../../api/runs/index.js';
-import { endOfRun } from '../../api/schedules/firings.js';
+import { recordStart } from '../../api/runs/records.js';
+import { startOptionsOf } from '../../api/runs/start-options.js';
+import { endOfRun, isRepeatedHour } from '../../api/schedules/firings.js';
 import { Schedules } from '../../api/schedules/schedules.js';
 import type { ToolInfo } from '../../core/api/listings.js';
 import { RequestError } from '../../core/api/request-error.js';
@@ -18,9 +20,10 @@ import type { Models } from '../../models/contract.js';
 import { payloadCodecs } from '../../platform/store/codec.js';
 import { openStore } from '../../platform/store/open.js';
 import type { Store } from '../../platform/store/store.js';
-import { watchRuns } from '../../platform/telemetry/runs.js';
+import { noteStart, watchRuns } from '../../platform/telemetry/runs.js';
 import { serverOf } from '../../tools/mcp/schema.js';
 import { infoOf, openToolbox } from '../../tools/toolbox.js';
+import { subscriptionOf } from '../../worker/webhooks/schema.js';
 import { Spool } from '../../workspace/command/spool.js';
 import { notesFolder, refusePlanted } from '../../workspace/sandbox/watch.js';
 import type { Config } from '../config/config.js';
@@ -90,11 +93,19 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     if (request.flow !== undefined) refusePlanted(notesFolder(env, home), config.flows);
     await reachFor(request);
   }
-  const start: Runs['start'] = (request, by) => prepare(request).then(() => runs.start(request, by));
+  const start: Runs['start'] = (request, ...rest) =>
+    prepare(request).then(() => runs.start(request, ...rest));
   const schedules = new Schedules(client, async (request) =>
     admit(request, config, await prepare(request).then(rules)),
   );
   const launcher: Launcher = {
+    webhooks: config.webhooks.map(subscriptionOf),
+    isRepeatedHour: (firing, timeZone) => isRepeatedHour(client, firing, timeZone),
+    async prepare(request, by) {
+      const run = await prepare(request).then(() => runs.prepare(request, by));
+      return 'earlier' in run ? 'started' : { input: run.input, options: startOptionsOf(run.input) };
+    },
+    record: (id) => recordStart(store.run(id)).then(() => noteStart(id)),
     start,
     cancel: (id, by) => runs.cancel(id, by),
     ended: (id, signal) => endOfRun(client, id, signal),

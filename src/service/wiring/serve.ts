@@ -5,6 +5,7 @@ import { RequestError } from '../../core/api/request-error.js';
 import { openModels } from '../../models/index.js';
 import { rosterOf } from '../../models/listing.js';
 import { providerVariables } from '../../models/providers.js';
+import { refusal } from '../../platform/documents/document.js';
 import { endProcess, identify, isRunning } from '../../platform/processes.js';
 import { describeStore } from '../../platform/store/open.js';
 import { StoreOutage } from '../../platform/store/store.js';
@@ -122,6 +123,7 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
   const footing = fingerprint({ file: config.file, cwd: config.dir, env, keyNames, modules: config.tools });
   const version = buildVersion();
 
+  await refuseFaultyTriggers(setup);
   lifetime.onClose(await takeHome(setup));
   withdrawService(home);
   const token = ensureToken(home, env);
@@ -156,6 +158,14 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
   if (background) lifetime.endWith(idleness(api, () => engine.busy(), setup));
   const consoleLink = background ? undefined : signInLink(api.url, sessions.issueCode(token).code);
   return { url: api.url, token, temporalUiUrl: target.uiUrl, consoleLink };
+}
+
+/** A background service is not there for deliveries, so it does without the secrets. */
+async function refuseFaultyTriggers({ config, env, background }: Setup): Promise<void> {
+  if (config.file === null || Object.keys(config.triggers).length === 0) return;
+  const { errors, secrets } = await (await import('./registry.js')).checkTriggers(config, env);
+  const problems = background ? errors : [...errors, ...secrets];
+  if (problems.length > 0) throw refusal(config.file, problems);
 }
 
 async function joinCluster(env: NodeJS.ProcessEnv): Promise<TemporalTarget | undefined> {

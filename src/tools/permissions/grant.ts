@@ -8,6 +8,8 @@ import { filledPermissionsSchema } from './schema.js';
 /** The permissions and the tools with which a run started. */
 const grantSchema = z.object({
   permissions: filledPermissionsSchema,
+  /** The run's inputs that a trigger filled from a delivery. */
+  untrustedInputs: z.array(z.string()).optional(),
   tools: z.array(
     z.object({
       name: z.string(),

@@ -41,7 +41,9 @@ function modelVerdict(permissions: Permissions, permission: PermissionRequest): 
   const { approval, allow, hosts } = permissions;
   const { tool, target, discarding, secrets = [] } = permission;
   const it =
-    permission.author === 'tainted' ? "A step's output decides what it runs or reaches, and it" : 'It';
+    permission.author === 'tainted'
+      ? "A step's output or a value from outside decides what it runs or reaches, and it"
+      : 'It';
   if (secrets.length > 0) return ask(`${it} wants the secrets ${secrets.join(', ')}.`);
   const [guarded] = rulesFor([...permissions.deny, ...permissions.ask], tool);
   if (target.kind === 'command' && !target.complete && guarded)

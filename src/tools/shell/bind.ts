@@ -4,6 +4,7 @@ import type { Json } from '../../core/json.js';
 import {
   asText,
   BadReference,
+  isTrusted,
   lookup,
   parseTemplate,
   type Reference,
@@ -23,7 +24,7 @@ export interface BoundCommand {
   script: string;
   /** The same command with the values written in: what people, permission rules and the analysis see. */
   shown: string;
-  /** A value that is not one of the run's inputs decides the program, the script or the host. */
+  /** A value that is not a trusted input decides the program, the script or the host. */
   tainted: boolean;
 }
 
@@ -56,18 +57,18 @@ export function bindCommand(template: string, scope: Scope): BoundCommand {
   return {
     script: write(read.layout, values, 'script'),
     shown: write(read.layout, values, 'shown'),
-    tainted: hasTaint(read),
+    tainted: hasTaint(read, scope),
   };
 }
 
 /** Whether a command whose values are not known yet would be `tainted`. In doubt, it is. */
-export function isTemplateTainted(template: string): boolean {
+export function isTemplateTainted(template: string, scope: Scope): boolean {
   const read = readTemplate(parseTemplate(template));
-  return typeof read === 'string' || hasTaint(read);
+  return typeof read === 'string' || hasTaint(read, scope);
 }
 
-function hasTaint({ references, nodes }: Template): boolean {
-  const foreign = references.flatMap((reference, index) => (reference.root === 'inputs' ? [] : [index]));
+function hasTaint({ references, nodes }: Template, scope: Scope): boolean {
+  const foreign = references.flatMap((reference, index) => (isTrusted(reference, scope) ? [] : [index]));
   return isTainted(nodes, new Set(foreign));
 }
 

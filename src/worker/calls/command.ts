@@ -72,7 +72,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     ([name, value]) => [name, renderText(value, scope)] as const,
   );
   const { secrets = [], sandbox = true } = action;
-  const author = authorOf(call, tainted || areSurroundingsTainted(action));
+  const author = authorOf(call, tainted || areSurroundingsTainted(action, scope));
   const variables = env.map(([name]) => name);
   // Whatever a scratch command runs, the sandbox keeps it to reading.
   const scratch = call.scratch && sandbox && deps.sandbox.available ? true : undefined;

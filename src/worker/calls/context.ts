@@ -75,6 +75,8 @@ export async function loadCallContext(
     run.remembered?.hosts,
     scratchDir?.elsewhere ? undefined : scratchDir?.path,
   );
+  const scope = await loadScope(bucket, call.scope);
+  scope.untrustedInputs = [...(scope.untrustedInputs ?? []), ...(grant.untrustedInputs ?? [])];
   const held: Sent<ToolCall> = call.scratch ? { ...call, readonly: true } : call;
   return {
     deps,
@@ -84,7 +86,7 @@ export async function loadCallContext(
     policy,
     copy,
     scratchDir,
-    scope: await loadScope(bucket, call.scope),
+    scope,
   };
 }
 

@@ -48,7 +48,7 @@ export function openWebhookSender({ webhooks, env, ownUrl, closed, log }: Sender
     const target = targetOf(webhook, env);
     if (typeof target === 'string') return failed(target);
     // A receiver that asks about the run must find it ended.
-    if (news.type !== 'gate.opened') await closed(run.id, execution);
+    if ('stopReason' in news) await closed(run.id, execution);
 
     const id = `msg_${digest(JSON.stringify([run.id, news.seq, news.at, key]), 32)}`;
     const body = bodyOf(delivery, webhook.format ?? 'standard', env.BELAY_PUBLIC_URL || ownUrl());
@@ -120,9 +120,11 @@ interface Links {
 /** `base` is the console's address, if it is known. */
 function bodyOf(delivery: Delivery, format: 'standard' | 'slack', base: string | undefined): string {
   const root = base?.replace(/\/+$/, '');
-  const links = root
-    ? { run: `${root}/#/runs/${encodeURIComponent(delivery.run.id)}`, inbox: `${root}/#/inbox` }
-    : null;
+  // A refused firing has no run to show.
+  const links =
+    root && delivery.news.type !== 'schedule.refused'
+      ? { run: `${root}/#/runs/${encodeURIComponent(delivery.run.id)}`, inbox: `${root}/#/inbox` }
+      : null;
   return writeJson(format === 'slack' ? slack(delivery, links) : standard(delivery, links));
 }
 
@@ -133,12 +135,8 @@ function standard({ run, news: { type, at, ...rest } }: Delivery, links: Links |
 /** Users' text goes in `plain_text`, where Slack makes no mention, link or emphasis of it. */
 function slack({ run, news }: Delivery, links: Links | null): object {
   const isGate = news.type === 'gate.opened';
-  const headline = `Run ${run.id} ${isGate ? `needs a decision (${news.gate.kind})` : news.type.slice('run.'.length)}`;
-  const lines = [
-    headline,
-    run.goal ?? run.flow,
-    ...(isGate ? [news.gate.message] : [news.error, ...filesLines(news)]),
-  ];
+  const [headline, ...details] = linesOf(run.id, news);
+  const lines = [headline, run.goal ?? run.flow, ...details];
   const blocks: object[] = lines.flatMap((line) =>
     line?.trim() ? { type: 'section', text: { type: 'plain_text', text: escape(line), emoji: false } } : [],
   );
@@ -152,7 +150,15 @@ function slack({ run, news }: Delivery, links: Links | null): object {
   return { text: escape(headline), blocks, unfurl_links: false };
 }
 
-function filesLines({ files }: Exclude<Announcement, { type: 'gate.opened' }>): (string | undefined)[] {
+function linesOf(run: string, news: Announcement): [string, ...(string | null | undefined)[]] {
+  if (news.type === 'gate.opened')
+    return [`Run ${run} needs a decision (${news.gate.kind})`, news.gate.message];
+  if (news.type === 'schedule.refused')
+    return [`Schedule ${news.schedule} could not start its run`, news.error];
+  return [`Run ${run} ${news.type.slice('run.'.length)}`, news.error, ...filesLines(news)];
+}
+
+function filesLines({ files }: Extract<Announcement, { stopReason: unknown }>): (string | undefined)[] {
   const changed = files?.touched.length ? `Changed: ${files.touched.join(', ')}`.slice(0, 500) : undefined;
   return [
     changed && `${changed}\nbelay diff shows the changes, and belay restore takes them back.`,

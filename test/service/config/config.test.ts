@@ -25,6 +25,7 @@ test('no file and an empty file both give the defaults', async () => {
     tools: [],
     tokens: {},
     webhooks: [],
+    triggers: {},
     permissions: { mode: 'workspace_write', approval: 'safe', allow: [], ask: [], deny: [] },
   };
   expect(await loadConfig({ cwd: dir, env: {} })).toEqual({ ...defaults, file: null });

@@ -1,13 +1,18 @@
-import { type Client, ScheduleAlreadyRunning, type ScheduleOverlapPolicy } from '@temporalio/client';
+import {
+  type Client,
+  ScheduleAlreadyRunning,
+  type ScheduleHandle,
+  type ScheduleOptions,
+  type ScheduleOverlapPolicy,
+} from '@temporalio/client';
 import { invalid, type RequestError } from '../../core/api/request-error.js';
 import { DEFAULT_QUEUE } from '../../core/api/requests.js';
 import { SCHEDULE_VERSION, type ScheduleDefinition } from '../../core/api/schedule.js';
+import { durationMs } from '../../core/duration.js';
 import { firingIdStem } from '../../core/firing-id.js';
 import { causeOf, GRPC, grpcCode } from '../runs/grpc.js';
 
 export const FIRING_TYPE = 'scheduled';
-/** Temporal's own default is a year, which after a long stop would start every run that was missed. */
-const CATCH_UP = '10m';
 
 export const POLICIES: Record<ScheduleDefinition['overlap'], ScheduleOverlapPolicy> = {
   skip: 'SKIP',
@@ -17,24 +22,44 @@ export const POLICIES: Record<ScheduleDefinition['overlap'], ScheduleOverlapPoli
   allow_all: 'ALLOW_ALL',
 };
 
+type Settings = Pick<ScheduleOptions, 'spec' | 'policies' | 'action'>;
+
 /** False if the id is taken. */
 export async function createSchedule(
   client: Client,
   definition: ScheduleDefinition,
   paused: boolean,
 ): Promise<boolean> {
-  const { id, cron, timeZone, overlap, run } = definition;
+  try {
+    await save(definition, (settings) =>
+      client.schedule.create({ ...settings, scheduleId: definition.id, state: { paused } }),
+    );
+    return true;
+  } catch (error) {
+    if (error instanceof ScheduleAlreadyRunning) return false;
+    throw error;
+  }
+}
+
+export function updateSchedule(handle: ScheduleHandle, definition: ScheduleDefinition): Promise<void> {
+  return save(definition, (settings) => handle.update(({ state }) => ({ ...settings, state })));
+}
+
+/** Gives `write` the definition in Temporal's terms, and explains Temporal's refusal. */
+async function save(
+  definition: ScheduleDefinition,
+  write: (settings: Settings) => Promise<unknown>,
+): Promise<void> {
+  const { id, cron, timeZone, overlap, catchUp, run } = definition;
   if (!isTimeZone(timeZone)) throw badZone(timeZone);
   if (/^(CRON_)?TZ=/.test(cron)) throw badCron(cron, 'the time zone is a setting of its own');
   // Temporal reads a sixth field as the year, where other programs put the seconds first.
   if (!cron.startsWith('@') && cron.replace(/#.*/s, '').trim().split(/\s+/).length !== 5)
     throw badCron(cron, 'it does not have five fields');
   try {
-    await client.schedule.create({
-      scheduleId: id,
+    await write({
       spec: { cronExpressions: [cron], timezone: timeZone },
-      policies: { overlap: POLICIES[overlap], catchupWindow: CATCH_UP },
-      state: { paused },
+      policies: { overlap: POLICIES[overlap], catchupWindow: durationMs(catchUp) },
       action: {
         type: 'startWorkflow',
         workflowType: FIRING_TYPE,
@@ -43,9 +68,7 @@ export async function createSchedule(
         args: [{ version: SCHEDULE_VERSION, ...definition }],
       },
     });
-    return true;
   } catch (error) {
-    if (error instanceof ScheduleAlreadyRunning) return false;
     // The SDK turns Temporal's verdict on the times into a TypeError.
     if (error instanceof TypeError)
       throw /time zone/i.test(error.message) ? badZone(timeZone) : badCron(cron, error.message);

@@ -1,0 +1,92 @@
+// What a trigger asks for: the start that its settings and one delivery come to.
+import { invalid } from '../../core/api/request-error.js';
+import { type StartRequest, startRequestSchema } from '../../core/api/requests.js';
+import { type Json, type JsonObject, own } from '../../core/json.js';
+import { BadCondition, conditionOver } from '../../core/plan/condition.js';
+import { parseInput } from '../../core/plan/inputs.js';
+import { formatPath, type Path } from '../../core/plan/path.js';
+import {
+  asText,
+  BadReference,
+  parseTemplate,
+  type Reference,
+  renderJson,
+} from '../../core/plan/references.js';
+import type { Plan } from '../../core/plan/schema.js';
+import type { Caller } from '../access/keyring.js';
+import { DELIVERY_NAMES, type TriggerConfig } from './schema.js';
+import type { Delivery } from './signature.js';
+
+type Declared = NonNullable<Plan['inputs']>;
+
+/** A trigger has a runner's rights, and no more. */
+export function callerOf(name: string): Caller {
+  return { name: `trigger:${name}`, roles: ['runner'] };
+}
+
+/** With its references as they are written. */
+export function startOf({ verify, secretEnv, when, ...start }: TriggerConfig): StartRequest {
+  return start;
+}
+
+/** Those in every text of a value, at any depth. */
+export function referencesIn(value: Json): Reference[] {
+  if (typeof value === 'string') return parseTemplate(value).filter((part) => typeof part !== 'string');
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(referencesIn) : [];
+}
+
+/** The names of the inputs that a delivery has a part in. */
+export function filledInputs({ inputs = {} }: TriggerConfig): string[] {
+  return Object.entries(inputs).flatMap(([name, value]) => (referencesIn(value).length > 0 ? [name] : []));
+}
+
+export function isWanted({ when }: TriggerConfig, { body, event }: Delivery): boolean {
+  if (when === undefined) return true;
+  try {
+    return conditionOver(when, DELIVERY_NAMES)({ body, event });
+  } catch (error) {
+    if (!(error instanceof BadCondition)) throw error;
+    const advice = 'If the sender has other events too, test event or has(body.KEY) first';
+    throw misfit('bad_condition', ['when'], `${error.message}. ${advice}`);
+  }
+}
+
+/** References are filled in once: what a body holds is never read for more of them. */
+export function requestOf(
+  trigger: TriggerConfig,
+  { body, event }: Delivery,
+  declared: Declared,
+): StartRequest {
+  const values: JsonObject = { body, event };
+  function fill(template: Json, at: Path): Json {
+    try {
+      return renderJson(template, (root) => own(values, root));
+    } catch (error) {
+      throw error instanceof BadReference ? misfit('bad_reference', at, error.message) : error;
+    }
+  }
+  const request = startOf(trigger);
+  for (const field of ['goal', 'context', 'workItem'] as const) {
+    const template = request[field];
+    if (template === undefined) continue;
+    const { data, error } = startRequestSchema.shape[field].safeParse(asText(fill(template, [field]) ?? ''));
+    if (error) throw misfit('invalid_value', [field], error.issues[0]?.message ?? 'not valid');
+    request[field] = data;
+  }
+  request.inputs &&= Object.fromEntries(
+    Object.entries(request.inputs).map(([name, template]) => [
+      name,
+      asDeclared(fill(template, ['inputs', name]), own(declared, name)),
+    ]),
+  );
+  return request;
+}
+
+/** An issue's number suits a string input, and its digits a number. Null leaves the input to its default. */
+export function asDeclared(value: Json, input: Declared[string] | undefined): Json {
+  return value === null || !input ? value : parseInput(asText(value), input.type);
+}
+
+function misfit(code: string, at: Path, message: string): Error {
+  return invalid('The delivery does not fit the trigger', [{ code, path: formatPath(at), message }]);
+}
