@@ -133,11 +133,11 @@ async function changedRun(
     const { id, planFile, ...run } = await startRequest(context, target, options);
     return run;
   }
-  const { inputs, budget, ...flags } = await startFlags(
-    context,
-    options,
-    options.input && (await inputsOf(context, old)),
+  // The others keep their values, so nobody is asked for them.
+  const named = Object.entries((options.input && (await inputsOf(context, old))) ?? {}).filter(([name]) =>
+    options.input?.some((pair) => pair.startsWith(`${name}=`)),
   );
+  const { inputs, budget, ...flags } = await startFlags(context, options, Object.fromEntries(named));
   const changes = Object.entries({
     ...flags,
     inputs: inputs && { ...old.inputs, ...inputs },
