@@ -7,6 +7,7 @@ import type { Problem } from '../core/plan/schema.js';
 import { readDocument } from '../platform/documents/document.js';
 import { flowFiles } from '../platform/documents/flow.js';
 import { type Config, loadConfig } from '../service/config/config.js';
+import { checkTriggers } from '../service/wiring/registry.js';
 import { loadLocalTools } from '../tools/custom.js';
 import type { Context } from './context.js';
 
@@ -54,6 +55,11 @@ export async function checkConfigFile(file: string, { cwd, env }: Context['place
   const warnings = folders.flatMap(([path, dir]) =>
     existsSync(dir) ? [] : [problem(path, `there is no folder ${dir}`)],
   );
+  if (!errors.some(({ path }) => path === 'flows')) {
+    const triggers = await checkTriggers(config, env);
+    errors.push(...triggers.errors);
+    warnings.push(...triggers.secrets);
+  }
   return {
     errors: document?.locate(errors) ?? errors,
     warnings: document?.locate(warnings) ?? warnings,

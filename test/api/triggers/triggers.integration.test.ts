@@ -126,7 +126,11 @@ test('triggers are listed with their URLs and no secret, to those who have a tok
   expect((await service.client.openApi()).paths['/v1/triggers/{name}'].post.security).toEqual([]);
 });
 
-test('a service without the secret does not start, and names the line', async () => {
+test('without the secret, validate warns and the service does not start, and both name the line', async () => {
+  expect(await service.cli(['validate', 'belay.yaml'], { env: { HOOK_SECRET: '' } })).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/belay.yaml:6:\d+: warning: trigger "push": the variable HOOK_SECRET/),
+  });
   expect(await service.cli(['serve'], { env: { HOOK_SECRET: '' } })).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/belay.yaml:6:\d+: trigger "push": the variable HOOK_SECRET is not set/),
