@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailureCategory } from '@temporalio/common';
@@ -12,6 +13,8 @@ import type { Spool } from '../src/workspace/command/spool.js';
 /** Each attempt looks at the first few runs, and at the next stretch of the others. */
 const ALWAYS = 5;
 const STRETCH = 10;
+/** A worker may begin a command until its next heartbeat tells it that the run has closed. */
+const LAPSE_MS = 3000;
 const STOP_WAIT = { everyMs: 250, forMs: 5000 };
 
 interface KeyDeps {
@@ -50,7 +53,8 @@ export function createKeyActivities(deps: KeyDeps): KeyActivities {
 }
 
 /** Whether that go of the run has ended, and its commands too. It ends those that were left running. */
-async function isOver({ client, store, spool }: KeyDeps, { run, first }: Ticket): Promise<boolean> {
+async function isOver(deps: KeyDeps, { run, first }: Ticket, hasWaited = false): Promise<boolean> {
+  const { client, store, spool } = deps;
   const latest = await client.workflow
     .getHandle(run)
     .describe()
@@ -61,6 +65,11 @@ async function isOver({ client, store, spool }: KeyDeps, { run, first }: Ticket)
   if (latest?.status.name !== 'RUNNING') {
     await endCommands(spool, run);
     await stopEverywhere(store, run);
+    const closedMs = latest?.closeTime?.getTime() ?? 0;
+    if (!hasWaited && latest?.raw.pendingActivities?.length && Date.now() - closedMs < LAPSE_MS) {
+      await sleep(LAPSE_MS);
+      return isOver(deps, { run, first }, true);
+    }
   } else if (latest.raw.workflowExecutionInfo?.firstRunId === first) return false;
   // Otherwise it was retried. That has asked for the old commands' end, and the new ones are not to be touched.
   return (await poll(async () => !(await isStopping(store, run)), STOP_WAIT)) === true;

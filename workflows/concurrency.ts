@@ -98,7 +98,7 @@ async function watchMembers(queue: KeyQueue): Promise<void> {
 function findEnded(runs: Ticket[], patient: boolean, every: '10s' | '1m' = '10s'): Promise<Ticket[]> {
   const watch: Watch = { tickets: runs.map(({ run, first }) => ({ run, first })), patient };
   return scheduleActivity<Ticket[]>('findEndedRuns', [watch], {
-    startToCloseTimeout: '20s',
+    startToCloseTimeout: '30s',
     retry: { initialInterval: '1s', backoffCoefficient: 1.5, maximumInterval: every },
     cancellationType: ActivityCancellationType.TRY_CANCEL,
     summary: patient ? 'until a run ends without leaving' : 'check that the runs are still running',

@@ -90,7 +90,8 @@ export function join(queue: KeyQueue, request: KeyRequest): void {
   }
   if (policy === 'cancel_previous') {
     const previous = queue.members.filter(({ status, displacedBy }) => status !== 'skipped' && !displacedBy);
-    while (!fit([...previous, request])) Object.assign(previous.shift() ?? {}, { displacedBy: request.run });
+    while (previous.length > 0 && !fit([...previous, request]))
+      Object.assign(previous.shift() ?? {}, { displacedBy: request.run });
   }
   const skipped = policy === 'skip' && !startsAtOnce(queue, request);
   queue.members.push({ ...rest, status: skipped ? 'skipped' : 'waiting' });

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { z } from 'zod';
 import { validatePlan } from '../../../src/core/plan/validate.js';
-import { QUORUMS } from './quorum.js';
 import { KEY } from './key.js';
+import { QUORUMS } from './quorum.js';
 
 const tools = new Map(['calc', 'post'].map((name) => [name, { input: z.object({ name: z.string() }) }]));
 const IDS = ['a', 'constructor', '1', 'plan', 'toString', '0', 'budget', 'z-z'];

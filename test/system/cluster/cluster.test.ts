@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
+import { processStart } from '../../../src/platform/processes.js';
 import { openStore } from '../../../src/platform/store/open.js';
 import { eventually } from '../../support/eventually.js';
 import { withPostgres } from '../../support/postgres.js';
@@ -11,6 +12,7 @@ import { gone, hold, startTrial } from '../durability/trial.js';
 import { makeCluster } from './cluster.js';
 
 const COMMAND = `echo began >> ledger; echo working; ${hold()}; echo ended >> ledger; echo result`;
+const KEYED = { concurrency: { key: 'hosts' } };
 
 async function joined(pieces) {
   let text = '';
@@ -84,7 +86,8 @@ withPostgres('two API processes and two workers', () => {
     await Promise.all(
       Object.entries(steps).map(async ([id, fields]) => {
         const after = bash('b', 'echo after >> ledger', { deps: ['a'] });
-        runs[id] = await start(id, [bash('a', COMMAND, fields), after]);
+        const plan = id === 'terminated' ? KEYED : {};
+        runs[id] = await start(id, [bash('a', COMMAND, fields), after], { plan });
         await runs[id].reached();
         jobs[id] = (await runs[id].running()).job.pid;
       }),
@@ -131,6 +134,7 @@ withPostgres('two API processes and two workers', () => {
   });
 
   test('a host that comes back stops what was cancelled, terminated or repeated meanwhile', async () => {
+    const next = await start('next', [bash('a', 'true')], { plan: KEYED });
     const connection = await Connection.connect({ address: cluster.address });
     await new Client({ connection }).workflow.getHandle('terminated').terminate();
     await connection.close();
@@ -139,8 +143,14 @@ withPostgres('two API processes and two workers', () => {
     for (const id of ['cancelled', 'terminated']) {
       await eventually(`${id} to end`, async () => (await second.get(id)).status === 'cancelled');
     }
+    // Before it skips a run, the key looks at its holder.
+    const plan = { concurrency: { ...KEYED.concurrency, policy: 'skip' } };
+    const skipped = await start('skipped', [bash('a', 'true')], { plan });
+    expect((await skipped.settled()).error.message).toContain('since terminated held the key');
 
     firstWorker = cluster.worker('worker-1');
+    expect(await next.settled()).toMatchObject({ status: 'completed' });
+    expect(processStart(jobs.terminated)).toBeUndefined();
     await Promise.all([jobs.cancelled, jobs.terminated, jobs.repeated].map(gone));
     runs.repeated.release();
     expect(await runs.repeated.settled()).toMatchObject({ status: 'completed' });
