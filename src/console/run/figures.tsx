@@ -24,7 +24,8 @@ export function Figures({ run }: { run: RunView }): ReactNode {
           aria-label={stopped ? 'Steps completed' : 'Steps ended'}
         />
         <small className="muted">
-          Started <Ago at={run.startedAt} /> · {run.endedAt ? `took ${took(run)}` : run.queued ? 'queued' : run.phase}
+          Started <Ago at={run.startedAt} /> ·{' '}
+          {run.endedAt ? `took ${took(run)}` : run.queued ? 'queued' : run.phase}
         </small>
       </section>
       <Budget run={run} />
