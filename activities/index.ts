@@ -25,6 +25,8 @@ import type { CallDeps } from '../src/worker/calls/context.js';
 import { narrowed, toolsOf } from '../src/worker/calls/granted-tools.js';
 import { judge } from '../src/worker/calls/judge.js';
 import { prepare } from '../src/worker/calls/prepare.js';
+import { addScratchDir } from '../src/worker/calls/scope.js';
+import { scratchDirOf } from '../src/worker/files/scratch-dir.js';
 import { makeToolCall } from '../src/worker/calls/tool-call.js';
 import { runErrand } from '../src/worker/files/errand.js';
 import { makeFilesCall } from '../src/worker/files/files-call.js';
@@ -86,9 +88,12 @@ export function createActivities(deps: Dependencies): Activities {
       const call = migrateSent(kind, given);
       const forV1 = !('version' in given);
       const outcome = await observeCall(call, () =>
-        withHeartbeat(isTerminated, (stop) =>
-          work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(expected),
-        ),
+        withHeartbeat(isTerminated, async (stop) => {
+          if (call.run.scratchDir) addScratchDir(call, await scratchDirOf(deps, call.run));
+          return work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(
+            expected,
+          );
+        }),
       );
       // A worker of 0.1.0 may get these values in a later call, and would take an exact number for an object.
       return forV1 ? rounded({ outcome }).outcome : outcome;

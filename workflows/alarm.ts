@@ -1,5 +1,7 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
-import type { RunState } from '../src/core/run/state.js';
+import { type RunState, stepOf } from '../src/core/run/state.js';
+import type { StepState } from '../src/core/run/step-state.js';
+import { labelOf } from '../src/core/run/steps/results.js';
 import { clip } from '../src/core/text.js';
 
 /** The run's one timer. It is replaced only by an earlier one, since waking too soon does no harm. */
@@ -28,11 +30,25 @@ export class Alarm {
   }
 }
 
-function reasonFor(
-  { expiries: [expiry], sleepers: [sleeper], calls, nowMs }: RunState,
-  atMs: number,
-): string {
+const BEFORE: Partial<Record<StepState['stage'], string>> = {
+  repeat: 'its next round',
+  retry: 'its next try',
+};
+
+function reasonFor(state: RunState, atMs: number): string {
+  const {
+    expiries: [expiry],
+    sleepers: [sleeper],
+    timers: [timer] = [],
+    calls,
+    nowMs,
+  } = state;
   if (atMs <= nowMs) return 'until the next batch of calls can start';
+  if (timer && timer.atMs <= atMs) {
+    const step = stepOf(state, timer.step);
+    const what = timer.event === undefined ? BEFORE[step.stage] : `the event ${timer.event}`;
+    return `${labelOf(state, step)}: waits${what ? ` for ${what},` : ''} until ${new Date(atMs).toISOString()}`;
+  }
   if (sleeper?.quotaOf && sleeper.atMs <= atMs)
     return `until ${new Date(atMs).toISOString()}, for the quota of ${sleeper.quotaOf}`;
   if (sleeper && sleeper.atMs <= atMs) return `backing off before ${calls[sleeper.call]?.label ?? 'a call'}`;

@@ -31,6 +31,10 @@ export async function runLoop(input: RunInput): Promise<Json> {
     description: 'Decides a gate: {"gate": "ID", "decision": "approve"}, or "reject".',
   });
   setHandler(defineSignal<[unknown]>('steer'), (payload) => void inbox.push({ kind: 'steering', payload }));
+  setHandler(defineSignal<[unknown]>('event'), (payload) => void inbox.push({ kind: 'event', payload }), {
+    description:
+      'An event for a wait step: {"name": "NAME", "data": …, "id": "…"}. A repeated id counts once.',
+  });
   setHandler(defineSignal<[unknown]>(CANCEL_BY_SIGNAL), (payload) => noteCanceller(input, payload), {
     description: "Belay's own: names who asks for the cancel that follows. It cancels nothing.",
   });

@@ -24,7 +24,8 @@ export function usageError(message: string, errors?: Problem[]): RequestError {
 }
 
 /** `file:line:column: message [code]`, which editors and terminals turn into a link. */
-export function problemLine({ code, path, message, line, column }: Problem, file?: string): string {
+export function problemLine(problem: Problem, within?: string): string {
+  const { code, path, message, line, column, file = within } = problem;
   const position =
     line === undefined ? undefined : `${file === undefined ? 'line ' : `${file}:`}${line}:${column ?? 1}`;
   const place = position === undefined ? [file, path] : [position];

@@ -1,4 +1,4 @@
-import type { Validation } from '../core/plan/schema.js';
+import type { Validation } from '../core/plan/checked.js';
 
 /** Reads and checks a flow on this machine, with no service. */
 export async function checkFlowFile(
@@ -14,7 +14,8 @@ export async function checkFlowFile(
   if (checker === 'service' && env.BELAY_URL)
     return loadFlow(file, { ...localPlanRules(), openTools: () => true });
   const { loadConfig } = await import('../service/config/config.js');
-  const rules = await configuredPlanRules(await loadConfig({ cwd, env, file: configFile }));
+  const config = await loadConfig({ cwd, env, file: configFile });
+  const rules = { ...(await configuredPlanRules(config)), flows: config.flows };
   // Its tokens are its own too.
   return loadFlow(file, env.BELAY_URL ? { ...rules, tokens: undefined } : rules);
 }

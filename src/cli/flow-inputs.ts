@@ -1,6 +1,7 @@
 // The literals of a saved plan that could be its inputs, and the same plan with them as inputs.
 import { canonical, isObject, type Json } from '../core/json.js';
-import { REFERRING_FIELDS, stringsIn } from '../core/plan/links.js';
+import { REFERRING_FIELDS } from '../core/plan/links.js';
+import { stringsIn } from '../core/plan/names.js';
 import { parseTemplate, renderJson, type Scope } from '../core/plan/references.js';
 import { jsonSchema, type Plan, planSchema } from '../core/plan/schema.js';
 import { CallFailure } from '../core/run/call.js';

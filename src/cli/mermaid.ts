@@ -11,6 +11,10 @@ const SHAPES = {
   agent: ['([', '])'],
   approval: ['{{', '}}'],
   merge: ['[[', ']]'],
+  value: ['[/', '/]'],
+  wait: ['(', ')'],
+  group: ['[[', ']]'],
+  flow: ['[[', ']]'],
 } as const;
 
 const FILLS = {

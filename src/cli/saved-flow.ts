@@ -74,7 +74,8 @@ export function standalone(revisions: Pick<PlanRevision, 'kept' | 'plan'>[]): Pl
   for (const id of ids) {
     const step = written.get(id);
     if (!step) continue;
-    for (const read of linkSteps({}, [step], new Set(written.keys())).links[0]?.reads ?? []) ids.add(read);
+    for (const read of linkSteps({ steps: [step] }, new Set(written.keys())).links[0]?.reads ?? [])
+      ids.add(read);
     if (!latest.steps.includes(step)) restored.unshift({ ...step, required: false });
   }
   const steps = [...restored, ...latest.steps].map((step) => withDeps(step, (id) => ids.has(id)));

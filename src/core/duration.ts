@@ -2,6 +2,7 @@ const UNITS_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as c
 const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
 const LONGEST_MS = 3650 * UNITS_MS.d;
 
+export const A_DURATION = 'expected a duration such as 500ms, 90s, 5m, 2h, 7d or 1h30m';
 export const DURATION_PATTERN = /^(?:\d+(?:\.\d+)?(?:ms|s|m|h|d))+$/;
 
 /** Reads `500ms`, `90s` or `1h30m`. Undefined for anything else, for zero and for more than ten years. */

@@ -6,6 +6,15 @@ export const LIMITS = {
   nestingDepth: 64,
   /** Steps of one run, after fan-out. */
   steps: 5000,
+  /** Groups and called flows inside one another. */
+  groupDepth: 8,
+  /** The most that `maxIterations` may be. */
+  rounds: 100_000,
+  /** One event's data, as JSON. */
+  eventChars: 256 * 1024,
+  /** Events that a run keeps until a step takes them, and their data together. */
+  keptEvents: 1000,
+  keptEventChars: 4 * MB,
   /** What is kept of one step's output. */
   outputBytes: 64 * MB,
   /** What a model sees of one output. */

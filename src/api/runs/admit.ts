@@ -5,9 +5,11 @@ import { resolveConcurrency } from '../../core/plan/concurrency.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
 import { IDLE_APPLY } from '../../core/plan/isolation.js';
 import { formatPath } from '../../core/plan/path.js';
-import type { CheckedPlan, Concurrency, Problem, Validation } from '../../core/plan/schema.js';
+import type { CheckedPlan, Validation } from '../../core/plan/checked.js';
+import type { Concurrency, Problem } from '../../core/plan/schema.js';
 import { checkStep, type StepRules } from '../../core/plan/step-checks.js';
-import { validatePlan } from '../../core/plan/validate.js';
+import { allSteps } from '../../core/plan/tree.js';
+import { loadPlan } from '../../platform/documents/flow.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
 import type { RunSettings } from './deps.js';
 import { loadRegistered } from './flows.js';
@@ -66,17 +68,19 @@ export async function planOf(
   rules: StepRules,
 ): Promise<Validation> {
   if (flow !== undefined) return loadRegistered(config.flows, flow, rules);
-  return plan === undefined ? { errors: [], warnings: [] } : validatePlan(plan, rules);
+  return plan === undefined
+    ? { errors: [], warnings: [] }
+    : loadPlan(plan, { ...rules, flows: config.flows });
 }
 
 /** The uses of tools that are not among `tools`. `why` continues "step X uses TOOL, which". */
 export function* toolsOutside({ plan }: CheckedPlan, tools: string[], why: string): Generator<Problem> {
-  for (const [index, step] of plan.steps.entries()) {
+  for (const [step, at] of allSteps(plan)) {
     const own = step.type === 'tool' ? [step.tool] : step.type === 'bash' ? ['bash'] : [];
     for (const tool of step.type === 'agent' ? (step.tools ?? []) : own) {
       if (tools.includes(tool)) continue;
       const message = `step "${step.id}" uses ${tool}, which ${why}`;
-      yield { code: 'denied', path: formatPath(['steps', index]), message };
+      yield { code: 'denied', path: formatPath(at), message };
     }
   }
 }

@@ -28,7 +28,7 @@ import type {
 } from '../../core/api/requests.js';
 import type { Expense } from '../../core/api/usage.js';
 import type { Json, JsonObject } from '../../core/json.js';
-import type { Validation } from '../../core/plan/schema.js';
+import type { Validation } from '../../core/plan/checked.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { LogPiece, PlanRevision, TranscriptMessage } from '../../core/view/records.js';
 import type { RetryPreview } from '../../core/view/retry-preview.js';

@@ -2,7 +2,7 @@ import { RequestError, type RequestErrorKind } from '../../core/api/request-erro
 import type { DecideRequest } from '../../core/api/requests.js';
 import { canonical } from '../../core/json.js';
 import { objectionToAnswers } from '../../core/run/gates/approval.js';
-import type { Decision } from '../../core/run/state.js';
+import type { Decision } from '../../core/run/gate-state.js';
 import { clip } from '../../core/text.js';
 import { APPROVAL_COMMENT_CHARS, type Objection } from '../../core/view/quorum.js';
 import type { GateView, RunView } from '../../core/view/schema.js';

@@ -1,14 +1,13 @@
 import type { FlowEntry } from '../../core/api/listings.js';
-import { suggest } from '../../core/plan/nearest.js';
-import type { Validation } from '../../core/plan/schema.js';
+import type { Validation } from '../../core/plan/checked.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
-import { flowFiles, loadFlow } from '../../platform/documents/flow.js';
+import { findFlow, flowFiles, loadFlow } from '../../platform/documents/flow.js';
 
 /** Flow files are read at each request, so an edit needs no restart. */
 export async function listFlows(dir: string, rules: StepRules): Promise<FlowEntry[]> {
   const entries: FlowEntry[] = [];
   for (const [name, path] of await flowFiles(dir)) {
-    const { checked, errors, warnings } = await loadFlow(path, rules);
+    const { checked, errors, warnings } = await loadFlow(path, { ...rules, flows: dir });
     entries.push({
       name,
       file: path,
@@ -22,10 +21,7 @@ export async function listFlows(dir: string, rules: StepRules): Promise<FlowEntr
 }
 
 export async function loadRegistered(dir: string, name: string, rules: StepRules): Promise<Validation> {
-  const files = await flowFiles(dir);
-  const path = files.get(name);
-  if (path !== undefined) return loadFlow(path, rules);
-  const hint = files.size === 0 ? `; there are no flow files in ${dir}` : suggest(name, [...files.keys()]);
-  const message = `there is no flow "${name}"${hint}`;
-  return { errors: [{ code: 'unknown_flow', path: 'flow', message }], warnings: [] };
+  const found = await findFlow(dir, name);
+  if (typeof found !== 'string') return loadFlow(found.path, { ...rules, flows: dir });
+  return { errors: [{ code: 'unknown_flow', path: 'flow', message: found }], warnings: [] };
 }

@@ -6,7 +6,7 @@ import { type JudgeCall, STATE_VERSION } from '../../core/run/call.js';
 import { objectionToAnswers } from '../../core/run/gates/approval.js';
 import { editNeeded } from '../../core/run/gates/decisions.js';
 import { objectionTo, objectionToEdit } from '../../core/run/gates/signal.js';
-import type { Decision } from '../../core/run/state.js';
+import type { Decision } from '../../core/run/gate-state.js';
 import { needsSeveralMore, type Objection, withApproval } from '../../core/view/quorum.js';
 import type { GateView, OpenedGate, RunView } from '../../core/view/schema.js';
 import { readRecord, recordText } from '../../platform/store/records.js';

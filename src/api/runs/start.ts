@@ -2,7 +2,7 @@ import type { StartedRun } from '../../core/api/listings.js';
 import { RequestError } from '../../core/api/request-error.js';
 import { DEFAULT_QUEUE, type StartRequest } from '../../core/api/requests.js';
 import { canonical } from '../../core/json.js';
-import type { CheckedPlan } from '../../core/plan/schema.js';
+import type { CheckedPlan } from '../../core/plan/checked.js';
 import { begin } from '../../core/run/begin.js';
 import type { RunInput } from '../../core/run/history.js';
 import type { RunSpec } from '../../core/run/state.js';

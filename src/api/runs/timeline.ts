@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { optionalTsToMs } from '@temporalio/common';
 import { RequestError } from '../../core/api/request-error.js';
 import { readDecision } from '../../core/run/gates/signal.js';
-import type { Decision } from '../../core/run/state.js';
+import type { Decision } from '../../core/run/gate-state.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunError } from '../../core/view/schema.js';
 import { archivedEvents } from '../../platform/store/archive.js';

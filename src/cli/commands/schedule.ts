@@ -150,7 +150,8 @@ async function inputsOf(context: Context, { flow, plan }: StartRequest): Promise
   if (plan === undefined)
     return (await (await context.client()).flows()).items.find(({ name }) => name === flow)?.inputs;
   const { validatePlan } = await import('../../core/plan/validate.js');
-  return validatePlan(plan, { tools: new Map(), openTools: () => true }).checked?.plan.inputs;
+  return validatePlan(plan, { tools: new Map(), openTools: () => true, called: () => undefined }).checked
+    ?.plan.inputs;
 }
 
 async function guard(context: Context, id: string, run?: StartRequest): Promise<void> {

@@ -70,7 +70,7 @@ const flowsCheck: Check = {
     const rules = planRules(await toolbox.known(), Object.keys(config.mcp), config.tokens);
     const findings: Finding[] = [];
     for (const file of files) {
-      const { errors, warnings } = await loadFlow(file, rules);
+      const { errors, warnings } = await loadFlow(file, { ...rules, flows: config.flows });
       const [first] = [...errors, ...warnings];
       if (!first) continue;
       const status = errors.length > 0 ? 'failed' : 'warning';

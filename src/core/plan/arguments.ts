@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { isNumber, standIn } from '../exact-number.js';
 import { isObject } from '../json.js';
 import { explain, issuePath } from './issues.js';
-import { stringsIn } from './links.js';
+import { stringsIn } from './names.js';
 import { suggest } from './nearest.js';
 import { type Path, valueAt } from './path.js';
 import { asText, parseTemplate, wholeReference } from './references.js';

@@ -12,12 +12,14 @@ export interface Rewritten {
   /** Those steps of which it reads more than the status. */
   outputs: Set<string>;
   inputs: Set<string>;
-  item: boolean;
+  /** `item`, `index`, `iteration`, `previous`, and `run.KEY`. */
+  names: Set<string>;
   /** The literal patterns given to `matches()`. */
   patterns: string[];
 }
 
 const LOOPS = new Set(['all', 'exists', 'exists_one', 'filter', 'map']);
+export const CONTEXT_NAMES = ['item', 'index', 'iteration', 'previous', 'run'] as const;
 const ROOTS = new Set(['steps', 'inputs', 'item']);
 
 /**
@@ -31,10 +33,14 @@ export function rewrite(ast: ASTNode): Rewritten {
     steps: new Set(),
     outputs: new Set(),
     inputs: new Set(),
-    item: false,
+    names: new Set(),
     patterns: [],
   };
 
+  /** The variables of the loops around the place that is being printed. */
+  const bound: string[] = [];
+  const isFree = (name: string): boolean =>
+    CONTEXT_NAMES.some((known) => known === name) && !bound.includes(name);
   const json = (node: ASTNode): string => `json(${print(node)})`;
   const list = (nodes: ASTNode[]): string => nodes.map(print).join(', ');
   const beside = (node: ASTNode, other: ASTNode): string =>
@@ -49,6 +55,7 @@ export function rewrite(ast: ASTNode): Rewritten {
       throw new BadCondition(`a step has "status" and "output", not "${key}"; did you mean output.${key}?`);
     }
     if (key === undefined || node.op !== 'id') return json(node);
+    if (isFree(node.args) && node.args === 'run') found.names.add(`run.${key}`);
     if (node.args !== 'steps' && node.args !== 'inputs') return json(node);
     found[node.args].add(key);
     return node.args;
@@ -68,7 +75,11 @@ export function rewrite(ast: ASTNode): Rewritten {
     if ((LOOPS.has(name) || name === 'bind') && first?.op === 'id' && ROOTS.has(first.args)) {
       throw new BadCondition(`"${first.args}" is taken; give the variable of ${name}() another name`);
     }
-    return `${LOOPS.has(name) ? json(receiver) : print(receiver)}.${name}(${list(args)})`;
+    const subject = LOOPS.has(name) ? json(receiver) : print(receiver);
+    bound.push((LOOPS.has(name) || name === 'bind') && first?.op === 'id' ? first.args : '');
+    const given = list(args);
+    bound.pop();
+    return `${subject}.${name}(${given})`;
   }
 
   const forStatus = new Set<ASTNode>();
@@ -84,7 +95,7 @@ export function rewrite(ast: ASTNode): Rewritten {
         if (node.args === 'steps') {
           throw new BadCondition("name the step in the condition itself, as steps.ID or steps['ID']");
         }
-        if (node.args === 'item') found.item = true;
+        if (isFree(node.args)) found.names.add(node.args);
         return node.args;
       case '.':
         return `${owner(...node.args)}.${node.args[1]}`;
@@ -128,7 +139,7 @@ export function rewrite(ast: ASTNode): Rewritten {
     }
   }
 
-  found.source = json(ast);
+  found.source = print(ast);
   return found;
 }
 

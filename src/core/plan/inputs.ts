@@ -127,6 +127,14 @@ export function parseInput(text: string, type: Input['type'] | undefined): Json 
   }
 }
 
+/** A number, a boolean or a text as the declared type has it. `written` is its spelling in its file. */
+export function mendValue<T>(value: T, type: unknown, written?: string): T | Json {
+  if (typeof value === 'string' && (type === 'number' || type === 'integer' || type === 'boolean'))
+    return parseInput(value, type);
+  if (type !== 'string' || (!isNumber(value) && typeof value !== 'boolean')) return value;
+  return written ?? asText(value);
+}
+
 /** Gives a draft's defaults and choices their declared type: among texts, YAML's `1.10` is the text "1.10". */
 export function mendDeclarations(
   declared: unknown,
@@ -135,13 +143,8 @@ export function mendDeclarations(
 ): void {
   for (const [name, input] of isObject(declared) ? Object.entries(declared) : []) {
     if (!isObject(input)) continue;
-    const { type } = input;
-    const mend = (value: unknown, ...path: Path): unknown => {
-      if (typeof value === 'string' && (type === 'number' || type === 'integer' || type === 'boolean'))
-        return parseInput(value, type);
-      if (type !== 'string' || (!isNumber(value) && typeof value !== 'boolean')) return value;
-      return written([...at, name, ...path]) ?? asText(value);
-    };
+    const mend = (value: unknown, ...path: Path): unknown =>
+      mendValue(value, input.type, written([...at, name, ...path]));
     if (input.default !== undefined) input.default = mend(input.default, 'default');
     if (Array.isArray(input.enum)) input.enum = input.enum.map((one, index) => mend(one, 'enum', index));
   }

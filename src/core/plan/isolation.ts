@@ -1,6 +1,6 @@
 // What can be wrong with `isolate`, `apply`, `attempts` and `protect`, beyond their types.
 import type { Finding } from './issues.js';
-import { stringsIn } from './links.js';
+import { stringsIn } from './names.js';
 import type { Path } from './path.js';
 import type { Plan } from './schema.js';
 

@@ -136,6 +136,7 @@ export function normalise(root: Schema, raw: unknown, options: NormaliseOptions)
 }
 
 function unwrap(schema: Schema): Schema {
+  if (schema instanceof z.ZodLazy && schema !== jsonSchema) return schema.unwrap();
   const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault;
   return wraps ? unwrap(schema.def.innerType) : schema;
 }

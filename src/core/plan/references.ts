@@ -5,7 +5,7 @@ import { isObject, type Json, own } from '../json.js';
 export interface Reference {
   /** As written, braces included. */
   text: string;
-  /** A step's id, `inputs` or `item`. */
+  /** A step's id, `inputs`, `run`, or a name that a list or a loop gives. */
   root: string;
   path: (string | number)[];
 }
@@ -17,6 +17,10 @@ export interface Scope {
   rounds?: boolean;
   /** The inputs whose values did not come from a person, but from a webhook's body or the like. */
   untrustedInputs?: readonly string[];
+  /** The names of the steps that it holds. */
+  steps?: ReadonlySet<string>;
+  /** A path into one of these gives null: they are steps that were skipped before a `join: any`. */
+  skipped?: ReadonlySet<string>;
 }
 
 export interface LookupOptions {
@@ -62,14 +66,30 @@ function segment([, name, index, doubleQuoted, singleQuoted]: RegExpExecArray): 
   return name ?? doubleQuoted ?? singleQuoted ?? Number(index);
 }
 
+/** Every reference in a value, at any depth. */
+export function referencesIn(value: Json): Reference[] {
+  if (typeof value === 'string') return parseTemplate(value).filter((part) => typeof part !== 'string');
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(referencesIn) : [];
+}
+
+/** Unless a step has taken its name, the value is one that Belay itself makes, and that nothing outside can choose. */
+export function isBelays({ root, path: [key] }: Reference): boolean {
+  return root === 'index' || root === 'iteration' || (root === 'run' && (key === 'id' || key === 'dir'));
+}
+
 /** The reference that makes up the whole of `text`, if it is just one. */
 export function wholeReference(text: string): Reference | undefined {
   const [first, ...rest] = parseTemplate(text);
   return typeof first === 'object' && rest.length === 0 ? first : undefined;
 }
 
-/** Whether a value shares the trust of the flow's author, which only an input that a person gave does. */
-export function isTrusted({ root, path: [name] }: Reference, { untrustedInputs = [] }: Scope): boolean {
+/** Whether a value shares the trust of the flow's author, as an input that a person gave does. */
+export function isTrusted(reference: Reference, { untrustedInputs = [], steps }: Scope): boolean {
+  const {
+    root,
+    path: [name],
+  } = reference;
+  if (isBelays(reference)) return !steps?.has(root);
   return root === 'inputs' && !untrustedInputs.some((input) => name === undefined || input === String(name));
 }
 
@@ -89,7 +109,7 @@ export function lookup(ref: Reference, scope: Scope, options: LookupOptions = {}
   let place = ref.root;
   for (const key of ref.path) {
     const parsed: Json | undefined = typeof value === 'string' ? parseJson(value, scope) : value;
-    if (parsed === null && options.lenient) return null;
+    if (parsed === null && (options.lenient ?? scope.skipped?.has(ref.root))) return null;
     const child: Json | undefined = parsed === undefined ? undefined : childOf(parsed, key);
     if (child === undefined) {
       throw new BadReference(`${ref.text}: ${place} ${whyNot(parsed === undefined ? value : parsed, key)}`);

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { DURATION_PATTERN, parseDuration } from '../duration.js';
+import { A_DURATION, DURATION_PATTERN, parseDuration } from '../duration.js';
 import { normalHost } from '../hosts.js';
 import type { Json } from '../json.js';
+import { LIMITS } from '../limits.js';
 
 export const jsonSchema: z.ZodType<Json> = z.json();
 
@@ -21,13 +22,18 @@ export const networkSchema = z.union(
   'expected true, false or a list of hosts as text',
 );
 
+const IN_RANGE = 'expected a duration between 1ms and 3650d';
+
 export const durationSchema = z
   .string()
-  .regex(DURATION_PATTERN, {
-    message: 'expected a duration such as 500ms, 90s, 5m, 2h, 7d or 1h30m',
-    abort: true,
-  })
-  .refine((text) => parseDuration(text) !== undefined, 'expected a duration between 1ms and 3650d');
+  .regex(DURATION_PATTERN, { message: A_DURATION, abort: true })
+  .refine((text) => parseDuration(text) !== undefined, IN_RANGE);
+
+/** A step's durations may hold references, and are then checked once those are filled in. */
+const stepDuration = z
+  .string()
+  .regex(new RegExp(`${DURATION_PATTERN.source}|\\{\\{`), { message: A_DURATION, abort: true })
+  .refine((text) => text.includes('{{') || parseDuration(text) !== undefined, IN_RANGE);
 
 export const effectSchema = z.enum(['read', 'idempotent', 'once']);
 
@@ -74,6 +80,8 @@ const variableName = z
   .string()
   .regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
 
+const envSchema = z.record(variableName, z.string());
+
 export const inputSchema = z.strictObject({
   type: z.enum(['string', 'number', 'integer', 'boolean', 'array', 'object']),
   description: z.string().optional(),
@@ -95,10 +103,26 @@ const common = {
   accept: z.array(command).optional().describe('Shell checks run after the step; each must exit 0.'),
   when: z.string().min(1).optional().describe('A CEL condition over inputs, item and steps.ID.'),
   forEach: z
-    .union([z.array(jsonSchema), z.string()])
+    .union(
+      [z.array(jsonSchema), z.string(), z.strictObject({ lines: z.string() })],
+      'expected a list, a reference to one, or {lines: "{{ID}}"}',
+    )
     .optional()
     .describe('A list, or a reference to one: the step runs once for each {{item}}.'),
-  timeout: durationSchema.optional().describe('Default 10m for a command, 7d for an approval.'),
+  maxParallel: z.int().positive().optional().describe('With forEach: how many items are under way at once.'),
+  failFast: z.boolean().optional().describe('With forEach: once an item fails, nothing more of it starts.'),
+  join: z
+    .enum(['all', 'any'])
+    .optional()
+    .describe('any: it runs if one dependency completed and none failed.'),
+  until: z.string().min(1).optional().describe('A CEL condition. The step is repeated until it holds.'),
+  maxIterations: z.int().min(1).max(LIMITS.rounds).optional().describe('With until. Default 10.'),
+  every: stepDuration.optional().describe('With until: the pause between two rounds.'),
+  env: envSchema.optional().describe('Variables for its command, its checks and its undo.'),
+  timeout: stepDuration.optional().describe('Default 10m for a command, 7d for an approval or an event.'),
+  backoff: stepDuration
+    .optional()
+    .describe('The wait before the first retry. It doubles for each further one.'),
   retries: z.int().min(0).max(100).optional().describe('How often a failed step is repeated. Default 0.'),
   effect: effectSchema.optional().describe('Whether an interrupted call may simply run again.'),
   probe: command.optional().describe('Tells whether an interrupted effect happened: exit 0 yes, 1 no.'),
@@ -114,7 +138,6 @@ export const bashStepSchema = z.strictObject({
   type: z.literal('bash'),
   command,
   stdin: z.string().optional(),
-  env: z.record(variableName, z.string()).optional(),
   secrets: z.array(variableName).optional().describe("Variables passed on from the worker's environment."),
   cwd: z.string().min(1).optional().describe('Relative to the workspace.'),
   network: networkSchema
@@ -166,12 +189,52 @@ const approvalStep = z.strictObject({
 
 const mergeStep = z.strictObject({ ...common, type: z.literal('merge') });
 
+const valueStep = z.strictObject({
+  ...common,
+  type: z.literal('value'),
+  expr: z.string().min(1).describe('A CEL expression, whose value is the output.'),
+});
+
+const waitStep = z.strictObject({
+  ...common,
+  type: z.literal('wait'),
+  duration: stepDuration.optional(),
+  time: z.string().min(1).optional().describe('ISO 8601 with a zone, such as 2027-01-31T09:00:00+01:00.'),
+  event: z.string().min(1).optional().describe('The name of an event that is sent to the run.'),
+});
+
+const groupFields = z.strictObject({
+  ...common,
+  type: z.literal('group'),
+  output: jsonSchema.optional().describe("Default: the last inner step's output."),
+});
+
+const flowFields = z.strictObject({
+  ...common,
+  type: z.literal('flow'),
+  flow: z.string().min(1).optional().describe("A registered flow's name."),
+  file: z.string().min(1).optional().describe('A flow file, relative to this one.'),
+  inputs: z.record(z.string(), jsonSchema).optional(),
+});
+
+// These two hold steps, so their types cannot be inferred.
+export type GroupStep = z.infer<typeof groupFields> & { steps: Step[] };
+export type FlowStep = z.infer<typeof flowFields> & { definition?: Plan };
+const stepsSchema: z.ZodType<Step[]> = z.lazy(() => z.array(stepSchema));
+const calledSchema: z.ZodType<Plan> = z.lazy(() => planSchema.extend({ steps: stepsSchema }));
+
 export const stepSchema = z.discriminatedUnion('type', [
   bashStepSchema,
   toolStep,
   agentStepSchema,
   approvalStep,
   mergeStep,
+  valueStep,
+  waitStep,
+  groupFields.extend({ steps: stepsSchema }),
+  flowFields.extend({
+    definition: calledSchema.optional().describe('The called flow itself. Belay fills this in.'),
+  }),
 ]);
 
 export const concurrencySchema = z.strictObject({
@@ -183,13 +246,13 @@ export const concurrencySchema = z.strictObject({
     .describe('What a run does when the key is taken. Default queue.'),
 });
 
-export const planSchema = z.strictObject({
+const planFields = z.strictObject({
   name: z.string().min(1).max(200).optional(),
   description: z.string().optional(),
   rationale: z.string().optional(),
   origin: z.literal('model').optional().describe("Marks a model's plan, whose calls are trusted less."),
   inputs: z.record(z.string(), inputSchema).optional(),
-  steps: z.array(stepSchema).min(1),
+  env: envSchema.optional().describe('Variables for every command. They may refer to inputs and to run.'),
   output: jsonSchema.optional().describe("The run's result. Default: the last step's output."),
   accept: z.array(command).optional().describe('Shell checks that must pass before the run is completed.'),
   budget: budgetSchema.optional(),
@@ -198,11 +261,17 @@ export const planSchema = z.strictObject({
   ...fileSettingsShape,
 });
 
+export const planSchema = planFields.extend({
+  steps: z.array(stepSchema).min(1),
+  finally: z.array(stepSchema).optional().describe('Steps that run last, however the run ended.'),
+});
+
 /** One thing wrong with a plan, a request or a config. `path` reads like `steps[2].deps[0]`. */
 export const problemSchema = z.object({
   code: z.string(),
   path: z.string(),
   message: z.string(),
+  file: z.string().optional().describe('A called flow, if the problem is in one.'),
   line: z.int().optional(),
   column: z.int().optional(),
 });
@@ -211,40 +280,13 @@ export type ApplyMode = z.infer<typeof applyModeSchema>;
 export type Effect = z.infer<typeof effectSchema>;
 export type Budget = z.infer<typeof budgetSchema>;
 export type Concurrency = Required<z.infer<typeof concurrencySchema>>;
-export type Step = z.infer<typeof stepSchema>;
+export type Step =
+  | z.infer<typeof bashStepSchema | typeof toolStep | typeof agentStepSchema | typeof approvalStep>
+  | z.infer<typeof mergeStep | typeof valueStep | typeof waitStep>
+  | GroupStep
+  | FlowStep;
 export type BashStep = z.infer<typeof bashStepSchema>;
 export type AgentStep = z.infer<typeof agentStepSchema>;
 export type Input = z.infer<typeof inputSchema>;
-export type Plan = z.infer<typeof planSchema>;
+export type Plan = z.infer<typeof planFields> & { steps: Step[]; finally?: Step[] };
 export type Problem = z.infer<typeof problemSchema>;
-
-/** How one step is tied to the others. No list holds the step's own id. */
-export interface Links {
-  /** Must complete first: `deps` in written order, then the steps that its references name. */
-  needs: string[];
-  /** Named only in `when`: must have ended, however. */
-  after: string[];
-  /** Whose outputs its references and its condition read. */
-  reads: string[];
-  /** Those of `reads` that it can start without knowing: it only shows them, tests their status or undoes by them. */
-  unneeded?: string[];
-  /** Those of `reads` that only give it its list. */
-  listOnly?: string[];
-  /** Its checks read its own output. */
-  checksOwnOutput?: true;
-}
-
-/** `checked` is set only without errors, and only such a plan has warnings: they never stop a run. */
-export interface Validation {
-  checked?: CheckedPlan;
-  errors: Problem[];
-  warnings: Problem[];
-}
-
-/** A plan that passed validation. `links[i]` belongs to `plan.steps[i]`. */
-export interface CheckedPlan {
-  plan: Plan;
-  links: Links[];
-  /** The steps that the plan's own `output` and `accept` read. */
-  reads: string[];
-}

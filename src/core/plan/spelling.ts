@@ -20,7 +20,16 @@ const OTHER_WORDS: Record<string, string[]> = {
   required: ['continueonerror', 'allowfailure', 'ignoreerrors', 'optional'],
   undo: ['rollback', 'compensate'],
   approvers: ['reviewers'],
-  steps: ['jobs', 'tasks', 'stages'],
+  steps: ['jobs', 'tasks', 'stages', 'do'],
+  finally: ['always', 'post', 'cleanup', 'ensure', 'onexit', 'afterscript', 'handleron'],
+  until: ['while', 'repeatuntil', 'loopuntil', 'repeat'],
+  every: ['interval', 'poll', 'pollinterval'],
+  maxIterations: ['maxrounds', 'maxloops', 'iterations', 'rounds'],
+  backoff: ['retrydelay', 'retryinterval'],
+  maxParallel: ['parallel', 'parallelism', 'serial', 'concurrency'],
+  duration: ['sleep', 'delay', 'seconds'],
+  expr: ['expression', 'value'],
+  flow: ['uses', 'workflow', 'call', 'name'],
   inputs: ['params', 'parameters', 'vars', 'variables'],
 };
 
@@ -43,7 +52,7 @@ export function respellPlan(entry: Entry, at: Path): Entry[] {
   if (at.length === 0 && key === 'nodes') return [{ key: 'steps', value, from }];
   // Editors read this key to find the JSON Schema.
   if (at.length === 0 && key === '$schema') return [];
-  if (at[0] === 'steps' && key === 'timeoutms') {
+  if (typeof at.at(-1) === 'number' && key === 'timeoutms') {
     const amount = rounded(value);
     const isAmount = typeof amount === 'number' || typeof amount === 'string';
     return [{ key: 'timeout', value: isAmount ? `${amount}ms` : value, from }];

@@ -4,7 +4,7 @@ import { checkArguments } from './arguments.js';
 import { checkDeclarations } from './inputs.js';
 import { checkIsolation } from './isolation.js';
 import { describeValue, type Finding } from './issues.js';
-import { stringsIn } from './links.js';
+import { stringsIn } from './names.js';
 import { suggest } from './nearest.js';
 import type { Path } from './path.js';
 import { wholeReference } from './references.js';
@@ -27,9 +27,14 @@ export interface StepRules {
 }
 
 const STEP_TYPES: string[] = stepSchema.options.map((option) => option.shape.type.value);
+const OF_AN_EFFECT = ['effect', 'probe', 'probeOutput', 'undo'];
 const MEANINGLESS = new Map([
-  ['merge', ['forEach', 'effect', 'probe', 'probeOutput', 'undo']],
-  ['approval', ['effect', 'probe', 'probeOutput', 'undo']],
+  ['merge', ['forEach', 'until', 'join', ...OF_AN_EFFECT]],
+  ['approval', OF_AN_EFFECT],
+  ['value', ['timeout', ...OF_AN_EFFECT]],
+  ['wait', OF_AN_EFFECT],
+  ['group', ['timeout', 'env', ...OF_AN_EFFECT]],
+  ['flow', ['timeout', 'env', ...OF_AN_EFFECT]],
 ]);
 
 /** Everything about one step that neither the schema nor the other steps decide. */
@@ -40,7 +45,8 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
     if (why !== undefined) yield { code: 'unsupported_step', at: [...at, 'type'], message: why };
     for (const field of MEANINGLESS.get(type) ?? []) {
       if (step[field] === undefined) continue;
-      const message = `"${field}" has no meaning on a step of type ${type}; remove it`;
+      const advice = type === 'group' ? 'put it on the steps inside' : 'remove it';
+      const message = `"${field}" has no meaning on a step of type ${type}; ${advice}`;
       yield { code: 'invalid_value', at: [...at, field], message };
     }
   } else if (type !== undefined) {

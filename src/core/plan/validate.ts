@@ -1,27 +1,36 @@
-import { isObject } from '../json.js';
+import { isObject, own } from '../json.js';
 import { LIMITS } from '../limits.js';
 import { withText } from './arguments.js';
 import { checkBounds } from './bounds.js';
 import { checkConcurrency } from './concurrency.js';
-import { checkDeclarations, mendDeclarations } from './inputs.js';
+import { checkControl, checkModelsPlan } from './control-checks.js';
+import { checkDeclarations, mendDeclarations, mendValue } from './inputs.js';
 import { explain, type Finding } from './issues.js';
 import { linkSteps } from './links.js';
 import { problemsOf } from './loose.js';
 import { fold } from './nearest.js';
 import { normalise, type NormaliseOptions } from './normalise.js';
 import type { Path } from './path.js';
-import { planSchema, type Problem, type Validation } from './schema.js';
+import type { Validation } from './checked.js';
+import { planSchema, type Problem } from './schema.js';
 import { meantKey, respellPlan } from './spelling.js';
 import { checkCommands, checkModels, checkStep, type StepRules } from './step-checks.js';
+import { allDraftSteps, type DraftStep, type Fields } from './tree.js';
 import { warningsOf } from './warnings/index.js';
 
 export interface ValidateOptions extends StepRules, Pick<NormaliseOptions, 'written'> {
   maxSteps?: number;
   /** Finished steps of an earlier revision, which may be referenced or depended on without being listed. */
   known?: ReadonlySet<string>;
+  /** The flow that a step calls, or why there is none. Undefined leaves it to whoever checks the plan next. */
+  called?: (call: FlowCall) => Validation | string | undefined;
 }
 
-type Fields = Record<string, unknown>;
+export interface FlowCall {
+  by: 'flow' | 'file';
+  name: string;
+}
+
 type Written = (at: Path) => string | undefined;
 
 /** Reports every problem of a plan, with paths as written. */
@@ -35,31 +44,84 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
     meant: meantKey,
   });
   const plan = isObject(draft.value) ? draft.value : {};
-  const steps = Array.isArray(plan.steps)
-    ? plan.steps.map((step): Fields => (isObject(step) ? step : {}))
-    : [];
-  mendTypes(plan, steps, options, (at) => options.written?.(draft.origin(at)));
+  const called = includeCalled(plan, options);
+  const tooLarge = called.included && checkBounds(plan);
+  if (tooLarge)
+    return {
+      errors: [{ ...tooLarge, path: '', message: `with the flows that it calls, ${tooLarge.message}` }],
+      warnings: [],
+    };
+  const steps = [...allDraftSteps(plan)];
+  const plans: [Fields, Path][] = [
+    [plan, []],
+    ...steps.flatMap(({ step, at }): [Fields, Path][] =>
+      isObject(step.definition) ? [[step.definition, [...at, 'definition']]] : [],
+    ),
+  ];
+  const written: Written = (at) => options.written?.(draft.origin(at));
+  for (const [{ inputs }, at] of plans) mendDeclarations(inputs, [...at, 'inputs'], written);
+  for (const step of steps) mendTypes(step, options, written);
 
   const parsed = planSchema.safeParse(draft.value);
-  const { links, reads, findings } = linkSteps(plan, steps, options.known ?? new Set());
+  const { findings, ...links } = linkSteps(plan, options.known);
   const errors = problemsOf(draft, [
     ...(parsed.error?.issues ?? []).map((issue) => explain(issue, draft.value)).filter(isNotStepType),
     ...checkSize(steps, options.maxSteps),
-    ...checkDeclarations(plan.inputs, ['inputs']),
-    ...steps.flatMap((step, index) => [...checkStep(step, ['steps', index], options)]),
-    ...steps.flatMap((step, index) => [...checkModels(step, ['steps', index], options, plan.origin)]),
-    ...checkCommands(plan.accept, ['accept'], options),
+    ...plans.flatMap(([{ inputs }, at]) => [...checkDeclarations(inputs, [...at, 'inputs'])]),
+    ...steps.flatMap(({ step, at }) => [...checkStep(step, at, options)]),
+    ...steps.flatMap((step) => [...checkControl(step, plan)]),
+    ...steps.flatMap(({ step, at }) => [...checkModels(step, at, options, plan.origin)]),
+    ...plans.flatMap(([{ accept }, at]) => [...checkCommands(accept, [...at, 'accept'], options)]),
+    ...checkModelsPlan(plan),
     ...checkConcurrency(plan),
+    ...called.findings,
     ...findings,
-  ]);
+  ]).concat(called.errors);
   if (!parsed.success || errors.length > 0) return { errors, warnings: [] };
-  const checked = { plan: parsed.data, links, reads };
-  return { checked, errors, warnings: problemsOf(draft, [...warningsOf(checked, options)]) };
+  const checked = { plan: parsed.data, ...links };
+  return {
+    checked,
+    errors,
+    warnings: [...problemsOf(draft, [...warningsOf(checked, options)]), ...called.warnings],
+  };
+}
+
+/** Puts each called flow in its step. What is wrong in one keeps its own file and line. */
+function includeCalled(
+  plan: Fields,
+  { called }: ValidateOptions,
+): Omit<Validation, 'checked'> & { findings: Finding[]; included: boolean } {
+  const findings: Finding[] = [];
+  const read = new Set<Validation>();
+  const calls = plan.origin === 'model' ? [] : [...allDraftSteps(plan)];
+  for (const { step, at } of calls.filter(
+    ({ step }) => step.type === 'flow' && step.definition === undefined,
+  )) {
+    const by = step.flow === undefined ? 'file' : 'flow';
+    const name = step[by];
+    if (typeof name !== 'string') continue;
+    const found = called ? called({ by, name }) : 'a flow cannot be read here; give it as "definition"';
+    if (typeof found === 'string') findings.push({ code: 'unknown_flow', at: [...at, by], message: found });
+    else if (found) {
+      read.add(found);
+      if (found.checked) step.definition = found.checked.plan;
+    }
+  }
+  const [errors, warnings] = [
+    [...read].flatMap((each) => each.errors),
+    [...read].flatMap((each) => each.warnings),
+  ];
+  return {
+    findings,
+    errors: [...new Set(errors)],
+    warnings: [...new Set(warnings)],
+    included: read.size > 0,
+  };
 }
 
 /** `checkStep` reports a wrong type in better words than the schema does. */
 function isNotStepType({ code, at }: Finding): boolean {
-  return !(code === 'invalid_value' && at.length === 3 && at[0] === 'steps' && at[2] === 'type');
+  return !(code === 'invalid_value' && at.at(-1) === 'type' && typeof at.at(-2) === 'number');
 }
 
 /** Looks at the raw plan, so that the refusal comes before any work on the steps. */
@@ -73,9 +135,10 @@ function tooManySteps(raw: unknown): Problem | undefined {
   return undefined;
 }
 
-function* checkSize(steps: Fields[], maxSteps = Infinity): Generator<Finding> {
+function* checkSize(steps: DraftStep[], maxSteps = Infinity): Generator<Finding> {
+  const copies = ({ forEach }: Fields): number => (Array.isArray(forEach) ? forEach.length : 1);
   const fannedOut = steps.reduce(
-    (sum, { forEach }) => sum + (Array.isArray(forEach) ? forEach.length : 1),
+    (sum, { step, within }) => sum + within.reduce((count, group) => count * copies(group), copies(step)),
     0,
   );
   if (steps.length > maxSteps) {
@@ -88,12 +151,16 @@ function* checkSize(steps: Fields[], maxSteps = Infinity): Generator<Finding> {
 }
 
 /** Mends the draft where an input's type or a tool, not the plan's schema, says what a value is. */
-function mendTypes(plan: Fields, steps: Fields[], { tools }: StepRules, written: Written): void {
-  mendDeclarations(plan.inputs, ['inputs'], written);
-  for (const [index, step] of steps.entries()) {
-    mendDeclarations(step.fields, ['steps', index, 'fields'], written);
-    const input = typeof step.tool === 'string' ? tools.get(step.tool)?.input : undefined;
-    if (!input || !isObject(step.args)) continue;
-    step.args = withText(input, step.args, (at) => written(['steps', index, 'args', ...at]));
+function mendTypes({ step, at }: DraftStep, { tools }: StepRules, written: Written): void {
+  mendDeclarations(step.fields, [...at, 'fields'], written);
+  const declared = isObject(step.definition) ? step.definition.inputs : undefined;
+  if (isObject(step.inputs) && isObject(declared)) {
+    for (const [name, value] of Object.entries(step.inputs)) {
+      const input = own(declared, name);
+      if (isObject(input)) step.inputs[name] = mendValue(value, input.type, written([...at, 'inputs', name]));
+    }
   }
+  const input = typeof step.tool === 'string' ? tools.get(step.tool)?.input : undefined;
+  if (input && isObject(step.args))
+    step.args = withText(input, step.args, (path) => written([...at, 'args', ...path]));
 }

@@ -3,6 +3,7 @@ import { receiveDecision } from './gates/decisions.js';
 import { abort } from './halt.js';
 import { callEnded } from './outcomes.js';
 import { receiveSteering } from './planning/steering.js';
+import { receiveEvent } from './steps/timers.js';
 import { requeue } from './queue.js';
 import { callOf, type Fact, type RunState } from './state.js';
 
@@ -16,6 +17,8 @@ export function apply(state: RunState, fact: Fact, nowMs: number): void {
       return callEnded(state, callOf(state, fact.call), fact.outcome);
     case 'decision':
       return receiveDecision(state, fact.payload);
+    case 'event':
+      return receiveEvent(state, fact.payload);
     case 'steering':
       return receiveSteering(state, fact.payload);
     case 'turn':

@@ -1,4 +1,4 @@
-import type { CheckedPlan } from '../plan/schema.js';
+import type { CheckedPlan } from '../plan/checked.js';
 import type { ShownInputs } from '../view/inputs.js';
 import { STATE_VERSION } from './call.js';
 import { propose, startPlanning } from './planning/proposal.js';

@@ -1,9 +1,11 @@
 import type { Json, JsonObject } from '../json.js';
-import type { BashStep, Budget, CheckedPlan, Effect, Plan, Problem } from '../plan/schema.js';
+import type { CheckedPlan } from '../plan/checked.js';
+import type { BashStep, Budget, Effect, Plan, Problem } from '../plan/schema.js';
 import type { Check, ErrorType, GateKind, Output, PlanView, RunError } from '../view/schema.js';
 import type { ModelCall, Quote, QuoteCall, Replied, Spend, Unanswered } from './agent/conversation.js';
 import type { FilesCall, FilesOutcome, RunFiles, StepCopy, Traces } from './files/contract.js';
-import type { CallScope, StepResult } from './scope.js';
+import type { ComposeCall, PrepareCall, Prepared } from './pure-calls.js';
+import type { CallScope } from './scope.js';
 
 /** Of the run's state and of the calls that it sends. `v1/migrate.ts` converts the version before. */
 export const STATE_VERSION = 2;
@@ -15,12 +17,14 @@ export interface RunContext {
   workspace: string;
   /** Where that folder was at first, if it has moved. Keys are made from this. */
   movedFrom?: string;
-  tools: string[] | null; // Null for all.
+  /** The tools that the run may use; null for all. */
+  tools: string[] | null;
   /** The store's record of the permissions and tools with which the run started. */
   grant: string;
   files?: RunFiles;
   remembered?: Remembered;
-  scratchDir?: true; // Its plan names {{run.dir}}.
+  /** Its plan may name `{{run.dir}}`. */
+  scratchDir?: true;
 }
 
 /** What needs no second approval in a run. */
@@ -43,24 +47,6 @@ export type Action =
   | { type: 'tool'; tool: string; args: JsonObject; secrets?: string[] }
   /** Arguments from a model's turn or a person's edit. Nothing in them is a reference. */
   | { type: 'use'; tool: string; args: Output };
-
-/** Works out a step's condition, its items or its message. Pure. */
-export interface PrepareCall {
-  kind: 'prepare';
-  scope: CallScope;
-  when?: string;
-  forEach?: Json;
-  message?: string;
-}
-
-/** Builds one output from others. Pure. */
-export interface ComposeCall {
-  kind: 'compose';
-  shape:
-    /** A part has `items` if it fanned out and failed. */
-    | { as: 'merge' | 'list'; parts: (StepResult & { items?: StepResult[] })[] }
-    | { as: 'template'; template: Json; scope: CallScope };
-}
 
 /** Runs a command or a tool. */
 export interface ToolCall {
@@ -244,12 +230,6 @@ export interface Asks {
   remembers?: string;
   rule?: string;
 }
-
-export type Prepared =
-  | { kind: 'ready'; message?: string }
-  | { kind: 'skipped' }
-  /** An item is null where the step's condition is false for it. */
-  | { kind: 'items'; items: (Output | null)[] };
 
 export interface Planned {
   kind: 'planned';

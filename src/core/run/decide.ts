@@ -12,10 +12,14 @@ import { wakeSleepers } from './queue.js';
 import { admit, reconsider, vet } from './redo/admit.js';
 import { callOf, hasEnded, isItem, nodeOf, type RunState, stepOf } from './state.js';
 import type { StepState } from './step-state.js';
-import { beginTry } from './steps/end.js';
+import { beginTry, skip } from './steps/end.js';
 import { runsWhileClosing } from './steps/kinds.js';
 import { advance } from './steps/next.js';
 import { freeSlot, nextDue, takeSlot } from './steps/slots.js';
+import { isOpener } from '../plan/step-id.js';
+import { endCleanUp } from './ending.js';
+import { isBeyondWindow, whySkipped } from './steps/nesting.js';
+import { wakeTimers } from './steps/timers.js';
 import { verify } from './verification.js';
 import { close, windDown } from './wind-down.js';
 
@@ -36,6 +40,7 @@ export function decide(state: RunState, nowMs: number, room: number): Commands {
   expireGates(state);
   if (!hasHadTurn(state)) return awaitTurn(state, room);
   wakeSleepers(state);
+  wakeTimers(state);
   if (state.nowMs >= (deadlineMs(state) ?? Infinity)) {
     abort(state, 'deadline', `The run used up its duration of ${state.spec.budget.duration ?? ''}.`);
   }
@@ -54,9 +59,13 @@ export function decide(state: RunState, nowMs: number, room: number): Commands {
   if (!state.result) setClock(state, standingOf(state));
 
   const backlog = state.queue.length > 0 && state.flying < MAX_FLYING ? state.nowMs : null;
-  const times = [backlog, state.expiries[0]?.atMs, state.sleepers[0]?.atMs, deadlineMs(state)].filter(
-    (time) => typeof time === 'number',
-  );
+  const times = [
+    backlog,
+    state.expiries[0]?.atMs,
+    state.sleepers[0]?.atMs,
+    state.timers?.[0]?.atMs,
+    deadlineMs(state),
+  ].filter((time) => typeof time === 'number');
   return { start, cancel: state.cancels.splice(0), wakeAtMs: times.length > 0 ? Math.min(...times) : null };
 }
 
@@ -86,7 +95,7 @@ function isBusy(state: RunState): boolean {
 
 function standingOf(state: RunState): Standing {
   if (isBusy(state) || state.sleepers.some(({ quotaOf }) => quotaOf === undefined)) return 'working';
-  return state.sleepers.length > 0 ? 'waiting' : 'parked';
+  return state.sleepers.length > 0 || state.timers?.length ? 'waiting' : 'parked';
 }
 
 /** Whether there is work that needs no waiting: a stage of the wind-down, a step that is due, or a call to start. */
@@ -108,21 +117,28 @@ function moveSteps(state: RunState): void {
     } else if (step.status === 'running') {
       takeSlot(state, step);
       advance(state, step);
-    } else if (!isItem(step) && !state.closing && isOnHold(state)) {
-      freeSlot(state, step);
-      state.replanning.onHold.push(step.id);
-    } else if (!isItem(step) && !state.closing && !admit(state, step)) {
-      continue;
-    } else if (!isItem(step) && step.try === 0 && !state.closing && !stepFits(state)) {
-      freeSlot(state, step);
-      state.overBudget.push(step.id);
-    } else {
-      takeSlot(state, step);
-      if (!isItem(step) && step.try === 0) state.counts.started++;
-      step.status = 'running';
-      beginTry(state, step);
-    }
+    } else startStep(state, step);
   }
+}
+
+/** Starts a step whose dependencies have ended, unless something holds it back. Whatever does will wake it again. */
+function startStep(state: RunState, step: StepState): void {
+  const reason = whySkipped(state, step);
+  if (reason !== undefined) return skip(state, step, reason);
+  const isChecked = !isItem(step) && !state.closing;
+  // Towards `maxSteps`, only a list's first item counts.
+  const isNew = !isItem(step) && step.try === 0 && !isOpener(step.id) && !/\]$|\[[1-9]/.test(step.id);
+  if (isBeyondWindow(state, step)) step.beyondWindow = true;
+  else if (isChecked && isOnHold(state)) state.replanning.onHold.push(step.id);
+  else if (isChecked && !admit(state, step)) return;
+  else if (isChecked && isNew && !stepFits(state)) state.overBudget.push(step.id);
+  else {
+    takeSlot(state, step);
+    if (isNew) state.counts.started++;
+    step.status = 'running';
+    return beginTry(state, step);
+  }
+  freeSlot(state, step);
 }
 
 /** After a halt, running steps finish and nothing new starts. Once the run is closing, only merges go. */
@@ -134,7 +150,7 @@ function mayGo(state: RunState, step: StepState): boolean {
 }
 
 function dispatch(state: RunState, start: Commands['start'], room: number): void {
-  const { id: runId, workspace, movedFrom, tools, grant } = state.spec;
+  const { id: runId, workspace, movedFrom, tools, grant, namesRun } = state.spec;
   while (state.queue.length > 0 && start.length < room && state.flying < MAX_FLYING) {
     const call = callOf(state, state.queue[0] ?? '');
     if (!hasHadTurn(state) && !goesWithoutTurn(call)) return;
@@ -154,7 +170,16 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
     const input: Sent = {
       ...call.request,
       version: STATE_VERSION,
-      run: { id: runId, workspace, movedFrom, tools, grant, files: runFilesOf(state), remembered },
+      run: {
+        id: runId,
+        workspace,
+        movedFrom,
+        tools,
+        grant,
+        files: runFilesOf(state),
+        remembered,
+        scratchDir: namesRun,
+      },
       stop: call.stop?.sent || undefined,
     };
     start.push({ id: call.id, label: call.stop ? `${call.label} (stop)` : call.label, input });
@@ -164,6 +189,7 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
 /** Nothing is running: the run winds down, is verified, or waits at its gates. */
 function moveRun(state: RunState): void {
   if (state.halt) return windDown(state, state.halt);
+  if (state.cleanUp) return state.counts.ended === state.counts.steps ? endCleanUp(state) : undefined;
   if (state.plan && state.openGates === 0 && state.counts.ended === state.counts.steps && !isOnHold(state))
     verify(state, state.plan);
 }

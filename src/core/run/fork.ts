@@ -8,7 +8,13 @@ import { openFiles } from './files/snapshots.js';
 import { reconsider } from './redo/admit.js';
 import { UNKNOWN_OUTPUT } from './scope.js';
 import { emit, isItem, nodeOf, type RunSpec, type RunState, setPhase, stepOf } from './state.js';
-import type { StepState } from './step-state.js';
+import { ancestorsOf, isInside, openerOf } from '../plan/step-id.js';
+import { leaveCleanUp } from './ending.js';
+import { kindOf } from './steps/kinds.js';
+import { listOf } from './steps/nesting.js';
+import { outlinesOf } from './steps/placement.js';
+import { shownItem } from './steps/results.js';
+import type { Loop, StepState } from './step-state.js';
 import { itemIds, link, newStep, partsOf, planSteps } from './steps/graph.js';
 import { aliasOf } from './steps/items.js';
 
@@ -23,7 +29,12 @@ export interface Fork {
 
 /** The number of the event with which a step last completed. All that a fork began with is of one moment. */
 export function momentOf(events: RunEvent[], step: string): number | undefined {
-  const seq = events.findLast((event) => isCompletion(event) && event.step === step)?.seq;
+  const last = events.findLast(
+    (event) =>
+      (isCompletion(event) && event.step === step) ||
+      (event.type === 'step.round_started' && isInside(step, event.step)),
+  );
+  const seq = last?.type === 'step.round_started' ? undefined : last?.seq;
   const isFork = events[0]?.type === 'run.started' && events[0].forkedFrom !== undefined;
   const start = isFork ? events.find(({ type }) => type === 'phase.changed')?.seq : undefined;
   return seq && Math.max(seq, start ?? 0);
@@ -34,8 +45,10 @@ export function endedBy(events: RunEvent[], moment: number): Set<string> {
   const ended = new Set<string>();
   for (const event of events) {
     // Another item may have taken its place since.
-    if (event.type === 'step.started' || (event.type === 'step.kept' && event.seq > moment))
+    if (event.type === 'step.started' || (isCompletion(event) && event.seq > moment))
       ended.delete(event.step);
+    else if (event.type === 'step.round_started')
+      ended.forEach((id) => isInside(id, event.step) && ended.delete(id));
     else if ((isCompletion(event) || event.type === 'step.failed') && event.seq <= moment)
       ended.add(event.step);
   }
@@ -54,11 +67,14 @@ export function fork(
 ): RunState {
   const adopted = events.findLast((event) => event.type === 'plan.adopted');
   if (!parent.plan || !adopted) throw new Error('A run with no plan has no step to fork after.');
-  const state = blankState(spec, nowMs, shown);
+  const state = blankState({ ...spec, namesRun: parent.spec.namesRun }, nowMs, shown);
   const { seq, at, ...plan } = adopted;
-  state.plan = { ...parent.plan, answer: undefined };
+  leaveCleanUp(parent);
+  state.plan = { ...parent.plan, order: [...parent.plan.order], answer: undefined };
   state.epoch = parent.epoch + 1;
-  emit(state, { ...plan, kept: [] });
+  state.counts.loops = parent.counts.loops;
+  const steps = [...outlinesOf(parent, parent.plan.order), ...plan.steps.filter((step) => step.finally)];
+  emit(state, { ...plan, steps, kept: [] });
 
   // A step may still read one that the plan no longer has.
   for (const [id, { def, links, author, cutOffFrom, definedIn }] of Object.entries(parent.nodes)) {
@@ -67,6 +83,9 @@ export function fork(
     state.steps[id] = newStep(id, id);
   }
   const ended = endedBy(events, moment);
+  // A group was open by then if anything in it had ended.
+  for (const id of [...ended, ...planSteps(parent).flatMap(({ id, work }) => (work?.inherited ? id : []))])
+    for (const group of [id, ...ancestorsOf(id)]) ended.add(openerOf(group));
   for (const old of planSteps(parent)) takeOver(state, parent, old, ended);
   takeOverReplaced(state, parent);
   state.replanning.guidance = [...parent.replanning.guidance];
@@ -84,9 +103,19 @@ function takeOver(state: RunState, parent: RunState, old: StepState, ended: Set<
   const parts = partsOf(parent, old);
   // If it ever runs here, whatever approval stands before it was given to the parent.
   Object.assign(step, { repeatedIn: state.epoch, addedIn: old.addedIn });
+  if (old.groups) step.groups = { ...old.groups, former: [...old.groups.former] };
+  for (const item of old.groups?.former ?? []) {
+    for (const part of Object.values(parent.steps).filter(({ id }) => id === item || isInside(id, item)))
+      state.steps[part.id] = { ...begun(parent, part), aside: part.aside, try: part.try };
+  }
   if (old.items && step.status !== 'pending') {
     step.items = { count: old.items.count, open: 0 };
-    emit(state, { type: 'step.expanded', step: step.id, items: old.items.count });
+    emit(state, {
+      type: 'step.expanded',
+      step: step.id,
+      items: old.items.count,
+      values: listOf(parent, old).map(shownItem),
+    });
     for (const id of itemIds(old)) {
       const item = stepOf(parent, id);
       const { status, error } = item;
@@ -132,7 +161,7 @@ function inherited(parent: RunState, old: StepState, ended: Set<string>): StepSt
     const { output, effect, doneIn, keptIn, redefined, action } = work;
     const stale = keptIn === undefined ? undefined : work.stale;
     const done = { output, effect, doneIn, keptIn, redefined, action, stale, inherited: true as const };
-    return { ...newStep(id, node), item, status, work: done, outside, ranIn, changedIn };
+    return { ...newStep(id, node), item, status, work: done, loop: loopOf(old), outside, ranIn, changedIn };
   }
   const isOptional = nodeOf(parent, node).def.required === false && !isItem(old);
   return {
@@ -145,10 +174,23 @@ function inherited(parent: RunState, old: StepState, ended: Set<string>): StepSt
 function begun(parent: RunState, old: StepState): StepState {
   const { id, node, item, work, interrupted, ranIn } = old;
   const effect = work?.effect ?? interrupted?.call.effect ?? nodeOf(parent, node).def.effect ?? 'once';
-  const blank = { ...newStep(id, node), item };
-  if (old.items || old.undone || effect !== 'once' || !mayHaveActed(parent, old)) return blank;
+  const rounds = loopOf(old);
+  const loop = rounds?.outside && rounds.effects > 0 ? { ...rounds, missing: 'forked' as const } : undefined;
+  const blank = { ...newStep(id, node), item, loop };
+  if (
+    old.items ||
+    kindOf(nodeOf(parent, node).def).harmlessTwice ||
+    old.undone ||
+    effect !== 'once' ||
+    !mayHaveActed(parent, old)
+  )
+    return blank;
   const output = work?.output ?? UNKNOWN_OUTPUT;
   return { ...blank, work: { output, effect, missing: 'forked' }, outside: true, ranIn };
+}
+
+function loopOf({ loop }: StepState): Loop | undefined {
+  return loop && { ...loop, undosBefore: 0 };
 }
 
 /** Whether it may have changed something outside the files. Nobody knows that yet of a call that has not ended. */

@@ -18,7 +18,7 @@ export function abort(
   message: string,
   by?: string | null,
 ): void {
-  if (state.result || state.closing || state.halt?.abort) return;
+  if (state.result || state.closing || state.cleanUp || state.halt?.abort) return;
   const error: RunError = { type: stopReason === 'deadline' ? stopReason : 'cancelled', message };
   // A deadline that passes while the run is stopping ends its calls, but the reason, and what that undoes, stand.
   if (state.halt && stopReason === 'deadline') state.halt.abort = true;

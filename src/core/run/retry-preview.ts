@@ -7,6 +7,8 @@ import { type Retry, retry } from './retry.js';
 import { nodeOf, type RunState, stepOf } from './state.js';
 import type { StepState } from './step-state.js';
 import { inDependencyOrder, partsOf, planSteps, waitsFor } from './steps/graph.js';
+import { isOpener } from '../plan/step-id.js';
+import { isGroup } from './steps/nesting.js';
 import { kindOf } from './steps/kinds.js';
 
 /** What a retry would do, as far as can be told before anything runs. It is the retry itself, made on a copy. */
@@ -25,7 +27,9 @@ export function previewRetry(ended: RunState, request: Retry, nowMs: number): Re
       const id = shownId(part);
       const question = questions.get(part.id) ?? questionAbout(state, part);
       const asked = question !== undefined || atGate.has(part.id);
-      if (part.aside && step.items && !asked) continue;
+      if (((part.aside && step.items) || isOpener(part.id)) && !asked) continue;
+      // A group's opener has spoken for it.
+      if (isGroup(state, part) && preview.ask.includes(id)) continue;
       const stale =
         whyStale(state, part, asked) ?? (part.status === 'completed' ? shaky.get(step.id) : undefined);
       if (stale) preview.stale.push(id);

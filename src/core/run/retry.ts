@@ -1,5 +1,6 @@
 import { own } from '../json.js';
-import type { Budget, CheckedPlan, Concurrency } from '../plan/schema.js';
+import type { CheckedPlan } from '../plan/checked.js';
+import type { Budget, Concurrency } from '../plan/schema.js';
 import type { ShownInputs } from '../view/inputs.js';
 import type { Intervention, Output } from '../view/schema.js';
 import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
@@ -13,6 +14,8 @@ import { emit, keepsEffects, nodeOf, type RunState, setPhase, type StaleAnswer, 
 import type { StepState } from './step-state.js';
 import { link, partsOf } from './steps/graph.js';
 import { kindOf } from './steps/kinds.js';
+import { ancestorsOf, isOpener, openerOf } from '../plan/step-id.js';
+import { leaveCleanUp } from './ending.js';
 import { close } from './wind-down.js';
 
 /**
@@ -22,6 +25,7 @@ import { close } from './wind-down.js';
 export function abandon(state: RunState): void {
   const { seq } = state;
   close(state, { stopReason: 'cancelled', error: { type: 'cancelled', message: '' }, abort: true });
+  leaveCleanUp(state);
   // What was in flight is charged in full. The next execution says so.
   state.unreported = state.outbox
     .splice(0)
@@ -78,7 +82,7 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
   const again = reopenUnfinished(state, rerun, hadCompleted);
   emit(state, {
     type: 'run.retried',
-    steps: again.map((step) => step.id),
+    steps: again.flatMap(({ id }) => (isOpener(id) ? [] : id)),
     by,
     workspace,
     ...request.shown,
@@ -109,6 +113,12 @@ function noteRestored(state: RunState, ids: string[]): void {
   for (const part of ids.flatMap((id) => own(state.steps, id) ?? [])) {
     for (const record of [part.work, part.interrupted]) if (record) record.missing = 'restored';
     Object.assign(stepOf(state, part.node), { undoneIn: state.epoch, restoredIn: state.epoch });
+    for (const id of [part.id, ...ancestorsOf(part.id).map(openerOf)]) {
+      const holder = own(state.steps, id);
+      if (!holder?.loop || holder.loop.round === 1) continue;
+      holder.loop.missing = 'restored';
+      Object.assign(stepOf(state, holder.node), { undoneIn: state.epoch, restoredIn: state.epoch });
+    }
   }
   // What the models have seen of the files no longer holds.
   if (ids.length > 0)
@@ -142,19 +152,26 @@ function reopenUnfinished(state: RunState, rerun: Set<string>, hadCompleted: boo
   return (state.plan?.order ?? []).flatMap((id) => {
     const step = stepOf(state, id);
     const { status } = step;
-    const inQuestion = round !== null && !round.frozen.includes(id);
+    const groups = ancestorsOf(id);
+    const inQuestion = round !== null && !round.frozen.includes(groups.at(-1) ?? id);
+    const isNamed = [id, ...groups].some((each) => rerun.has(each));
     const reports = kindOf(nodeOf(state, id).def).work.by === 'report';
     // A failure that the planner is working on stands. A merge's last report on it does not.
-    if (inQuestion && status === 'failed' && !reports) return [];
+    if (
+      inQuestion &&
+      stepOf(state, groups.at(-1) ?? id).status === 'failed' &&
+      (!reports || groups.length > 0)
+    )
+      return [];
     const parts = partsOf(state, step);
     for (const part of parts) {
-      const afresh = rerun.has(part.id) || rerun.has(id) || (inQuestion && reports);
+      const afresh = rerun.has(part.id) || isNamed || (inQuestion && reports);
       // An item that its condition left out is no reason to go through a finished list again.
       const finished = part.status === 'completed' || (status === 'completed' && part.status === 'skipped');
       if (afresh || part.undone || !(finished || part.aside)) reopen(state, part, afresh);
     }
     if (step.try > 0 && (status === 'failed' || status === 'cancelled')) step.ranIn = state.epoch;
-    step.incidental = (hadCompleted && status === 'skipped' && !rerun.has(id)) || undefined;
+    step.incidental = (hadCompleted && status === 'skipped' && !isNamed) || undefined;
     return parts.filter((part) => part.status === 'pending' && !part.aside);
   });
 }

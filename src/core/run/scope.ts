@@ -15,7 +15,14 @@ export interface StepResult {
 export interface CallScope {
   inputs: Output;
   item?: Output;
+  /** `index`, `iteration`, `previous` and `run`. A step's id wins over these. */
+  named?: Record<string, Output>;
+  /** References name each by the last part of its id. Of two with one name, the later wins. */
   steps: StepResult[];
+  /** In a called flow: the run's inputs from which each of its own was made, or null if it holds an untrusted value. */
+  inputsFrom?: Record<string, string[] | null>;
+  /** A path into a skipped step gives null. */
+  joinsAny?: true;
   /** Numbers in text are read as doubles, and a cut output as it is: the values with which the call began. */
   lossy?: true;
 }

@@ -1,8 +1,10 @@
 import { type Json, own } from '../json.js';
-import type { CheckedPlan, Concurrency, Plan } from '../plan/schema.js';
+import { isOpener, shownAs } from '../plan/step-id.js';
+import type { CheckedPlan, Links } from '../plan/checked.js';
+import type { Concurrency, Plan, Step } from '../plan/schema.js';
 import type { Queued, TurnAnswer } from '../view/concurrency.js';
 import type { EventBody, RunEvent } from '../view/events.js';
-import type { OpenedGate, Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
+import type { Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
 import {
   type Broken,
@@ -14,6 +16,7 @@ import {
   type STATE_VERSION,
 } from './call.js';
 import type { FilesSpec, FilesState } from './files/contract.js';
+import type { Gate } from './gate-state.js';
 import type { EndStatus } from './scope.js';
 import type { Epoch, StepNode, StepState, Undo } from './step-state.js';
 import type { Subscription } from './webhook-batch.js';
@@ -34,50 +37,40 @@ export interface RunSpec extends RunHead {
   /** The folder that the run was started on, if it has moved since. */
   movedFrom?: string;
   files?: FilesSpec;
+  /** One of its plans has named `run`. */
+  namesRun?: true;
   /** With its key filled in. A reloaded flow brings its own. */
   concurrency?: Concurrency;
   /** Absent if there are none. */
   webhooks?: Subscription[];
 }
 
-export interface Decision {
-  gate: string;
-  decision: 'approve' | 'reject';
-  comment: string | null;
-  by: string | null;
+export interface Timer {
+  step: string;
   atMs: number;
-  edit?: Json;
-  remember?: true;
-  requestId?: string;
+  /** It wakes sooner if this event comes. */
+  event?: string;
 }
 
-/** What waits behind a gate. */
-export type GateTarget =
-  | { kind: 'approval'; step: string }
-  | { kind: 'plan'; proposal: Planned }
-  | { kind: 'tool'; call: string; token: string; checks?: string[]; memory?: Remembered }
-  | { kind: 'budget' }
-  /** Without `agent`, it is the planner's. */
-  | { kind: 'question'; agent?: { step: string; use: string } }
-  | { kind: 'stale'; steps: string[] }
-  | { kind: 'changes'; hash: string; output: Output | null }
-  | DoubtTarget;
+/** Events that no step has taken yet, oldest first, and the latest ids that came. */
+export interface Mailbox {
+  kept: { name: string; data: Json; chars: number }[];
+  ids: string[];
+}
 
-/** What nobody knows: whether a call took effect, what a failed undo left, an output, or if work repeats other work. */
-export type DoubtTarget =
-  | { kind: 'doubt'; about?: undefined; call: string; entry: string }
-  | { kind: 'doubt'; about: 'undo'; undo: number }
-  | { kind: 'doubt'; about: 'output'; step: string }
-  | { kind: 'doubt'; about: 'attempt'; step: string }
-  | { kind: 'doubt'; about: 'repeat'; parts: string[] };
+export interface Result {
+  stopReason: StopReason;
+  error: RunError | null;
+  output: Output | null;
+}
 
-export interface Gate {
-  shown: OpenedGate;
-  target: GateTarget;
-  /** The number of the event that opened it. */
-  seq: number;
-  /** Decisions in order of arrival. The first one's edit is being judged. */
-  judging: Decision[];
+/** The `finally` steps are running. They have taken the place of the plan's steps, and this holds what is put back. */
+export interface CleanUp extends Pick<RunState, 'halt' | 'closing'> {
+  result: Result;
+  order: string[];
+  counts: Pick<RunState['counts'], 'steps' | 'ended'>;
+  /** Of the first required step that failed. */
+  error?: RunError;
 }
 
 export interface Halt {
@@ -124,9 +117,11 @@ export interface Replanning {
 }
 
 export type AdoptedPlan = PlanView &
-  Pick<Plan, 'output' | 'accept'> &
+  Pick<Plan, 'output' | 'accept' | 'env'> &
   Pick<CheckedPlan, 'reads'> & {
+    /** Every node. A group's steps stand between its opener and itself. */
     order: string[];
+    finally?: { steps: Step[]; links: Links[] };
     /** The planner's own answer, where it found nothing more to do. */
     answer?: Output;
     /** Steps with `forEach`. Towards the limit on steps their items count, and they do not. */
@@ -164,6 +159,7 @@ export interface RunState {
     gates: number;
     tries: number;
     undos: number;
+    loops?: number;
   };
   /** Steps with something to do next: at once, when a slot is free, or when the write lock is free too. */
   due: { now: string[]; slot: string[]; writeLock: string[] };
@@ -175,6 +171,9 @@ export interface RunState {
   flying: number;
   /** Calls that wait out a backoff, soonest first. `quotaOf` names the model whose limit one waits out. */
   sleepers: { call: string; atMs: number; quotaOf?: string }[];
+  /** Steps that sleep, soonest first. */
+  timers?: Timer[];
+  mailbox?: Mailbox;
   conversations: Record<string, Conversation>;
   /** The run's journal knows the calls of its conversations by their count alone, not by what was said. */
   countedPositions?: true;
@@ -212,7 +211,8 @@ export interface RunState {
   halt: Halt | null;
   /** Past the point of no return: gates are closed, and only merges and undo remain. */
   closing: boolean;
-  result: { stopReason: StopReason; error: RunError | null; output: Output | null } | null;
+  cleanUp?: CleanUp;
+  result: Result | null;
   seq: number;
   /** The number of the last event that anyone can have seen. */
   published: number;
@@ -227,6 +227,7 @@ export type Fact =
   /** The payload of a `decide` signal, which may be anything. */
   | { kind: 'decision'; payload: unknown }
   | { kind: 'steering'; payload: unknown }
+  | { kind: 'event'; payload: unknown }
   | { kind: 'turn'; answer: TurnAnswer }
   | { kind: 'cancel'; by?: string | null };
 
@@ -235,7 +236,13 @@ export function keepsEffects({ stopReason }: Halt): boolean {
   return stopReason === 'budget_exhausted' || stopReason === 'model_unavailable';
 }
 
-export function emit(state: RunState, body: EventBody): void {
+export function emit(state: RunState, given: EventBody): void {
+  let body = given;
+  if ('step' in body && body.step !== null && isOpener(body.step)) {
+    // An opener's start is its group's. Whatever else becomes of it shows in the group's end.
+    if (body.type !== 'step.started' && body.type !== 'gate.opened') return;
+    body = { ...body, step: shownAs(body.step) };
+  }
   state.outbox.push({ seq: ++state.seq, at: new Date(state.nowMs).toISOString(), ...body });
 }
 

@@ -1,5 +1,8 @@
 // The part of a run's state that is kept for each step.
-import type { Effect, Links, Step } from '../plan/schema.js';
+import type { Links } from '../plan/checked.js';
+import type { Effect, Step } from '../plan/schema.js';
+import type { Json } from '../json.js';
+import type { Settings } from '../plan/settings.js';
 import type { Output, RunError } from '../view/schema.js';
 import type { ToolCall } from './call.js';
 import type { EndStatus, StepResult } from './scope.js';
@@ -9,6 +12,31 @@ import type { EndStatus, StepResult } from './scope.js';
  * wind-down and a list's lost outputs being given each begin the next. Where a field of this type is absent, it is the first: 0.
  */
 export type Epoch = number;
+
+/**
+ * Why work may be gone: its files were restored, it was done by the run that this one was forked from,
+ * a `finally` step that names it did not end well, or it is an earlier round that was undone.
+ */
+export type Missing = 'restored' | 'forked' | 'cleaned' | 'undone';
+
+/** Where a loop stands, and all that is kept of its earlier rounds. A group's opener holds the group's. */
+export interface Loop {
+  /** Its earlier rounds' undos carry this. */
+  id: number;
+  round: number;
+  previous?: Output;
+  /** The round in which it last ran out. A retry gives it its `maxIterations` anew. */
+  spent?: number;
+  /** How many effects of its earlier rounds still stand, and whether any was outside the run's files. */
+  effects: number;
+  outside?: true;
+  /** The count of the run's undos when the live round began. */
+  undosBefore: number;
+  /** As for `Work`. */
+  doneIn?: Epoch;
+  keptIn?: Epoch;
+  missing?: Missing;
+}
 
 /** One finished execution of a step or an item. */
 export interface Work {
@@ -29,8 +57,7 @@ export interface Work {
   unforeseen?: true;
   /** When a person last allowed the plan's steps to repeat it. */
   allowedIn?: Epoch;
-  /** Why the run's files do not hold it: it was restored, or done by the run that this one was forked from. */
-  missing?: 'restored' | 'forked';
+  missing?: Missing;
   /** The run is a fork, and began with it. */
   inherited?: true;
   /** It is shown as stale. */
@@ -48,6 +75,8 @@ export interface Undo {
   call: Omit<ToolCall, 'position' | 'step'>;
   /** Steps that did work on top of the effect, and that a later plan no longer ties to it. */
   unhooked?: string[];
+  /** The loop in one of whose earlier rounds the effect happened. */
+  loop?: number;
   triedIn?: Epoch;
   /** The position of a call that began it and has not been heard from. */
   resumes?: string;
@@ -68,7 +97,8 @@ export interface StepState {
   /** The step as defined; for an item, the step that fanned out. */
   node: string;
   status: 'pending' | 'running' | EndStatus;
-  stage: 'prepare' | 'work' | 'check' | 'gather';
+  /** What it does when it is next woken. `wait` ends a wait, `repeat` begins a round and `retry` a try. */
+  stage: 'prepare' | 'work' | 'check' | 'gather' | 'until' | 'wait' | 'repeat' | 'retry';
   /** Rises with every try and undo, and never resets: a call's key is made from it. */
   try: number;
   failures: number;
@@ -82,6 +112,21 @@ export interface StepState {
   held?: string[];
   item?: Output;
   items?: { count: number; open: number };
+  /** Of a group with `forEach`, whose items are groups: as `items` and `former`. */
+  groups?: { count: number; former: string[] };
+  /** A step inside it has failed, so nothing more starts there. */
+  failing?: RunError;
+  /** It waits for earlier items of a step with `maxParallel`. */
+  beyondWindow?: true;
+  loop?: Loop;
+  /** It has a timer. */
+  asleep?: true;
+  /** The event that it took. */
+  event?: { name: string; data: Json };
+  /** Its settings that hold references, filled in for this try. */
+  settings?: Settings;
+  /** Of an opener: why its group was skipped. */
+  reason?: string;
   /** Items that its list no longer has, and that take their work with them if they come back. */
   former?: string[];
   /** It has no place in the plan: a former item, or what a replaced step did. */

@@ -1,6 +1,8 @@
 // What the store holds of the types in step-state.ts. See stored.ts.
 import { z } from 'zod';
-import { bashStepSchema, effectSchema, jsonSchema, type Links, stepSchema } from '../plan/schema.js';
+import type { Links } from '../plan/checked.js';
+import { bashStepSchema, effectSchema, jsonSchema, stepSchema } from '../plan/schema.js';
+import { SETTINGS } from '../plan/settings.js';
 import { outputSchema, runErrorSchema } from '../view/schema.js';
 import type { ToolCall } from './call.js';
 import type { StepNode, StepState, Undo } from './step-state.js';
@@ -17,7 +19,10 @@ export const links: z.ZodType<Links> = object({
   unneeded: ids.optional(),
   listOnly: ids.optional(),
   checksOwnOutput: flag,
+  outer: ids.optional(),
+  inner: z.lazy(() => planLinks).optional(),
 });
+export const planLinks = object({ links: array(links), finally: array(links).optional(), reads: ids });
 export const trust = z.enum(['person', 'model']);
 const endStatus = z.enum(['completed', 'failed', 'skipped', 'cancelled']);
 export const status = z.enum([...endStatus.options, 'pending', 'running']);
@@ -31,7 +36,10 @@ export const stepResult = object({
 export const scope = object({
   inputs: outputSchema,
   item: outputSchema.optional(),
+  named: record(string(), outputSchema).optional(),
   steps: array(stepResult),
+  inputsFrom: record(string(), ids.nullable()).optional(),
+  joinsAny: flag,
   lossy: flag,
 });
 
@@ -87,13 +95,14 @@ export const undo: z.ZodType<Undo> = object({
   node: string(),
   call: undoCall,
   unhooked: ids.optional(),
+  loop: int().optional(),
   triedIn: epoch,
   resumes: string().optional(),
   failed: flag,
   error: runErrorSchema.optional(),
 });
 
-const missing = z.enum(['restored', 'forked']).optional();
+const missing = z.enum(['restored', 'forked', 'cleaned', 'undone']).optional();
 const cause = object({ step: string(), epoch: int() }).optional();
 
 export const node: z.ZodType<StepNode> = object({
@@ -117,7 +126,7 @@ export const step = object({
   id: string(),
   node: string(),
   status,
-  stage: z.enum(['prepare', 'work', 'check', 'gather']),
+  stage: z.enum(['prepare', 'work', 'check', 'gather', 'until', 'wait', 'repeat', 'retry']),
   try: int(),
   failures: int(),
   checksPassed: int(),
@@ -127,6 +136,24 @@ export const step = object({
   held: ids.optional(),
   item: outputSchema.optional(),
   items: object({ count: int(), open: int() }).optional(),
+  groups: object({ count: int(), former: ids }).optional(),
+  failing: runErrorSchema.optional(),
+  beyondWindow: flag,
+  loop: object({
+    id: int(),
+    round: int(),
+    previous: outputSchema.optional(),
+    spent: int().optional(),
+    effects: int(),
+    outside: flag,
+    undosBefore: int(),
+    doneIn: epoch,
+    keptIn: epoch,
+    missing,
+  }).optional(),
+  event: object({ name: string(), data: jsonSchema }).optional(),
+  settings: z.partialRecord(z.enum(SETTINGS), string()).optional(),
+  reason: string().optional(),
   former: ids.optional(),
   aside: flag,
   work: object({

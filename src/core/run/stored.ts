@@ -1,15 +1,7 @@
-// What the store holds of the types in state.ts and agent/conversation.ts. Those stay plain types, since workflows
-// cannot load zod. The compiler holds each schema to its type, and the simulation checks real states against them.
+// What the store holds of the types in state.ts. Those stay plain types, since workflows cannot load zod.
+// The compiler holds each schema to its type, and the simulation checks real states against them.
 import { z } from 'zod';
-import {
-  agentStepSchema,
-  applyModeSchema,
-  concurrencySchema,
-  jsonSchema,
-  planSchema,
-  stepSchema,
-} from '../plan/schema.js';
-import { TIERS } from '../routing.js';
+import { applyModeSchema, concurrencySchema, jsonSchema, planSchema, stepSchema } from '../plan/schema.js';
 import { queuedSchema } from '../view/concurrency.js';
 import { runEventSchema } from '../view/events.js';
 import {
@@ -18,151 +10,18 @@ import {
   planViewSchema,
   runErrorSchema,
   runHeadSchema,
-  stepOutlineSchema,
   stopReasonSchema,
 } from '../view/schema.js';
-import type { Conversation, Replied, Task, Trigger, Unanswered } from './agent/conversation.js';
 import { STATE_VERSION } from './call.js';
 import type { RunState } from './state.js';
-import {
-  flag,
-  ids,
-  links,
-  node,
-  scope,
-  status,
-  step,
-  stepCopy,
-  stepResult,
-  trust,
-  undo,
-} from './stored-step.js';
+import { byId, checkedPlan, conversation, laterInput, task, trigger } from './stored-conversation.js';
+import { flag, ids, links, node, step, trust, undo } from './stored-step.js';
 import type { StateV1 } from './v1/migrate.js';
 import { WEBHOOK_EVENTS } from './webhook-batch.js';
 
-const { array, boolean, int, literal, object, record, string, union } = z;
-const byId = <T extends z.ZodType>(value: T): z.ZodRecord<z.ZodString, T> => record(string(), value);
+const { array, boolean, int, literal, object, string, union } = z;
 const none = z.strictObject({});
-
-const checkedPlan = object({ plan: planSchema, links: array(links), reads: ids });
 const spend = object({ microUsd: z.number(), tokens: z.number(), modelCalls: int() });
-
-const charge = object({ tokens: z.number(), microUsd: z.number().nullable() });
-
-const toolUse = object({
-  id: string(),
-  tool: string(),
-  args: outputSchema,
-  fingerprint: string(),
-  reads: boolean(),
-  edits: boolean(),
-  question: string().optional(),
-  about: string().optional(),
-});
-
-/** What the journal keeps of a model call. */
-export const modelResultSchema: z.ZodType<Replied | Unanswered> = z.discriminatedUnion('kind', [
-  object({
-    kind: literal('replied'),
-    model: string(),
-    charge: union([literal('unknown'), charge]),
-    head: string(),
-    next: z.discriminatedUnion('to', [
-      object({ to: literal('use_tools'), uses: array(toolUse) }),
-      object({ to: literal('go_on') }),
-      object({ to: literal('keep_plan') }),
-      object({ to: literal('finish'), output: outputSchema, flag: string().optional() }),
-      object({ to: literal('propose'), plan: checkedPlan }),
-      object({ to: literal('ask'), question: string() }),
-      object({ to: literal('fail'), error: runErrorSchema }),
-    ]),
-  }),
-  object({
-    kind: literal('unanswered'),
-    model: string(),
-    charge: union([z.enum(['none', 'unknown']), charge]),
-    treatment: z.enum(['retry', 'failover', 'compact', 'fatal']),
-    message: string(),
-    waitMs: z.number(),
-    limit: object({ resetsInMs: z.number().nullable() }).optional(),
-    refused: literal(true).optional(),
-    unlisted: literal(true).optional(),
-  }),
-]);
-
-const trigger: z.ZodType<Trigger> = union([
-  object({ why: z.enum(['step_failed', 'check_failed']), error: runErrorSchema }),
-  object({ why: z.enum(['steered', 'changed']), message: string() }),
-  object({ why: literal('step_ended'), step: string() }),
-]);
-
-const about = { goal: string().nullable(), context: string().nullable() };
-const observations = array(stepResult.extend({ status, def: stepSchema }));
-const task: z.ZodType<Task> = z.discriminatedUnion('for', [
-  object({
-    ...about,
-    for: literal('agent'),
-    step: agentStepSchema,
-    scope,
-    deps: array(stepResult),
-    outline: array(stepOutlineSchema.omit({ deps: true })),
-    mayFlag: boolean(),
-    protect: ids.optional(),
-    earlier: runErrorSchema.optional(),
-  }),
-  object({
-    ...about,
-    for: literal('planner'),
-    budget: byId(jsonSchema),
-    maxSteps: int().optional(),
-    accept: ids,
-    steps: observations,
-    triggers: array(trigger),
-    guidance: ids,
-    rationale: string().nullish(),
-  }),
-  object({ ...about, for: literal('watcher'), steps: observations, fresh: ids }),
-  object({
-    ...about,
-    for: literal('answer'),
-    steps: observations,
-    rationale: string().nullish(),
-    changed: ids.optional(),
-  }),
-]);
-
-const useResult = union([object({ output: outputSchema }), object({ error: runErrorSchema })]).and(
-  object({ edited: jsonSchema.optional() }),
-);
-const laterInput = union([
-  object({ of: literal('results'), results: array(useResult.and(object({ id: string() }))) }),
-  object({ of: literal('failed_check'), error: runErrorSchema }),
-  object({ of: z.enum(['answer', 'plan_comment', 'steering']), text: string() }),
-]);
-
-const conversation = object({
-  id: string(),
-  for: z.enum(['agent', 'planner', 'watcher', 'answer']),
-  position: string(),
-  calls: int(),
-  open: int(),
-  head: string().nullable(),
-  pending: array(union([object({ of: literal('task'), task }), laterInput])),
-  tier: z.enum(TIERS),
-  model: string().optional(),
-  phase: z.enum(['plan', 'handoff', 'execute', 'escalated']).optional(),
-  turnsLeft: int(),
-  failedChecks: int(),
-  overflowed: z.enum(['refused', 'summarised']).optional(),
-  refusedBy: ids.optional(),
-  uses: array(toolUse.extend({ result: useResult.optional() })),
-  answer: outputSchema.optional(),
-  copy: stepCopy.optional(),
-  conflicts: int().optional(),
-  outside: flag,
-  background: flag,
-  question: string().optional(),
-}) satisfies z.ZodType<Conversation>;
 
 const counts = object({
   steps: int(),
@@ -188,6 +47,7 @@ const endedState = object({
     planOnly: boolean(),
     usdIsSet: boolean(),
     movedFrom: string().optional(),
+    namesRun: flag,
     concurrency: concurrencySchema.required().optional(),
     files: object({
       snapshots: boolean().optional(),
@@ -201,7 +61,8 @@ const endedState = object({
   phase: phaseSchema,
   plan: planViewSchema
     .extend({
-      ...planSchema.pick({ output: true, accept: true }).shape,
+      ...planSchema.pick({ output: true, accept: true, env: true }).shape,
+      finally: object({ steps: array(stepSchema), links: array(links) }).optional(),
       reads: ids,
       order: ids,
       answer: outputSchema.optional(),
@@ -219,7 +80,7 @@ const endedState = object({
   epoch: int(),
   nodes: byId(node),
   steps: byId(step),
-  counts: counts.extend({ undos: int() }),
+  counts: counts.extend({ undos: int(), loops: int().optional() }),
   due: object({ now: ids, slot: ids, writeLock: ids }),
   writeLock: string().nullable(),
   slotsTaken: int(),
@@ -227,6 +88,11 @@ const endedState = object({
   queue: ids,
   flying: int(),
   sleepers: array(object({ call: string(), atMs: z.number() })),
+  timers: z.tuple([]).optional(),
+  mailbox: object({
+    kept: array(object({ name: string(), data: jsonSchema, chars: int() })),
+    ids,
+  }).optional(),
   conversations: byId(conversation),
   countedPositions: literal(true).optional(),
   unsettledUses: byId(string()),

@@ -1,4 +1,4 @@
-import type { ModelUsage, OpenedGate, RunStatus, RunSummary } from '../view/schema.js';
+import type { ModelUsage, OpenedGate, RunStatus, RunSummary, StopReason } from '../view/schema.js';
 import { queuedOf } from './concurrency.js';
 import type { Ledger, RunState } from './state.js';
 
@@ -7,10 +7,12 @@ export const GOAL_CHARS = 300;
 
 export function statusOf({ result, openGates }: RunState): RunStatus {
   if (!result) return openGates > 0 ? 'waiting' : 'running';
-  if (result.stopReason === 'skipped') return 'cancelled';
-  return result.stopReason === 'completed' || result.stopReason === 'cancelled'
-    ? result.stopReason
-    : 'failed';
+  return statusAfter(result.stopReason);
+}
+
+export function statusAfter(stopReason: StopReason): 'completed' | 'cancelled' | 'failed' {
+  if (stopReason === 'skipped') return 'cancelled';
+  return stopReason === 'completed' || stopReason === 'cancelled' ? stopReason : 'failed';
 }
 
 /** A run's row as its memo holds it. That of a run which 0.1.0 began may lack these two fields. */

@@ -7,7 +7,8 @@ import { isRemembered } from './gates/remember.js';
 import { requeue } from './queue.js';
 import { interruptedResolved, noteUnsettledUse } from './redo/interrupted.js';
 import { undoEnded, undoOf } from './redo/undo.js';
-import { type GateTarget, type RunState, stepOf } from './state.js';
+import type { GateTarget } from './gate-state.js';
+import { type RunState, stepOf } from './state.js';
 import { stepToolCallEnded } from './steps/outcome.js';
 import { verified } from './verification.js';
 

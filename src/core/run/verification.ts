@@ -4,7 +4,7 @@ import type { Output } from '../view/schema.js';
 import { ANSWER } from './agent/conversation.js';
 import { nextTurn, openConversation } from './agent/turn.js';
 import type { Done, Failed } from './call.js';
-import { completeRun } from './completion.js';
+import { completeRun } from './ending.js';
 import { startDelivery } from './files/delivery.js';
 import { isIsolated, sendFilesCall } from './files/snapshots.js';
 import { observations } from './planning/replanning.js';
@@ -37,7 +37,7 @@ export function verify(state: RunState, plan: AdoptedPlan): void {
       step: null,
       role: 'check',
       folder: state.spec.workspace,
-      action: { type: 'bash', command: check.command },
+      action: { type: 'bash', command: check.command, ...(check.reads && plan.env && { env: plan.env }) },
       scope: scopeOf(state, check.reads ?? []),
       author: check.author,
       effect: 'idempotent',

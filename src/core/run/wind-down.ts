@@ -6,8 +6,12 @@ import { endGate } from './gates/gate.js';
 import { interrupt, noteUnsettledUse } from './redo/interrupted.js';
 import { markStale } from './redo/stale.js';
 import { nextUndo, startUndo, undoReport } from './redo/undo.js';
-import { emit, type Halt, keepsEffects, nodeOf, type RunState, setPhase, stepOf } from './state.js';
-import { cancel } from './steps/end.js';
+import { type Halt, keepsEffects, nodeOf, type RunState, setPhase, stepOf } from './state.js';
+import { openerOf } from '../plan/step-id.js';
+import { endCleanUp, endRun } from './ending.js';
+import { isGroup } from './steps/nesting.js';
+import { failureInside } from './steps/results.js';
+import { cancel, failForGood } from './steps/end.js';
 import { listedSteps, markSkipped, propagate } from './steps/graph.js';
 import { runsWhileClosing } from './steps/kinds.js';
 
@@ -20,6 +24,7 @@ export function windDown(state: RunState, reason: Halt): void {
   }
   if (state.openGates > 0) return;
   if (state.counts.ended < state.counts.steps && skipRest(state, reason, true)) return;
+  if (state.cleanUp) return endCleanUp(state);
   const next = keepsEffects(reason) || !hasHadTurn(state) ? undefined : nextUndo(state);
   if (next) {
     setPhase(state, 'undoing');
@@ -28,14 +33,8 @@ export function windDown(state: RunState, reason: Halt): void {
 
   markStale(state);
   const note = undoReport(state);
-  const ending = {
-    stopReason: reason.stopReason,
-    error: { ...reason.error, message: reason.error.message + note },
-  };
-  state.phase = 'ended';
-  state.result = { ...ending, output: null };
-  if (isCancel(reason)) emit(state, { type: 'run.cancelled', ...ending, by: reason.by ?? null });
-  else emit(state, { type: 'run.failed', ...ending });
+  const error = { ...reason.error, message: reason.error.message + note };
+  endRun(state, { stopReason: reason.stopReason, error, output: null });
 }
 
 /** Closes the gates, and ends every step but the merges, which may still report. */
@@ -85,7 +84,10 @@ function skipRest(state: RunState, reason: Halt, mergesToo: boolean): boolean {
     const { def } = nodeOf(state, step.node);
     if (step.status !== 'pending') continue;
     if (runsWhileClosing(def) && !mergesToo) continue;
-    if (isCancel(reason)) cancel(state, step);
+    const hasBegun = isGroup(state, step) && stepOf(state, openerOf(step.id)).status === 'completed';
+    const error = hasBegun && !isCancel(reason) ? failureInside(state, step) : undefined;
+    if (error) failForGood(state, step, error);
+    else if (isCancel(reason) || hasBegun) cancel(state, step);
     else markSkipped(state, step, 'the run stopped before it could start');
   }
   propagate(state, ended(state));

@@ -1,6 +1,7 @@
 // What each step is doing now, or why it is not, worked out from a run's events.
 import { isObject, type JsonObject } from '../json.js';
 import { stepSchema } from '../plan/schema.js';
+import { definedAs } from '../plan/step-id.js';
 import { kindOf } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
@@ -18,12 +19,25 @@ export function subjectOf(args: JsonObject): string {
   return clipLine((telling.length > 0 ? telling : texts(Object.values(args)).slice(0, 1)).join(' '));
 }
 
-/** The steps of a plan as it defines them, by id. */
-export function definitionsOf({ definition: { steps } }: EventOf<'plan.adopted'>): Map<string, JsonObject> {
-  const listed = Array.isArray(steps) ? steps : [];
-  return new Map(
-    listed.flatMap((def) => (isObject(def) && typeof def.id === 'string' ? [[def.id, def]] : [])),
-  );
+/** The steps of a plan at every depth as it defines them, by id. Look one up by `definedAs`. */
+export function definitionsOf({ definition }: EventOf<'plan.adopted'>): Map<string, JsonObject> {
+  return new Map(definedIn(definition, ''));
+}
+
+function definedIn({ steps, finally: last }: JsonObject, prefix: string): [string, JsonObject][] {
+  return [steps ?? [], last ?? []].flat().flatMap((def): [string, JsonObject][] => {
+    if (!isObject(def) || typeof def.id !== 'string') return [];
+    const inner = isObject(def.definition) ? def.definition : def;
+    return [[prefix + def.id, def], ...definedIn(inner, `${prefix}${def.id}/`)];
+  });
+}
+
+/** What a sleeping step waits for, in words that follow "waits for". */
+function describeSleep({ before, until, event }: EventOf<'step.sleeping'>, at: string): string {
+  const isToday = until.slice(0, 10) === at.slice(0, 10);
+  const time = `${until.slice(isToday ? 11 : 0, 19).replace('T', ' ')} UTC`;
+  if (event !== undefined) return `the event ${event}, until ${time}`;
+  return before === 'wait' ? time : `its next ${before === 'repeat' ? 'round' : 'try'}, at ${time}`;
 }
 
 /** The command or the tool call of a step, as it is written. Other steps have none. */
@@ -46,6 +60,7 @@ export class Activity {
   private readonly doings = new Map<string, Doing>();
   private readonly openCalls = new Map<string, number>();
   private readonly backoffs = new Map<string, string>();
+  private readonly sleeps = new Map<string, string>();
   private runCheck: Doing | undefined;
   private snapshot: Doing | undefined;
   private stopping = false;
@@ -75,7 +90,13 @@ export class Activity {
       case 'step.repairing':
         return this.begin(event.step, since);
       case 'step.expanded':
+      case 'step.round_ended':
         return this.forget(event.step);
+      case 'step.sleeping':
+        return void this.sleeps.set(event.step, describeSleep(event, since));
+      case 'phase.changed':
+        if (event.phase === 'finally') this.stopping = false;
+        break;
       case 'check.started': {
         const doing: Doing = { what: `check ${event.command}`, since, command: true };
         if (event.step === null) this.runCheck = doing;
@@ -125,17 +146,30 @@ export class Activity {
     const unended = steps.filter(({ endedAt }) => endedAt === null);
     const ids = new Set(unended.map(({ id }) => id));
     const parents = new Set(steps.map(({ parent }) => parent));
-    const takesSlot = ({ id, type }: StepView): boolean =>
-      type !== 'approval' && type !== 'merge' && !parents.has(id);
-    const writes = ({ id, parent = id }: StepView): boolean => this.writers.has(parent);
+    const takesSlot = ({ id, type, sleep }: StepView): boolean =>
+      (type === 'bash' || type === 'tool' || type === 'agent') && !parents.has(id) && !sleep;
+    const writes = ({ id }: StepView): boolean => this.writers.has(definedAs(id));
+    const byId = new Map(steps.map((step) => [step.id, step]));
+    const placeInList = new Map<string, number>();
+    const openItems = new Map<string | undefined, number>();
+    for (const { id, parent } of unended.filter((step) => step.id.endsWith(']'))) {
+      placeInList.set(id, openItems.get(parent) ?? 0);
+      openItems.set(parent, (openItems.get(parent) ?? 0) + 1);
+    }
     const working = unended.filter((step) => step.status === 'running' && takesSlot(step));
     const writer = working.find(writes);
     const gateOf = new Map(openGates.map(({ step, id }) => [step, id]));
 
     const obstacleOf = (step: StepView): string | undefined => {
       if (gateOf.has(step.id)) return `gate ${gateOf.get(step.id)}`;
+      if (step.sleep) return this.sleeps.get(step.id);
       if (step.status === 'running') return this.backoffs.get(step.id);
-      if (this.stopping) return undefined;
+      if (step.finally && phase !== 'finally') return 'the end of the run';
+      const parent = byId.get(step.parent ?? '');
+      // Its group says why.
+      if (this.stopping || (parent?.status === 'pending' && !step.id.endsWith(']'))) return undefined;
+      if ((placeInList.get(step.id) ?? 0) >= (parent?.maxParallel ?? Infinity))
+        return `earlier items (maxParallel is ${parent?.maxParallel})`;
       const deps = step.deps.filter((id) => ids.has(id));
       if (deps.length > 0) return someOf(deps);
       if (queued) return `the key "${queued.key}"`;
@@ -157,21 +191,22 @@ export class Activity {
     const { maxParallel } = event.definition;
     this.maxParallel = typeof maxParallel === 'number' ? maxParallel : 8;
     this.definitions = definitionsOf(event);
-    const agents = [...this.definitions.values()].flatMap((def) =>
-      def.type === 'agent' ? (stepSchema.safeParse(def).data ?? []) : [],
-    );
-    this.writers = new Set(agents.filter((def) => kindOf(def).takesWriteLock).map(({ id }) => id));
+    const writes = (def: JsonObject): boolean => {
+      const agent = def.type === 'agent' && stepSchema.safeParse(def).data;
+      return agent ? kindOf(agent).takesWriteLock : false;
+    };
+    this.writers = new Set([...this.definitions].flatMap(([id, def]) => (writes(def) ? id : [])));
   }
 
   private begin(step: string, since: string): void {
     this.forget(step);
-    const def = this.definitions.get(step.replace(/\[\d+\]$/, ''));
+    const def = this.definitions.get(definedAs(step));
     const what = def?.type === 'agent' ? 'thinking' : callText(def);
     if (what !== undefined)
       this.doings.set(step, { what, since, ...(def?.type === 'bash' && { command: true }) });
   }
 
   private forget(name: string): void {
-    for (const map of [this.doings, this.openCalls, this.backoffs]) map.delete(name);
+    for (const map of [this.doings, this.openCalls, this.backoffs, this.sleeps]) map.delete(name);
   }
 }

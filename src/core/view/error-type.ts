@@ -13,6 +13,7 @@ export const errorTypeSchema = z.enum([
   'bad_condition',
   'invalid_arguments',
   'item_failed',
+  'max_iterations',
   'limit_exceeded',
   'missing_numbers',
   'unsupported_step',

@@ -1,3 +1,4 @@
+import { stepOutlineSchema } from './outline.js';
 import { z } from 'zod';
 import { budgetSchema, jsonSchema, problemSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
@@ -14,7 +15,6 @@ import {
   runErrorSchema,
   runHeadSchema,
   shownInputsSchema,
-  stepOutlineSchema,
   stopReasonSchema,
 } from './schema.js';
 
@@ -88,10 +88,42 @@ export const runEventSchema = z.discriminatedUnion('type', [
   }),
   event('plan.kept', {}),
   event('plan.failed', { error: runErrorSchema }),
-  event('step.started', { step, try: z.int() }),
+  event('steps.placed', {
+    within: step.nullable().describe('A group with `forEach`, or null for the steps of `finally`.'),
+    steps: z.array(stepOutlineSchema).describe('They take the place of those that were there.'),
+    kept: z.array(step).describe('The steps that stay as they are. The others are pending.'),
+  }),
+  event('step.started', { step, try: z.int(), round: z.int().optional() }),
+  event('step.round_ended', {
+    step: step.describe('Its `until` does not hold.'),
+    round: z.int(),
+    ...outputSchema.shape,
+  }),
+  event('step.round_started', { step: step.describe('It and all inside it begin anew.'), round: z.int() }),
+  event('step.sleeping', {
+    step,
+    before: z
+      .enum(['wait', 'repeat', 'retry'])
+      .describe('It is a wait, or pauses before a round or a retry.'),
+    until: z.string(),
+    event: z.string().optional(),
+  }),
+  event('event.received', {
+    name: z.string(),
+    id: z.string().optional(),
+    by,
+    takenBy: step.nullable().describe('Null if it is kept for a step that does not wait yet.'),
+    requestId,
+  }),
+  event('event.ignored', {
+    why: z.enum(['malformed', 'repeated', 'too_many']),
+    message: z.string(),
+    requestId,
+  }),
   event('step.expanded', {
     step,
     items: z.int(),
+    values: z.array(z.string()).optional().describe("The start of each item's value."),
     kept: z
       .array(z.int())
       .optional()

@@ -3,11 +3,12 @@ import { budgetSchema, inputSchema, jsonSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
+import { stepOutlineSchema } from './outline.js';
 
 const time = z.string().describe('ISO 8601, UTC');
 
 export const runStatusSchema = z.enum(['running', 'waiting', 'completed', 'failed', 'cancelled']);
-export const phaseSchema = z.enum(['planning', 'executing', 'verifying', 'undoing', 'ended']);
+export const phaseSchema = z.enum(['planning', 'executing', 'verifying', 'undoing', 'finally', 'ended']);
 
 export const stopReasonSchema = z.enum([
   'completed',
@@ -58,15 +59,6 @@ export const checkSchema = z.object({
   output: z.string(),
 });
 
-const stepTypeSchema = z.enum(['bash', 'tool', 'agent', 'approval', 'merge']);
-
-export const stepOutlineSchema = z.object({
-  id: z.string(),
-  type: stepTypeSchema,
-  description: z.string().optional(),
-  deps: z.array(z.string()),
-});
-
 export const modelUsageSchema = z.object({
   usd: z.number().nullable().describe('Null if a model without a known price was used.'),
   tokens: z.int(),
@@ -83,7 +75,11 @@ export const stepViewSchema = z.object({
   ...stepOutlineSchema.shape,
   ...outputSchema.shape,
   status: z.enum(['pending', 'running', 'waiting', 'completed', 'failed', 'skipped', 'cancelled']),
-  parent: z.string().optional().describe('For an item `ID[0]`: the step that fanned out.'),
+  round: z.int().optional().describe('The round that its loop is in, from 1.'),
+  sleep: z
+    .object({ until: time, event: z.string().optional().describe('It wakes sooner if this event comes.') })
+    .optional()
+    .describe('It waits, pauses between rounds or backs off.'),
   error: runErrorSchema.nullable(),
   reason: z.string().optional().describe('Why the step was skipped.'),
   doing: doingSchema.optional().describe('Its command, its check or its latest tool call, while it runs.'),

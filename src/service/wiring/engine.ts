@@ -15,7 +15,8 @@ import { RequestError } from '../../core/api/request-error.js';
 import type { StartRequest } from '../../core/api/requests.js';
 import type { Json } from '../../core/json.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
-import { validatePlan } from '../../core/plan/validate.js';
+import { allSteps } from '../../core/plan/tree.js';
+import { loadPlan } from '../../platform/documents/flow.js';
 import type { Models } from '../../models/contract.js';
 import { payloadCodecs } from '../../platform/store/codec.js';
 import { openStore } from '../../platform/store/open.js';
@@ -173,8 +174,11 @@ async function neededServers(
     },
   };
   const { checked } =
-    flow === undefined ? validatePlan(plan ?? null, rules) : await loadRegistered(config.flows, flow, rules);
+    flow === undefined
+      ? await loadPlan(plan ?? null, { ...rules, flows: config.flows })
+      : await loadRegistered(config.flows, flow, rules);
   const modelChooses =
-    goal !== undefined || checked?.plan.steps.some((step) => step.type === 'agent' && !step.tools);
+    goal !== undefined ||
+    [...allSteps(checked?.plan ?? { steps: [] })].some(([step]) => step.type === 'agent' && !step.tools);
   return modelChooses && !tools ? undefined : [...named].map(serverOf);
 }

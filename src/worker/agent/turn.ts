@@ -10,7 +10,7 @@ import {
   type Unanswered,
 } from '../../core/run/agent/conversation.js';
 import type { Sent } from '../../core/run/call.js';
-import { modelResultSchema } from '../../core/run/stored.js';
+import { modelResultSchema } from '../../core/run/stored-conversation.js';
 import type { ModelFailure, ModelInfo, ModelReply, ModelRequest, TokenUsage } from '../../models/contract.js';
 import { answerOf, reasoningOf } from '../../models/parts.js';
 import { refusalOf } from '../../models/send.js';

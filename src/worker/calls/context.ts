@@ -19,7 +19,7 @@ import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
 import { openScratchDir, type ScratchDir } from '../files/scratch-dir.js';
-import { loadScope } from './scope.js';
+import { loadScope, untrustedInputsOf } from './scope.js';
 
 /** What a worker makes calls with. */
 export interface CallDeps {
@@ -76,7 +76,7 @@ export async function loadCallContext(
     scratchDir?.elsewhere ? undefined : scratchDir?.path,
   );
   const scope = await loadScope(bucket, call.scope);
-  scope.untrustedInputs = [...(scope.untrustedInputs ?? []), ...(grant.untrustedInputs ?? [])];
+  scope.untrustedInputs = untrustedInputsOf(call.scope, grant.untrustedInputs);
   const held: Sent<ToolCall> = call.scratch ? { ...call, readonly: true } : call;
   return {
     deps,

@@ -1,7 +1,7 @@
 import { writeJson } from '../../core/json-text.js';
-import type { Json, JsonObject } from '../../core/json.js';
+import { isObject, type Json } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
-import { conditionNames, evaluateCondition } from '../../core/plan/condition.js';
+import { asksOfItem, evaluateCondition } from '../../core/plan/condition.js';
 import { describeValue } from '../../core/plan/issues.js';
 import {
   asText,
@@ -9,26 +9,32 @@ import {
   parseJson,
   parseTemplate,
   renderJson,
+  renderText,
   type Scope,
 } from '../../core/plan/references.js';
-import { CallFailure, type PrepareCall, type Prepared } from '../../core/run/call.js';
+import type { PrepareCall, Prepared } from '../../core/run/pure-calls.js';
+import { CallFailure } from '../../core/run/call.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
-import { loadScope } from './scope.js';
+import { faultOfSetting, SETTINGS, type Settings } from '../../core/plan/settings.js';
+import { nameOf } from '../../core/plan/step-id.js';
+import { loadCelValues, loadScope } from './scope.js';
 
 const MESSAGE_CHARS = 20_000;
 
-/** Works out whether a step runs, for which items, and what its gate says. */
+/** Works out whether a step runs, for which items, with which settings, and what its gate says. */
 export async function prepare(bucket: Bucket, call: PrepareCall): Promise<Prepared> {
   const scope = await loadScope(bucket, call.scope);
-  const { when, forEach, message } = call;
-  const perItem = when !== undefined && forEach !== undefined && conditionNames(when).item;
-  const holds = conditionOf(call, scope);
-  if (!perItem && !holds()) return { kind: 'skipped' };
+  const { when, forEach, settings, message } = call;
+  if (settings) return { kind: 'ready', settings: fillSettings(settings, scope) };
+  const values = await loadCelValues(bucket, call.scope, scope);
+  const perItem = when !== undefined && forEach !== undefined && asksOfItem(when);
+  if (when !== undefined && !perItem && !evaluateCondition(when, values)) return { kind: 'skipped' };
   if (forEach !== undefined) {
     const items = [];
-    for (const item of itemsOf(forEach, scope)) {
-      items.push(!perItem || holds(item) ? await putOutput(bucket, item) : null);
+    for (const [index, item] of itemsOf(forEach, scope).entries()) {
+      const runs = !perItem || evaluateCondition(when, Object.assign(values, { item, index }));
+      items.push(runs ? await putOutput(bucket, item) : null);
     }
     return { kind: 'items', items };
   }
@@ -38,9 +44,27 @@ export async function prepare(bucket: Bucket, call: PrepareCall): Promise<Prepar
   };
 }
 
+function fillSettings(settings: Settings, scope: Scope): Settings {
+  const filled: Settings = {};
+  for (const setting of SETTINGS) {
+    const template = settings[setting];
+    if (template === undefined) continue;
+    const text = (filled[setting] = renderText(template, scope).trim());
+    const fault = faultOfSetting(setting, text);
+    if (fault)
+      throw new CallFailure(
+        'bad_reference',
+        `"${setting}: ${template}" is ${describeValue(text)}: ${fault}.`,
+      );
+  }
+  return filled;
+}
+
 /** An unknown output is shown as such, so that nobody takes it for an empty one. */
 function messageOf(template: string, call: PrepareCall, scope: Scope): string {
-  const unknown = new Set(call.scope.steps.flatMap(({ id, output }) => (output?.unknown ? [id] : [])));
+  const unknown = new Set(
+    call.scope.steps.flatMap(({ id, output }) => (output?.unknown ? [nameOf(id)] : [])),
+  );
   return parseTemplate(template)
     .map((part) =>
       typeof part === 'string' ? part : unknown.has(part.root) ? '(unknown)' : asText(lookup(part, scope)),
@@ -48,35 +72,22 @@ function messageOf(template: string, call: PrepareCall, scope: Scope): string {
     .join('');
 }
 
-function conditionOf(
-  { when, scope: { steps: results } }: PrepareCall,
-  scope: Scope,
-): (item?: Json) => boolean {
-  if (when === undefined) return () => true;
-  const inputs = objectOf(scope('inputs'));
-  const steps = Object.fromEntries(
-    results.map(({ id, status }) => [
-      id,
-      {
-        status,
-        get output() {
-          return scope(id);
-        },
-      },
-    ]),
-  );
-  return (item) => evaluateCondition(when, { inputs, item, steps });
-}
-
-function objectOf(value: Json | undefined): JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : {};
+function listIn(forEach: Json, value: Json): Json | undefined {
+  if (isObject(forEach) && isObject(value)) {
+    const text = value.lines === null ? '' : asText(value.lines ?? '');
+    return text.split(/\r\n|\r|\n/).filter((line) => line.trim() !== '');
+  }
+  return typeof value === 'string' ? (value.trim() === '' ? [] : parseJson(value)) : value;
 }
 
 function itemsOf(forEach: Json, scope: Scope): Json[] {
   const value = renderJson(forEach, scope);
-  const list = typeof value === 'string' ? (value.trim() === '' ? [] : parseJson(value)) : value;
+  const list = listIn(forEach, value);
   if (!Array.isArray(list)) {
-    const hint = typeof value === 'string' ? ' A command must print a JSON list, such as ["a", "b"].' : '';
+    const hint =
+      typeof value === 'string'
+        ? ` A command must print a JSON list, such as ["a", "b"]; for its lines, write {lines: ${writeJson(forEach)}}.`
+        : '';
     const message = `forEach needs a list, and ${writeJson(forEach)} is ${describeValue(value)}.${hint}`;
     throw new CallFailure('bad_reference', message);
   }

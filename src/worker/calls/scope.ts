@@ -1,8 +1,10 @@
-import type { Json } from '../../core/json.js';
+import { isObject, type Json } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
 import type { Scope } from '../../core/plan/references.js';
-import { CallFailure } from '../../core/run/call.js';
-import type { CallScope } from '../../core/run/scope.js';
+import type { ConditionValues } from '../../core/plan/condition.js';
+import { nameOf } from '../../core/plan/step-id.js';
+import { CallFailure, type CallRequest } from '../../core/run/call.js';
+import type { CallScope, StepResult } from '../../core/run/scope.js';
 import type { Output } from '../../core/view/schema.js';
 import { readOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
@@ -12,8 +14,11 @@ const MB = 1024 * 1024;
 const MOST_READ_BYTES = 4 * LIMITS.outputBytes;
 
 /** Fetches what a call's references may read. */
-export async function loadScope(bucket: Bucket, { inputs, item, steps, lossy }: CallScope): Promise<Scope> {
-  const named: [string, Output | null][] = [['inputs', inputs], ...steps.map(byId)];
+export async function loadScope(bucket: Bucket, scope: CallScope): Promise<Scope> {
+  const { inputs, item, steps, lossy, joinsAny } = scope;
+  const byName = new Map<string, Output | null>([['inputs', inputs], ...Object.entries(scope.named ?? {})]);
+  for (const { id, output } of steps) byName.set(nameOf(id), output);
+  const named = [...byName];
   if (item) named.push(['item', item]);
   const outputs = named.map(([, output]) => output);
   const values = await loadOutputs(bucket, outputs, MOST_READ_BYTES);
@@ -29,7 +34,55 @@ export async function loadScope(bucket: Bucket, { inputs, item, steps, lossy }: 
     if (cut.has(root)) throw cutOutput(root);
     return roots.get(root);
   };
-  return Object.assign(read, { rounds: lossy });
+  const namesOf = (results: StepResult[]): Set<string> => new Set(results.map(({ id }) => nameOf(id)));
+  const skipped = joinsAny && namesOf(steps.filter(({ status }) => status === 'skipped'));
+  return Object.assign(read, { rounds: lossy, steps: namesOf(steps), skipped });
+}
+
+/** What CEL reads. An output is fetched only if it is read, since one that is unknown or was cut cannot be. */
+export async function loadCelValues(bucket: Bucket, call: CallScope, scope: Scope): Promise<ConditionValues> {
+  // In CEL steps are under `steps`, so they hide no other name.
+  const isHidden = Object.keys(call.named ?? {}).some((name) => scope.steps?.has(name));
+  const named = isHidden ? await loadScope(bucket, { ...call, steps: [] }) : scope;
+  const inputs = scope('inputs');
+  const steps = call.steps.map(({ id, status }) => {
+    const step = {
+      status,
+      get output(): Json | undefined {
+        return scope(nameOf(id));
+      },
+    };
+    return [nameOf(id), step] as const;
+  });
+  return {
+    inputs: typeof inputs === 'object' && inputs !== null && !Array.isArray(inputs) ? inputs : {},
+    steps: Object.fromEntries(steps),
+    item: scope('item'),
+    index: named('index'),
+    iteration: named('iteration'),
+    run: named('run'),
+    get previous(): Json | undefined {
+      return named('previous');
+    },
+  };
+}
+
+/** In a called flow, an input is as trusted as those of the run from which it was made. */
+export function untrustedInputsOf({ inputsFrom }: CallScope, ofRun: string[] = []): string[] {
+  if (!inputsFrom) return ofRun;
+  return Object.entries(inputsFrom).flatMap(([name, sources]) =>
+    sources === null || sources.some((source) => ofRun.includes(source)) ? name : [],
+  );
+}
+
+/** Gives `run` its `dir` in each of a call's scopes. The run itself does not know where workers keep their files. */
+export function addScratchDir(call: CallRequest, dir: string): void {
+  const tasks =
+    call.kind === 'quote' ? call.pending.flatMap((input) => ('task' in input ? input.task : [])) : [];
+  for (const holder of [call, ...(call.kind === 'compose' ? [call.shape] : tasks)]) {
+    const run = 'scope' in holder ? holder.scope.named?.run?.output : undefined;
+    if (isObject(run)) Object.assign(run, { dir });
+  }
 }
 
 /** The beginning of an output must not pass for all of it. */
@@ -54,8 +107,4 @@ export async function loadOutputs(
   const values: Json[] = [];
   for (const output of outputs) values.push(output && (await readOutput(bucket, output)));
   return values;
-}
-
-function byId({ id, output }: CallScope['steps'][number]): [string, Output | null] {
-  return [id, output];
 }

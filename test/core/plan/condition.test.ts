@@ -38,7 +38,12 @@ test('a false condition is false', () => {
 
 test('the names that a condition reads are listed', () => {
   const source = `steps['a-b'].status == "steps.no" && inputs.xs.exists(x, x == steps.c.output + item)`;
-  expect(conditionNames(source)).toEqual({ steps: ['a-b', 'c'], inputs: ['xs'], item: true });
+  expect(conditionNames(source)).toEqual({
+    steps: new Set(['a-b', 'c']),
+    outputs: new Set(['c']),
+    inputs: new Set(['xs']),
+    names: new Set(['item']),
+  });
 });
 
 test.each([

@@ -63,7 +63,7 @@ test('every item of an approval is asked again when what it approved runs again'
   decide(world, { gate: 'ok[1]', decision: 'reject' });
   world.retry({ rerun: ['build'] });
   for (const label of ['build: bash', 'ok: prepare']) end(world, label);
-  expect(running(world)).toEqual(['ok[0]: prepare', 'ok[1]: prepare']);
+  expect(running(world)).toEqual(['ok[0] (1): prepare', 'ok[1] (2): prepare']);
 });
 
 test('the first valid decision wins, and each other one leaves its reason', () => {

@@ -9,7 +9,11 @@ export const start = (steps, request = {}) =>
 export const running = (world) => [...world.flying.values()].map((call) => call.label);
 export const statuses = (world) =>
   Object.fromEntries(world.view().steps.map((step) => [step.id, step.status]));
-export const callOf = (world, label) => [...world.flying.values()].find((call) => call.label === label);
+/** An example may leave out the item's value and the round, which a label has in brackets. */
+export const callOf = (world, label) =>
+  [...world.flying.values()].find((call) =>
+    [call.label, call.label.replace(/ \(.*?\):/, ':')].includes(label),
+  );
 
 /** Ends the call with this label: well, unless an outcome is given. */
 export function end(world, label, outcome?) {

@@ -162,7 +162,10 @@ test('items keep their work at other places in a new list', () => {
   world.retry({ rerun: ['list'] });
   end(world, 'list: bash');
   end(world, 'mail: prepare', list('a', 'b', 'b', 'b', 'd'));
-  expect([running(world), gateIds(world)]).toEqual([['mail[0]: bash', 'mail[3]: bash', 'mail[4]: bash'], []]);
+  expect([running(world), gateIds(world)]).toEqual([
+    ['mail[0] (a): bash', 'mail[3] (b): bash', 'mail[4] (d): bash'],
+    [],
+  ]);
   expect(stepIn(world, 'mail[2]')).toMatchObject({ status: 'completed', output: 'mail[1]/1/work' });
 });
 

@@ -1,8 +1,9 @@
 // Finds steps that no run can reach, from the conditions on them and on all that they need.
 import { own } from '../../json.js';
-import { conditionNames } from '../condition.js';
+import { asksOfItem } from '../condition.js';
 import type { Finding } from '../issues.js';
-import type { CheckedPlan, Links, Plan, Step } from '../schema.js';
+import type { CheckedPlan, Links } from '../checked.js';
+import type { Plan, Step } from '../schema.js';
 import { ALWAYS, both, type Comparison, holds, type Requirement, requirementOf } from './requirement.js';
 
 const STATUSES = ['completed', 'failed', 'skipped', 'cancelled'];
@@ -40,7 +41,7 @@ export function checkBranches(checked: CheckedPlan): Finding[] {
     const report = (code: string, field: string[], message: string): void =>
       void findings.push({ code, at: ['steps', index, ...field], message });
     // A merge runs however its dependencies ended.
-    const needs = step.type === 'merge' ? [] : (links[index]?.needs ?? []);
+    const needs = step.type === 'merge' || step.join === 'any' ? [] : (links[index]?.needs ?? []);
     const needed = needs.flatMap((need) => reached.get(need) ?? []);
 
     const faults = new Set<string>();
@@ -62,7 +63,7 @@ export function checkBranches(checked: CheckedPlan): Finding[] {
     const inherited = needed.map(({ completed }) => completed).reduce(combine, ALWAYS);
     const all = combine(inherited, condition);
     if (inherited.length === 0) {
-      const advice = 'read them through a merge step, which runs however its dependencies ended';
+      const advice = 'give it "join: any", or read them through a merge step';
       report('never_runs', [], `"${id}" is always skipped: ${exclusive(needed)}; ${advice}`);
     } else if (all.length === 0 && faults.size === 0) {
       const clash = needed.find(({ completed }) => combine(completed, condition).length === 0)?.step.id;
@@ -74,7 +75,7 @@ export function checkBranches(checked: CheckedPlan): Finding[] {
     }
 
     // A condition on the item skips only items. And the steps behind a dead one get no warning of their own.
-    const perItem = when !== undefined && step.forEach !== undefined && conditionNames(when).item;
+    const perItem = when !== undefined && step.forEach !== undefined && asksOfItem(when);
     const runs = all.length === 0 ? ALWAYS : perItem ? inherited : all;
     reached.set(id, {
       step,

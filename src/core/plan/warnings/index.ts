@@ -1,10 +1,10 @@
 // Warnings are about plans that are valid and surely wrong. A rule that could be mistaken stays silent.
 import { checkIdleIsolation } from '../isolation.js';
 import type { Finding } from '../issues.js';
-import { stringsIn } from '../links.js';
+import { stringsIn } from '../names.js';
 import { nearest } from '../nearest.js';
 import { parseTemplate } from '../references.js';
-import type { CheckedPlan } from '../schema.js';
+import type { CheckedPlan } from '../checked.js';
 import type { StepRules } from '../step-checks.js';
 import { checkBranches, waitsOf } from './branches.js';
 import { checkTemplates } from './templates.js';

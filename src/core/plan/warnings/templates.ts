@@ -3,7 +3,8 @@
 import { isObject } from '../../json.js';
 import { clip } from '../../text.js';
 import type { Finding } from '../issues.js';
-import { REFERRING_FIELDS, stringsIn } from '../links.js';
+import { REFERRING_FIELDS } from '../links.js';
+import { stringsIn } from '../names.js';
 import type { Path } from '../path.js';
 import { parseTemplate, wholeReference } from '../references.js';
 import type { Plan } from '../schema.js';

@@ -1,10 +1,12 @@
 // Values that cannot be what their author expects: a part that the value never has, or a shell's variable where no shell is.
 import { own } from '../../json.js';
 import type { Finding } from '../issues.js';
-import { REFERRING_FIELDS, stringsIn } from '../links.js';
+import { REFERRING_FIELDS } from '../links.js';
+import { stringsIn } from '../names.js';
 import type { Path } from '../path.js';
 import { parseTemplate, type Reference, wholeReference } from '../references.js';
-import type { BashStep, CheckedPlan, Plan, Step } from '../schema.js';
+import type { CheckedPlan } from '../checked.js';
+import type { BashStep, Plan, Step } from '../schema.js';
 
 const APPROVAL_KEYS = ['decision', 'by', 'comment'];
 const VARIABLE = /\$\{?([A-Za-z_]\w*)/g;

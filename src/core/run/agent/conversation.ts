@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from '../../json.js';
-import type { CheckedPlan, Step } from '../../plan/schema.js';
+import type { CheckedPlan } from '../../plan/checked.js';
+import type { Step } from '../../plan/schema.js';
 import type { HandoffPhase, Tier, Treatment } from '../../routing.js';
 import type { Output, RunError } from '../../view/schema.js';
 import type { StepCopy } from '../files/contract.js';

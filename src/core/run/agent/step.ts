@@ -6,6 +6,8 @@ import { attemptsOf } from '../files/step-copy.js';
 import { emit, nodeOf, type RunState } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { fail, finishWork } from '../steps/end.js';
+import { isOpener, nameOf, parentOf } from '../../plan/step-id.js';
+import { dependenciesOf } from '../steps/nesting.js';
 import { kindOf } from '../steps/kinds.js';
 import { resultOf, stepScope } from '../steps/results.js';
 import { wake } from '../steps/slots.js';
@@ -25,11 +27,14 @@ export function advanceAgent(state: RunState, step: StepState, def: AgentStep): 
     return fail(state, step, { type: 'files_failed', message });
   }
   const { goal, context, replan } = state.spec;
-  const outline = (state.plan?.order ?? []).slice(0, OUTLINE_STEPS).map((id) => {
-    const { type, description } = nodeOf(state, id).def;
+  const beside = (state.plan?.order ?? []).filter(
+    (id) => !isOpener(id) && parentOf(id) === parentOf(step.node),
+  );
+  const outline = beside.slice(0, OUTLINE_STEPS).map((each) => {
+    const { id, type, description } = nodeOf(state, each).def;
     return { id, type, description };
   });
-  const deps = nodeOf(state, step.node).links.needs.map((id) => resultOf(state, id));
+  const deps = dependenciesOf(state, step).map((id) => ({ ...resultOf(state, id), id: nameOf(id) }));
   const mayFlag = replan === 'on_change' && state.plan?.author === 'model';
   const scope = stepScope(state, step);
   nextTurn(
@@ -38,7 +43,7 @@ export function advanceAgent(state: RunState, step: StepState, def: AgentStep): 
       for: 'agent',
       goal,
       context,
-      step: def,
+      step: { ...def, ...(step.settings?.timeout && { timeout: step.settings.timeout }) },
       scope,
       deps,
       outline,

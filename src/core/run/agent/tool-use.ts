@@ -5,7 +5,7 @@ import type { Call, Done, Failed, ToolCall } from '../call.js';
 import { openGate } from '../gates/gate.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
 import { COMMAND_TIMEOUT_MS, unsettledBy } from '../steps/calls.js';
-import { kindOf, timeoutMsOf } from '../steps/kinds.js';
+import { kindOf, durationMsOf } from '../steps/kinds.js';
 import { scopeOf } from '../steps/results.js';
 import type { Conversation, ToolUse } from './conversation.js';
 
@@ -35,7 +35,8 @@ export function toolCallFor(
       def?.type === 'agent' && (def.tools?.includes('read_file') ?? true) ? conversation.position : undefined,
     readonly: def && kindOf(def).modelWrites ? undefined : true,
     scratch: conversation.for === 'planner' || undefined,
-    timeoutMs: (def && timeoutMsOf(def)) ?? Math.max(COMMAND_TIMEOUT_MS, askedMs(tool, args)),
+    timeoutMs:
+      (def && durationMsOf(def, step, 'timeout')) ?? Math.max(COMMAND_TIMEOUT_MS, askedMs(tool, args)),
   };
 }
 

@@ -26,7 +26,8 @@ export function changeBudget(state: RunState, change: Budget): void {
 /** For a goal `maxSteps` bounds each plan instead, and is checked before the plan runs. */
 export function stepFits(state: RunState): boolean {
   const { maxSteps } = state.spec.budget;
-  if (state.spec.goal !== null || maxSteps === undefined || state.counts.started < maxSteps) return true;
+  if (state.spec.goal !== null || state.cleanUp || maxSteps === undefined || state.counts.started < maxSteps)
+    return true;
   exhaust(state, `The run has started ${maxSteps} steps, which is its maxSteps, and there are more.`);
   return false;
 }
@@ -35,7 +36,8 @@ export function stepFits(state: RunState): boolean {
 export function deadlineMs(state: RunState): number | null {
   const { duration } = state.spec.budget;
   const { usedMs, sinceMs } = state.clock;
-  if (duration === undefined || sinceMs === null || state.closing || state.halt?.abort) return null;
+  if (duration === undefined || sinceMs === null || state.closing || state.cleanUp || state.halt?.abort)
+    return null;
   return sinceMs + durationMs(duration) - usedMs;
 }
 

@@ -5,6 +5,8 @@ import { joined } from '../../view/fold-files.js';
 import type { Owners } from '../call.js';
 import { enqueue } from '../queue.js';
 import { emit, nodeOf, type RunState } from '../state.js';
+import { allSteps } from '../../plan/tree.js';
+import { topSteps } from '../steps/nesting.js';
 import { kindOf } from '../steps/kinds.js';
 import type { FilesTask, RunFiles, StepCopy, Traces } from './contract.js';
 
@@ -36,7 +38,8 @@ export function sendFilesCall(
 export function openFiles(state: RunState, { planning = false } = {}): void {
   const { snapshots, isolate, from } = state.spec.files ?? {};
   if ((state.files && state.files.status !== 'opening') || state.spec.planOnly) return;
-  const defs = (state.plan?.order ?? []).map((id) => nodeOf(state, id).def);
+  const steps = topSteps(state).map((id) => nodeOf(state, id).def);
+  const defs = [...allSteps({ steps, finally: state.plan?.finally?.steps })].map(([def]) => def);
   const writes = defs.some(mayWrite) || state.plan?.accept !== undefined || state.spec.accept.length > 0;
   const modelWrites = state.plan?.trust === 'model' ? writes : defs.some((def) => kindOf(def).modelWrites);
   const required =
@@ -55,7 +58,7 @@ export function openFiles(state: RunState, { planning = false } = {}): void {
 
 function mayWrite(def: Step): boolean {
   const { work, modelWrites } = kindOf(def);
-  if (def.accept ?? def.undo ?? def.probe) return true;
+  if (def.accept ?? def.undo ?? def.probe ?? (def.type === 'flow' && def.definition?.accept)) return true;
   if (work.by !== 'call') return modelWrites;
   return work.action.type === 'bash' || !READING_TOOLS.includes(work.action.tool);
 }

@@ -16,7 +16,7 @@ export type StepCheck = string | { do: 'guard' | 'merge' } | { do: 'stop'; sessi
 /** What stands between a step's work and its completion, in order. */
 export function checksOf(state: RunState, step: StepState): StepCheck[] {
   const { def } = nodeOf(state, step.node);
-  const commands = def.accept ?? [];
+  const commands = [...((def.type === 'flow' && def.definition?.accept) || []), ...(def.accept ?? [])];
   const copy = copyOf(state, step);
   const guarded = kindOf(def).modelWrites && (copy?.protect ?? state.spec.files?.isolate?.protect);
   const guard: StepCheck[] = guarded ? [{ do: 'guard' }] : [];

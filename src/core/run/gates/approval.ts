@@ -6,7 +6,8 @@ import type { Step } from '../../plan/schema.js';
 import { clip } from '../../text.js';
 import type { Objection } from '../../view/quorum.js';
 import type { OpenedGate } from '../../view/schema.js';
-import type { Decision, RunState } from '../state.js';
+import type { Decision } from '../gate-state.js';
+import type { RunState } from '../state.js';
 
 const SHOWN_CHARS = 2000;
 

@@ -11,7 +11,8 @@ import {
 import type { OpenedGate } from '../../view/schema.js';
 import type { Edit, JudgeCall, Outcome, Planned } from '../call.js';
 import { enqueue } from '../queue.js';
-import { type Decision, emit, type Gate, heldCall, type RunState } from '../state.js';
+import type { Decision, Gate } from '../gate-state.js';
+import { emit, heldCall, type RunState } from '../state.js';
 import { objectionToAnswers } from './approval.js';
 import { endGate, expiryMs } from './gate.js';
 import { objectionTo, objectionToEdit, readDecision, takesNoEdit } from './signal.js';

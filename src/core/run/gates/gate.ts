@@ -1,7 +1,8 @@
 import { canonical, type JsonObject, own } from '../../json.js';
 import { shortHash } from '../../text.js';
 import { isIsolated } from '../files/snapshots.js';
-import { emit, type Gate, type GateTarget, type RunState, stepOf } from '../state.js';
+import type { Gate, GateTarget } from '../gate-state.js';
+import { emit, type RunState, stepOf } from '../state.js';
 import { yieldSlot } from '../steps/slots.js';
 import type { ApprovalTerms } from './approval.js';
 

@@ -2,7 +2,8 @@
 import { coversHost } from '../../hosts.js';
 import type { Remembered } from '../call.js';
 import { resume } from '../queue.js';
-import { type Decision, emit, heldCall, type RunState } from '../state.js';
+import type { Decision } from '../gate-state.js';
+import { emit, heldCall, type RunState } from '../state.js';
 import { endGate } from './gate.js';
 
 /** Keeps an approval, and lets the calls go on that wait at other gates for the same. */

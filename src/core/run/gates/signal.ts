@@ -2,7 +2,7 @@ import { isObject, type Json } from '../../json.js';
 import type { Problem } from '../../plan/schema.js';
 import { type Objection, whyNotCounted } from '../../view/quorum.js';
 import type { OpenedGate } from '../../view/schema.js';
-import type { Decision } from '../state.js';
+import type { Decision } from '../gate-state.js';
 
 const KEYS = ['gate', 'decision', 'comment', 'edit', 'remember', 'by', 'at', 'requestId'];
 const EXAMPLE = '{"gate": "ship", "decision": "approve"}';

@@ -6,6 +6,8 @@ import type { Planned } from '../call.js';
 import { openGate } from '../gates/gate.js';
 import { enqueue } from '../queue.js';
 import { type AdoptedPlan, nodeOf, type RunState, setPhase } from '../state.js';
+import { topSteps } from '../steps/nesting.js';
+import { withEnv } from '../steps/placement.js';
 import { adopt } from './revision.js';
 
 /**
@@ -72,15 +74,23 @@ function changes(state: RunState, plan: Plan): JsonObject {
   };
 }
 
-function planInForce(state: RunState, { order, accept, output, maxParallel }: AdoptedPlan): Plan {
-  return { steps: order.map((id) => nodeOf(state, id).def), accept, output, maxParallel };
+function planInForce(state: RunState, { accept, output, maxParallel, finally: last }: AdoptedPlan): Plan {
+  return {
+    steps: topSteps(state).map((id) => nodeOf(state, id).def),
+    accept,
+    output,
+    maxParallel,
+    finally: last?.steps,
+  };
 }
 
 function difference(before: Plan, after: Plan, frozen: string[]): JsonObject {
-  const byId = ({ steps }: Plan): Map<string, string> =>
-    new Map(steps.filter(({ id }) => !frozen.includes(id)).map((def) => [def.id, canonical(def)]));
+  const byId = ({ steps, env }: Plan): Map<string, string> =>
+    new Map(
+      steps.filter(({ id }) => !frozen.includes(id)).map((def) => [def.id, canonical(withEnv(def, env))]),
+    );
   const [was, is] = [byId(before), byId(after)];
-  const fields = (['accept', 'output', 'maxParallel'] as const)
+  const fields = (['accept', 'output', 'maxParallel', 'finally'] as const)
     .map((field) => [field, { before: before[field] ?? null, after: after[field] ?? null }] as const)
     .filter(([, change]) => canonical(change.before) !== canonical(change.after));
   return {

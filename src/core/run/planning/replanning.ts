@@ -7,6 +7,7 @@ import { endGate } from '../gates/gate.js';
 import { halt } from '../halt.js';
 import { emit, nodeOf, type RunState, setPhase, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
+import { spanOf, topSteps } from '../steps/nesting.js';
 import { resultOf } from '../steps/results.js';
 import { wake } from '../steps/slots.js';
 import { dropSteering } from './steering.js';
@@ -15,7 +16,8 @@ import { hasReplansLeft, isOnHold, remainingPlan } from './triggers.js';
 /** Asks the planner or the watcher if there is a reason to, and otherwise lets held steps go. */
 export function replanIfDue(state: RunState, idle: boolean): void {
   const { replanning, counts } = state;
-  if (!state.plan || state.halt || replanning.round || own(state.conversations, WATCHER)) return;
+  if (!state.plan || state.halt || state.cleanUp || replanning.round || own(state.conversations, WATCHER))
+    return;
   if (state.files?.status === 'awaited') return;
   if (!hasReplansLeft(state)) {
     replanning.triggers = replanning.triggers.filter(({ why }) => why !== 'changed' && why !== 'step_ended');
@@ -53,7 +55,7 @@ function startRound(state: RunState, triggers: Trigger[]): void {
   // What it shows would soon be out of date.
   for (const gate of Object.values(state.gates))
     if (gate.target.kind === 'changes') endGate(state, gate, 'closed');
-  state.replanning.round = { triggers, frozen: (state.plan?.order ?? []).filter(isFrozen) };
+  state.replanning.round = { triggers, frozen: topSteps(state).filter(isFrozen) };
   emit(state, { type: 'plan.reconsidered', why: [...new Set(triggers.map(({ why }) => why))] });
   askPlanner(state, triggers);
 }
@@ -104,7 +106,7 @@ export function failRound(state: RunState, error: RunError): void {
 }
 
 export function observations(state: RunState): Observation[] {
-  return (state.plan?.order ?? []).map((id) => ({
+  return topSteps(state).map((id) => ({
     ...resultOf(state, id),
     status: standingOf(state, id),
     def: nodeOf(state, id).def,
@@ -113,8 +115,13 @@ export function observations(state: RunState): Observation[] {
 
 /** A step's status as the planner needs it. Work that waits for what it rests on may yet run again. */
 function standingOf(state: RunState, id: string): StepState['status'] {
-  const { status, settling } = stepOf(state, id);
-  if (settling) return 'running';
+  const { status } = stepOf(state, id);
+  const span = spanOf(state, id).map((each) => stepOf(state, each));
+  if (span.some(({ settling }) => settling)) return 'running';
+  // A group is under way from when its opener starts.
+  const [opener] = span;
+  if (status === 'pending' && opener && (opener.status === 'running' || nodeOf(state, opener.id).released))
+    return 'running';
   return status === 'completed' && !nodeOf(state, id).released ? 'pending' : status;
 }
 

@@ -1,5 +1,10 @@
-import type { Links } from '../../plan/schema.js';
-import type { Output } from '../../view/schema.js';
+import type { Links } from '../../plan/checked.js';
+import type { Plan } from '../../plan/schema.js';
+import { ancestorsOf, isOpener, parentOf } from '../../plan/step-id.js';
+import type { StepState } from '../step-state.js';
+import { isGroup, spanOf } from '../steps/nesting.js';
+import { nodesOfSteps, outlinesOf } from '../steps/placement.js';
+import type { Output, StepOutline } from '../../view/schema.js';
 import { ANSWER } from '../agent/conversation.js';
 import type { Planned } from '../call.js';
 import { openFiles } from '../files/snapshots.js';
@@ -34,18 +39,16 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
   delete state.sentBack;
   if (state.spec.planOnly) return succeed(state, answer ?? { output: plan });
   const trust = author === 'model' || plan.origin === 'model' ? 'model' : 'person';
-  const frozen = new Set(state.replanning.round?.frozen);
+  const frozen = new Set(state.replanning.round?.frozen.flatMap((id) => spanOf(state, id)));
   const by = state.replanning.round ? 'planner' : 'person';
   if (state.plan) state.epoch++;
   const ties = new Map(state.plan?.order.map((id) => [id, waitsFor(nodeOf(state, id))]));
   clearAway(state, frozen);
   const order = [...frozen];
-  for (const [index, def] of plan.steps.entries()) {
-    if (frozen.has(def.id)) continue;
-    order.push(def.id);
-    const tie: Links = links[index] ?? { needs: [], after: [], reads: [] };
-    const unwired = { blockers: 0, dependants: [], watchers: [], released: false };
-    place(state, { def, links: tie, author: trust, ...unwired }, by, ties.has(def.id));
+  const isFrozen = (id: string): boolean => frozen.has(ancestorsOf(id).at(-1) ?? id);
+  for (const node of nodesOfSteps(state, '', plan.steps, links, plan.env).filter(({ id }) => !isFrozen(id))) {
+    order.push(node.id);
+    place(state, { ...node, author: trust }, { by, wasListed: ties.has(node.id), definedIn: state.epoch });
   }
   const listed = new Set(order);
   unhook(state, ties, listed);
@@ -53,14 +56,20 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
   const dropped = Object.values(state.steps).filter(
     ({ id, node, status }) => id === node && !listed.has(id) && (by === 'planner' || status !== 'completed'),
   );
+  // The same step in another group may work on another item, so only the plan's own steps take over work.
+  const isOwn = (step: StepState): boolean => parentOf(step.id) === undefined && !isGroup(state, step);
   inherit(
     state,
-    dropped,
-    order.slice(frozen.size).map((id) => stepOf(state, id)),
+    dropped.filter(isOwn),
+    order
+      .slice(frozen.size)
+      .map((id) => stepOf(state, id))
+      .filter(isOwn),
   );
-  const kept = order.filter((id) => frozen.has(id) || stepOf(state, id).status === 'completed');
+  const kept = order.filter(
+    (id) => !isOpener(id) && (frozen.has(id) || stepOf(state, id).status === 'completed'),
+  );
 
-  const nodes = order.map((id) => nodeOf(state, id));
   const shown = { revision: (state.plan?.revision ?? 0) + 1, rationale: plan.rationale ?? null, author };
   state.plan = {
     ...shown,
@@ -70,14 +79,16 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
     accept: plan.accept,
     reads,
     order,
-    fanOuts: nodes.filter(({ def }) => def.forEach !== undefined).length,
+    env: plan.env,
+    finally: plan.finally && { steps: plan.finally, links: checked.finally ?? [] },
+    fanOuts: 0,
     maxParallel: plan.maxParallel ?? state.plan?.maxParallel ?? DEFAULT_MAX_PARALLEL,
   };
+  state.spec.namesRun ??= checked.namesRun;
   noteReplaced(state, by);
-  const steps = nodes.map(({ def: { id, type, description }, links: { needs, after } }) => {
-    return { id, type, description, deps: [...needs, ...after] };
-  });
-  const definition = { ...plan, steps: nodes.map(({ def }) => def) };
+  const steps = [...outlinesOf(state, order), ...finallyOutlines(plan, checked.finally)];
+  const standing = (state.replanning.round?.frozen ?? []).map((id) => nodeOf(state, id).def);
+  const definition = { ...plan, steps: [...standing, ...plan.steps.filter(({ id }) => !frozen.has(id))] };
   emit(state, { type: 'plan.adopted', ...shown, steps, kept, definition });
   delete state.conversations[ANSWER];
   if (author !== 'model') dropGuidance(state);
@@ -85,6 +96,14 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
   endRound(state, { revised: true });
   link(state);
   reconsider(state);
+}
+
+/** They are shown from the start, though they join the graph only at the end. */
+function finallyOutlines({ finally: steps = [] }: Plan, links: Links[] = []): StepOutline[] {
+  return steps.map(({ id, type, description }, index) => {
+    const { needs = [], after = [], outer = [] } = links[index] ?? {};
+    return { id, type, description, deps: [...needs, ...after, ...outer], finally: true };
+  });
 }
 
 /** Unhooks what is not frozen, and closes the questions about earlier work, which the new plan asks afresh. */

@@ -4,10 +4,13 @@ import { type Trigger, WATCHER } from '../agent/conversation.js';
 import { halt } from '../halt.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
+import { parentOf } from '../../plan/step-id.js';
+import { topSteps } from '../steps/nesting.js';
 import { kindOf } from '../steps/kinds.js';
 
 /** No new step starts while the plan is in question, or before the snapshot that the run needs. */
-export function isOnHold({ replanning, conversations, files }: RunState): boolean {
+export function isOnHold({ replanning, conversations, files, cleanUp }: RunState): boolean {
+  if (cleanUp) return false;
   const { triggers, round, unwatched } = replanning;
   if (files?.status === 'awaited') return true;
   return (
@@ -19,8 +22,8 @@ export function hasReplansLeft({ replanning, spec }: RunState): boolean {
   return replanning.count < (spec.budget.maxReplans ?? Infinity);
 }
 
-function mayReplan({ plan, spec, halt: halted }: RunState): boolean {
-  return plan?.author === 'model' && spec.replan !== 'never' && !halted;
+function mayReplan({ plan, spec, halt: halted, cleanUp }: RunState): boolean {
+  return plan?.author === 'model' && spec.replan !== 'never' && !halted && !cleanUp;
 }
 
 /** A reason to look at a plan that has not failed. With no replans left, the plan stands. */
@@ -43,7 +46,7 @@ function isRefusal(error: RunError | undefined): boolean {
 
 /** Notes the end of a step as the plan defines it. */
 export function observe(state: RunState, step: StepState): void {
-  if (!mayReplan(state)) return;
+  if (!mayReplan(state) || parentOf(step.id) !== undefined) return;
   if (step.status === 'completed') state.replanning.failedPlans = [];
   const { def } = nodeOf(state, step.id);
   const { by } = kindOf(def).work;
@@ -52,13 +55,13 @@ export function observe(state: RunState, step: StepState): void {
     return;
   if (state.spec.replan === 'every_step') trigger(state, { why: 'step_ended', step: step.id });
   // An agent flags what surprises it by itself.
-  const watched = state.spec.replan === 'on_change' && by === 'call';
+  const watched = state.spec.replan === 'on_change' && (by === 'call' || by === 'steps');
   if (watched && hasReplansLeft(state)) state.replanning.unwatched.push(step.id);
 }
 
 /** What is left to do, whatever it is called or how it is described. */
 export function remainingPlan(state: RunState): string {
-  const left = (state.plan?.order ?? []).filter((id) => stepOf(state, id).status !== 'completed');
+  const left = topSteps(state).filter((id) => stepOf(state, id).status !== 'completed');
   const defs = left.map((id) => ({ ...nodeOf(state, id).def, id: null, description: null, deps: null }));
   return canonical([defs, state.plan?.accept ?? []]);
 }

@@ -1,6 +1,8 @@
 // What must be settled before a step starts, or before one that is kept lets its dependants go.
 // Whatever settles it marks the run `unreviewed`, which brings the step here again.
-import { nodeOf, type RunState, stepOf } from '../state.js';
+import { isOpener, shownAs } from '../../plan/step-id.js';
+import { spanOf } from '../steps/nesting.js';
+import { isListed, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { failForGood } from '../steps/end.js';
 import { partsOf, propagate, wire } from '../steps/graph.js';
@@ -25,7 +27,8 @@ export function admit(state: RunState, step: StepState): boolean {
     return false;
   }
   const unapproved = verdict === 'settled' && needsApprovalSince(state, step) > (node.approvedIn ?? Infinity);
-  const needed = reads.filter((id) => !unneeded.includes(id));
+  // Like an undo, `finally` does not wait for an output that the run has lost: the call that reads it fails.
+  const needed = reads.filter((id) => !unneeded.includes(id) && (!state.cleanUp || isListed(state, id)));
   if (verdict === 'settled' && !unapproved && knowsOutputs(state, needed, `Step ${step.id}`)) return true;
   freeSlot(state, step);
   if (unapproved || (verdict === 'stale' && !staleGate(state))) reconsider(state);
@@ -57,16 +60,25 @@ function stands(state: RunState, step: StepState): boolean {
 }
 
 function settle(state: RunState, step: StepState): 'settled' | 'settling' | 'stale' {
-  if (state.epoch === 0) return 'settled';
-  if (step.settling || settleUndo(state, step)) return 'settling';
-  const cutShort = partsOf(state, step).find((part) => part.interrupted);
-  if (cutShort) {
-    resolveInterrupted(state, cutShort);
+  if (state.epoch === 0 || state.cleanUp) return 'settled';
+  // A group that opens anew may no longer have a place for what was cut short in it.
+  const opens = isOpener(step.id) && step.status === 'pending';
+  const inside = opens ? spanOf(state, shownAs(step.id)).map((id) => stepOf(state, id)) : [step];
+  if (
+    inside.some((each) => each.status !== 'running' && each.status !== 'failed' && settleCalls(state, each))
+  )
     return 'settling';
-  }
   if (decideStale(state, step, { valuesKnown: true }).length > 0) return 'stale';
   const held = step.status === 'pending' && (finishReplacedUndo(state) || settleReplaced(state, step));
   return held ? 'settling' : 'settled';
+}
+
+/** Begins to find out what became of a step's undo or call that did not end well. False if it has neither. */
+function settleCalls(state: RunState, step: StepState): boolean {
+  if (step.settling || settleUndo(state, step)) return true;
+  const cutShort = partsOf(state, step).find((part) => part.interrupted);
+  if (cutShort) resolveInterrupted(state, cutShort);
+  return cutShort !== undefined;
 }
 
 /** The ground has changed under a run that is under way. */

@@ -2,13 +2,15 @@ import { canonical } from '../../json.js';
 import type { Output } from '../../view/schema.js';
 import { nodeOf, type RunState } from '../state.js';
 import type { StepState, Undo, Work } from '../step-state.js';
+import { kindOf } from '../steps/kinds.js';
 import { undoCall } from '../steps/calls.js';
 
 /** Writes down a finished execution, and how to undo it with the values of its moment. */
 export function recordWork(state: RunState, step: StepState, work: Work): void {
   const earlier = step.work;
   step.work = work;
-  if (!step.items) recordUndo(state, step, work, earlier);
+  // `finally` runs after the undoing.
+  if (!step.items && !state.cleanUp) recordUndo(state, step, work, earlier);
   delete step.interrupted;
   delete step.resumes;
 }
@@ -36,6 +38,14 @@ function recordUndo(state: RunState, part: StepState, work: Work, earlier: Work 
 export function undoAsOfNow(state: RunState, part: StepState): Undo['call'] | undefined {
   const { undo: command } = nodeOf(state, part.node).def;
   return command === undefined ? undefined : undoCall(state, part, command);
+}
+
+/** Whether it has finished work that changed something, so that doing it again is not harmless. */
+export function hasEffect(state: RunState, { node, items, work }: StepState): boolean {
+  const { harmlessTwice, work: how } = kindOf(nodeOf(state, node).def);
+  if (!work || harmlessTwice || items) return false;
+  // A call without an effect is one that needed no journal.
+  return how.by === 'conversation' ? how.def.readonly !== true : (work.effect ?? 'read') !== 'read';
 }
 
 /** It began and did not end well, so nobody knows how much of its effect is left. */

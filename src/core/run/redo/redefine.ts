@@ -4,9 +4,12 @@ import type { Step } from '../../plan/schema.js';
 import { shortHash } from '../../text.js';
 import { UNKNOWN_OUTPUT } from '../scope.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
-import type { StepNode, StepState } from '../step-state.js';
+import { nameOf } from '../../plan/step-id.js';
+import { holdsSteps } from '../../plan/tree.js';
+import type { Placed } from '../steps/placement.js';
+import type { Epoch, StepNode, StepState } from '../step-state.js';
 import { newStep, partsOf, waitsFor } from '../steps/graph.js';
-import { aliasOf, move, setAside } from '../steps/items.js';
+import { aliasOf, move, setAside, vacant } from '../steps/items.js';
 import { undoAsOfNow } from './record.js';
 import { reopen } from './reopen.js';
 
@@ -26,9 +29,17 @@ export function actionOf(def: Step): string {
     probeOutput,
     undo,
     forEach,
+    maxParallel,
+    failFast,
+    join,
+    until,
+    maxIterations,
+    every,
+    backoff,
+    env,
     ...action
   } = def;
-  return canonical(action);
+  return canonical(def.type === 'bash' && env ? { ...action, env } : action);
 }
 
 export function digestOf(def: Step): string {
@@ -36,40 +47,64 @@ export function digestOf(def: Step): string {
 }
 
 /** All that an approval before it releases. */
-function commandsOf({ description, deps, required, timeout, retries, ...def }: Step): string {
+function commandsOf({ description, deps, required, timeout, retries, backoff, every, ...def }: Step): string {
   return canonical(def);
 }
 
 /** What it rests on, besides its list. */
-function groundOf({ def, links: { needs, listOnly = [] } }: StepNode): string {
-  return canonical([needs.filter((id) => !listOnly.includes(id)).sort(), def.when ?? null]);
+function groundOf({ def, links: { needs, outer = [], listOnly = [] } }: StepNode): string {
+  const names = [...needs, ...outer].filter((id) => !listOnly.includes(id)).map(nameOf);
+  return canonical([names.sort(), def.when ?? null]);
 }
 
-/** Puts a step in the plan. A person's change makes its work stale; a planner that changes a step means it to run. */
-export function place(state: RunState, node: StepNode, by: 'person' | 'planner', wasListed: boolean): void {
-  const { def } = node;
-  const earlier = own(state.nodes, def.id);
-  const same = earlier !== undefined && wasListed && commandsOf(earlier.def) === commandsOf(def);
-  const definedIn = (same ? earlier.definedIn : state.epoch) || undefined;
-  const waited = new Set(earlier && waitsFor(earlier));
-  const restsOn =
-    earlier && !waitsFor(node).every((id) => waited.has(id))
-      ? { ...earlier.restsOn, rewired: { step: def.id, epoch: state.epoch } }
-      : earlier?.restsOn;
-  state.nodes[def.id] = { ...node, definedIn, restsOn };
-  if (!earlier) return void (state.steps[def.id] = { ...newStep(def.id, def.id), addedIn: definedIn });
+export interface Placing {
+  /** A person's change makes its work stale, and a planner that changes a step means it to run. A list changes nothing. */
+  by: 'person' | 'planner' | 'list';
+  wasListed: boolean;
+  definedIn: Epoch | undefined;
+}
 
-  const step = stepOf(state, def.id);
+/** Puts a step in the plan. */
+export function place(
+  state: RunState,
+  { id, ...given }: Placed & Pick<StepNode, 'author'>,
+  how: Placing,
+): void {
+  const { by } = how;
+  const { def } = given;
+  const earlier = own(state.nodes, id);
+  const same = earlier !== undefined && how.wasListed && commandsOf(earlier.def) === commandsOf(def);
+  const definedIn = (same ? earlier.definedIn : how.definedIn) || undefined;
+  const waited = new Set(earlier && waitsFor(earlier).map(nameOf));
+  const { dependants = [], watchers = [] } = (by === 'list' && earlier) || {};
+  const node = { ...given, blockers: 0, dependants, watchers, released: false };
+  const restsOn =
+    earlier && by !== 'list' && !waitsFor(node).every((other) => waited.has(nameOf(other)))
+      ? { ...earlier.restsOn, rewired: { step: id, epoch: state.epoch } }
+      : earlier?.restsOn;
+  state.nodes[id] = { ...node, definedIn, restsOn };
+  if (!earlier)
+    return void (state.steps[id] = {
+      ...vacant(state, id, id),
+      item: own(state.steps, id)?.item,
+      addedIn: definedIn,
+    });
+
+  const step = stepOf(state, id);
   const acts = actionOf(earlier.def) !== actionOf(def);
-  const reshaped = (earlier.def.forEach === undefined) !== (def.forEach === undefined);
-  const changed = acts || reshaped || (by === 'person' && groundOf(earlier) !== groundOf(node));
-  const rechecks = canonical(earlier.def.accept ?? []) !== canonical(def.accept ?? []);
+  const reshaped = shapeOf(earlier.def) !== shapeOf(def);
+  if (reshaped) delete step.groups;
+  const changed = acts || reshaped || (by !== 'planner' && groundOf(earlier) !== groundOf(node));
+  const rechecks =
+    canonical([earlier.def.accept ?? [], earlier.def.until ?? null]) !==
+    canonical([def.accept ?? [], def.until ?? null]);
   const did = acts || reshaped ? digestOf(earlier.def) : undefined;
   for (const part of partsOf(state, step)) {
     for (const record of [part.work, part.interrupted]) if (record) record.action ??= did;
     // It was undone while the plan had no place for it.
     if (part.undone) reopen(state, part);
     if (changed && part.interrupted) part.interrupted.redefined = true;
+    if (reshaped) delete part.loop;
     if (!acts && earlier.def.undo !== def.undo) rewriteUndo(state, part);
     if (!acts && part.interrupted && def.probe !== undefined)
       Object.assign(part.interrupted.call, { probe: def.probe, probeOutput: def.probeOutput });
@@ -89,6 +124,11 @@ export function place(state: RunState, node: StepNode, by: 'person' | 'planner',
   delete step.items;
 }
 
+/** Work of one shape says nothing of another: a list's of a single step's, or a command's of a group's. */
+function shapeOf(def: Step): string {
+  return `${def.forEach !== undefined} ${holdsSteps(def)}`;
+}
+
 /** What it did still stands, and is remembered and undone under another name. */
 function discard(state: RunState, part: StepState): void {
   const { work, outside } = part;
@@ -106,7 +146,7 @@ function rewriteUndo(state: RunState, part: StepState): void {
   const call = undoAsOfNow(state, part);
   if (!undo || !call || undo.resumes !== undefined) return;
   call.scope.steps = call.scope.steps.map((read) => {
-    const then = undo.call.scope.steps.find(({ id }) => id === read.id);
+    const then = undo.call.scope.steps.find(({ id }) => nameOf(id) === nameOf(read.id));
     const unchanged =
       read.own ??
       (read.output !== null && (stepOf(state, read.id).changedIn ?? 0) <= (part.work?.doneIn ?? 0));
@@ -122,7 +162,7 @@ export function inherit(state: RunState, dropped: StepState[], added: StepState[
     return `${actionOf(def)} ${def.forEach !== undefined}`;
   };
   const remembers = (step: StepState): boolean =>
-    partsOf(state, step).some((part) => part.work ?? part.interrupted);
+    partsOf(state, step).some((part) => part.work ?? part.interrupted ?? part.loop);
   const heirs = added.filter((step) => step.status === 'pending' && !remembers(step));
   for (const old of dropped.filter(remembers)) {
     const index = heirs.findIndex((step) => doing(step) === doing(old));

@@ -6,6 +6,8 @@ import type { StepState } from '../step-state.js';
 import { failForGood } from '../steps/end.js';
 import { waitedForBy } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
+import { ancestorsOf, isOpener, shownAs } from '../../plan/step-id.js';
+import { spanOf } from '../steps/nesting.js';
 import { resultOf } from '../steps/results.js';
 import { isUnsettled } from './record.js';
 
@@ -18,6 +20,12 @@ export function reopen(state: RunState, part: StepState, afresh = false): StepSt
   if (part.status === 'completed') part.lastOutput = part.work?.output;
   const works = !part.items && !kindOf(nodeOf(state, part.node).def).harmlessTwice;
   if (afresh && works && part.work && !part.undone) step.repeatedIn = state.epoch;
+  if (afresh && part.loop) {
+    // It starts over, so its live round's steps were made on other values.
+    if (part.loop.effects > 0) step.repeatedIn = state.epoch;
+    if (part.loop.round > 1) step.changedIn = state.epoch;
+    delete part.loop;
+  }
   if (afresh || part.undone) {
     // What rests on it is stale from now on, so that a person can be asked before it has run.
     if (works && part.work) step.ranIn = state.epoch;
@@ -25,12 +33,13 @@ export function reopen(state: RunState, part: StepState, afresh = false): StepSt
   }
   delete part.undone;
   delete part.error;
+  delete part.failing;
   part.failures = 0;
   const wasOpen = !hasEnded(part);
   part.status = 'pending';
   const parent = part === step ? [] : reopen(state, step);
   if (wasOpen || part.aside) return parent;
-  state.counts.ended--;
+  if (!isOpener(part.id)) state.counts.ended--;
   return [part, ...parent];
 }
 
@@ -47,6 +56,9 @@ export function giveUp(state: RunState, step: StepState, error: RunError): void 
   if (!isListed(state, step.id)) return halt(state, 'step_failed', { ...error, step: step.id });
   // An undo that began may have done its work, so what rests on the step is stale.
   if (state.undos.some((undo) => undo.node === step.id && isUnsettled(undo))) step.undoneIn = state.epoch;
+  // A group that was kept has to be open to take the failure.
+  for (const id of ancestorsOf(step.id))
+    if (stepOf(state, id).status === 'completed') reopenFor(state, stepOf(state, id), error.message, true);
   if (step.status === 'completed') reopenFor(state, step, error.message);
   if (!hasEnded(step)) failForGood(state, step, error);
   state.unreviewed = true;
@@ -55,7 +67,10 @@ export function giveUp(state: RunState, step: StepState, error: RunError): void 
 /** An approval may be asked again for one step while another that it released still runs, and still reads it. */
 function keepForReaders(state: RunState, id: string): void {
   if (!hasEnded(stepOf(state, id))) return;
-  for (const reader of waitedForBy(nodeOf(state, id)).map((next) => stepOf(state, next))) {
+  const readers = waitedForBy(nodeOf(state, id)).flatMap((next) =>
+    isOpener(next) ? spanOf(state, shownAs(next)) : next,
+  );
+  for (const reader of readers.map((next) => stepOf(state, next))) {
     if (reader.status === 'running' && nodeOf(state, reader.id).links.reads.includes(id))
       (reader.startedOn ??= []).push(resultOf(state, id));
   }

@@ -1,7 +1,10 @@
 // A reload or a revision can leave an effect with no step to show it. A step that was written since may be the
 // same work under another name or in other words, so it waits until that is ruled out or a person has allowed it.
+import { own } from '../../json.js';
+import { ancestorsOf, isInside } from '../../plan/step-id.js';
 import { openGate } from '../gates/gate.js';
-import { type Gate, isListed, nodeOf, type RunState, stepOf } from '../state.js';
+import type { Gate } from '../gate-state.js';
+import { isListed, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Epoch, StepState, Undo } from '../step-state.js';
 import { goesOnToChecks } from '../steps/end.js';
 import { partsOf, planSteps } from '../steps/graph.js';
@@ -12,15 +15,23 @@ import { digestOf } from './redefine.js';
 /** Notes what the plan has no place for. A person who renames a finished step has written a new one. */
 export function noteReplaced(state: RunState, by: 'person' | 'planner'): void {
   const placed = new Set(planSteps(state).flatMap((step) => partsOf(state, step)));
+  const former = [...placed].flatMap(({ groups }) => groups?.former ?? []);
+  const isFormer = ({ id }: StepState): boolean => former.some((item) => id === item || isInside(id, item));
   const replaced = Object.values(state.steps).filter(
-    (part) => !placed.has(part) && (part.work ?? part.interrupted),
+    (part) => !placed.has(part) && (part.work ?? part.interrupted) && !isFormer(part),
   );
   for (const { node, work } of replaced) {
     if (!work) continue;
     work.action ??= digestOf(nodeOf(state, node).def);
-    if (by === 'person' && stepOf(state, node).status === 'completed') work.allowedIn = state.epoch;
+    if (by === 'person' && stepOf(state, renamedPart(state, node)).status === 'completed')
+      work.allowedIn = state.epoch;
   }
   state.replaced = replaced.length > 0 ? replaced.map(({ id }) => id) : undefined;
+}
+
+/** A step goes with the outermost group that the plan no longer has. */
+function renamedPart(state: RunState, id: string): string {
+  return ancestorsOf(id).findLast((group) => own(state.steps, group) && !isListed(state, group)) ?? id;
 }
 
 function replacedParts(state: RunState): StepState[] {

@@ -1,9 +1,13 @@
 // What becomes of stale work: it runs again, it is kept, or a person is asked.
 import { openGate } from '../gates/gate.js';
-import { type Gate, hasEnded, nodeOf, type RunState, type StaleAnswer, stepOf } from '../state.js';
+import type { Gate } from '../gate-state.js';
+import { hasEnded, nodeOf, type RunState, type StaleAnswer, stepOf } from '../state.js';
 import type { Epoch, StepState } from '../step-state.js';
 import { inDependencyOrder, partsOf, waitedForBy, waitsFor } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
+import { isOpener, nameOf, shownAs } from '../../plan/step-id.js';
+import { isGroup, spanOf } from '../steps/nesting.js';
+import { hasEffect } from './record.js';
 import { describeItem } from '../steps/results.js';
 import { reopenFor } from './reopen.js';
 import {
@@ -57,20 +61,22 @@ export function review(state: RunState): void {
   askAboutStale(state, questions.reverse().flat());
 }
 
-/** A merge reports on what comes before it, so it waits for whatever is tried again there. */
+/** A merge reports on what comes before it, and a group on its steps. So each waits for whatever is tried again there. */
 function reopenReport(state: RunState, step: StepState): void {
   const node = nodeOf(state, step.id);
-  if (step.status !== 'completed' || kindOf(node.def).work.by !== 'report') return;
+  if (step.status !== 'completed' || (kindOf(node.def).work.by !== 'report' && !isGroup(state, step))) return;
   const open = waitsFor(node).find((id) => !hasEnded(stepOf(state, id)));
   if (open === undefined) return;
-  reopenFor(state, step, `it reports on ${open}, which has not ended`, true);
+  reopenFor(state, step, `it reports on ${shownAs(open)}, which has not ended`, true);
   step.incidental = true;
 }
 
 /** An approval that is older than this does not release the step: it was given for other work. */
 export function needsApprovalSince(state: RunState, step: StepState): Epoch {
-  const { def, definedIn = 0 } = nodeOf(state, step.id);
-  if (step.status !== 'pending' || kindOf(def).harmlessTwice) return 0;
+  // An opener answers for steps that are not in the graph yet.
+  const { def, definedIn = 0 } = nodeOf(state, shownAs(step.id));
+  const standsForWork = isOpener(step.id) && (def.forEach !== undefined || step.repeatedIn !== undefined);
+  if (step.status !== 'pending' || (kindOf(def).harmlessTwice && !standsForWork)) return 0;
   return Math.max(definedIn, step.repeatedIn ?? 0, valuesChangedIn(state, step));
 }
 
@@ -80,7 +86,7 @@ export function decideStale(
   step: StepState,
   { valuesKnown }: { valuesKnown: boolean },
 ): Question[] {
-  if (nodeOf(state, step.id).cutOffFrom !== undefined) {
+  if (nodeOf(state, step.id).cutOffFrom !== undefined || isUnderWay(state, step)) {
     markParts(state, step);
     return [];
   }
@@ -101,16 +107,19 @@ export function decideStale(
   });
 }
 
-/** A retry's answer is for the work that there was then. */
-function answerGivenFor({ staleAnswer }: RunState, { work }: StepState): StaleAnswer | undefined {
-  return staleAnswer && (work?.doneIn ?? 0) < staleAnswer.givenIn ? staleAnswer.outcome : undefined;
+/** Like a step that runs, a group in which one does goes on with the values that it began with. */
+function isUnderWay(state: RunState, { id, status }: StepState): boolean {
+  if (!isOpener(id) || status !== 'completed' || !nodeOf(state, id).restsOn) return false;
+  return spanOf(state, shownAs(id)).some((each) => stepOf(state, each).status === 'running');
 }
 
-function isHarmless(state: RunState, { node, items, work }: StepState): boolean {
-  const { harmlessTwice, work: how } = kindOf(nodeOf(state, node).def);
-  if (harmlessTwice || items) return true;
-  // A call without an effect is one that needed no journal.
-  return how.by === 'conversation' ? how.def.readonly === true : (work?.effect ?? 'read') === 'read';
+/** A retry's answer is for the work that there was then. */
+function answerGivenFor({ staleAnswer }: RunState, { work, loop }: StepState): StaleAnswer | undefined {
+  return staleAnswer && ((loop ?? work)?.doneIn ?? 0) < staleAnswer.givenIn ? staleAnswer.outcome : undefined;
+}
+
+function isHarmless(state: RunState, part: StepState): boolean {
+  return !hasEffect(state, part) && (part.loop?.effects ?? 0) === 0;
 }
 
 function answerFor(state: RunState, part: StepState, { why }: Staleness, answer: StaleAnswer): void {
@@ -119,6 +128,7 @@ function answerFor(state: RunState, part: StepState, { why }: Staleness, answer:
     return reopenFor(state, part, why, true);
   }
   showStale(state, part, why);
+  if (part.loop) Object.assign(part.loop, { keptIn: state.epoch, missing: undefined });
   if (part.work) Object.assign(part.work, { keptIn: state.epoch, redefined: undefined, missing: undefined });
 }
 
@@ -138,7 +148,7 @@ function askAboutStale(state: RunState, questions: Question[]): void {
 
 /** An item that has no place in the list just now goes by the place that it last had. */
 export function shownId({ id, node }: StepState): string {
-  return node + (/\[\d+\]/.exec(id)?.[0] ?? '');
+  return id === node ? shownAs(id) : node + (/\[\d+\]/.exec(nameOf(id))?.[0] ?? '');
 }
 
 function shownQuestion(part: StepState, why: string): { id: string; why: string } {

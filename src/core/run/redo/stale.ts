@@ -1,13 +1,17 @@
 // Finished work remembers the epoch in which it was done, and each step knows the latest in which anything
 // before it was undone or ran again. Where the second is later, the work is stale.
+import { own } from '../../json.js';
+import { ancestorsOf, isOpener, openerOf, shownAs } from '../../plan/step-id.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
-import type { Cause, Epoch, StepState, Undo } from '../step-state.js';
+import type { Cause, Epoch, Missing, StepState, Undo, Work } from '../step-state.js';
 import { goesOnToChecks } from '../steps/end.js';
 import { inDependencyOrder, itemIds, partsOf, waitsFor } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
 import { isUnsettled } from './record.js';
 
-const MISSING = {
+const MISSING: Record<Missing, string> = {
+  cleaned: 'a step in "finally" that names it did not end well, and may have cleaned it up',
+  undone: 'its earlier rounds were undone',
   restored: 'its changes to files were restored',
   forked: 'the run that this one was forked from has begun it since, and it acts outside the files',
 };
@@ -32,7 +36,9 @@ export function inheritCauses(state: RunState, id: string): void {
     const onlyAllows = how.by === 'gate' && !(how.rules.fields && node.links.reads.includes(other));
     const ranIn = onlyAllows ? 0 : Math.max(step.changedIn ?? 0, harmlessTwice ? 0 : (step.ranIn ?? 0));
     const ranAgain = ranIn > addedIn ? { step: other, epoch: ranIn } : undefined;
-    const again = latest(restsOn?.ran, restsOn?.listed, ranAgain);
+    // A group that is an item is the same item in another list.
+    const isListsItem = isOpener(other) && isOpener(id) && def.forEach !== undefined;
+    const again = isListsItem ? restsOn?.ran : latest(restsOn?.ran, restsOn?.listed, ranAgain);
     if (node.links.listOnly?.includes(other)) listed = latest(listed, again);
     else ran = latest(ran, again);
     undone = latest(undone, restsOn?.undone, undoneIn ? { step: other, epoch: undoneIn } : undefined);
@@ -80,8 +86,21 @@ export function approvalsOf(state: RunState, step: StepState): StepState[] {
 
 /** Undefined if it has no work that would be kept, or that work stands. */
 export function stalenessOf(state: RunState, part: StepState): Staleness | undefined {
-  const { work } = part;
-  if (!work || part.undone || (part.status !== 'completed' && !goesOnToChecks(part))) return undefined;
+  const { work, loop } = part;
+  const isKept = work && !part.undone && (part.status === 'completed' || goesOnToChecks(part));
+  const hasRounds =
+    loop && (loop.round > 1 || loop.missing) && (part.status === 'completed' || part.status === 'pending');
+  return (
+    (isKept ? whyStale(state, part, work) : undefined) ??
+    (hasRounds ? whyStale(state, part, loop) : undefined)
+  );
+}
+
+function whyStale(
+  state: RunState,
+  part: StepState,
+  work: Pick<Work, 'missing' | 'redefined' | 'doneIn' | 'keptIn'>,
+): Staleness | undefined {
   if (work.missing) return { why: MISSING[work.missing], grave: true };
   if (work.redefined) return { why: 'its definition has changed', grave: true };
   const { restsOn: { ran, listed, undone, rewired } = {}, def } = nodeOf(state, part.node);
@@ -93,23 +112,27 @@ export function stalenessOf(state: RunState, part: StepState): Staleness | undef
     };
   if (undone && undone.epoch > since)
     return {
-      why: `it rests on ${undone.step}, which was ${stepOf(state, undone.step).restoredIn === undone.epoch ? 'restored' : 'undone'}`,
+      why: `it rests on ${shownAs(undone.step)}, which was ${stepOf(state, undone.step).restoredIn === undone.epoch ? 'restored' : 'undone'}`,
       grave: true,
     };
   const isApproval = kindOf(def).work.by === 'gate';
   if (isApproval && rewired && rewired.epoch > since)
-    return { why: `the plan has put other work before ${rewired.step}`, grave: false };
+    return { why: `the plan has put other work before ${shownAs(rewired.step)}`, grave: false };
   // An item is the same item in another list. An approval is not the same approval.
   const again = isItem(part) && !isApproval ? ran : latest(ran, listed);
   if (!again || again.epoch <= since) return undefined;
   const runs = hasEnded(stepOf(state, again.step)) ? 'ran' : 'runs';
-  return { why: `it rests on ${again.step}, which ${runs} again`, grave: false };
+  return { why: `it rests on ${shownAs(again.step)}, which ${runs} again`, grave: false };
 }
 
 /** The latest epoch in which a value that it reads came out otherwise than before. */
 export function valuesChangedIn(state: RunState, part: StepState): Epoch {
   const { reads, listOnly = [] } = nodeOf(state, part.node).links;
-  return reads
+  // Openers give it its round and its flow's inputs.
+  const openers = ancestorsOf(shownAs(part.node))
+    .map(openerOf)
+    .filter((id) => own(state.steps, id));
+  return [...reads, ...openers]
     .filter((id) => !isItem(part) || !listOnly.includes(id))
     .reduce((last, id) => Math.max(last, stepOf(state, id).changedIn ?? 0), 0);
 }

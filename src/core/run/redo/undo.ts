@@ -76,6 +76,7 @@ function undone(state: RunState, undo: Undo): void {
   const [part, step] = [stepOf(state, undo.step), stepOf(state, undo.node)];
   state.undos.splice(state.undos.lastIndexOf(undo), 1);
   step.undoneIn = state.epoch;
+  if (undo.loop !== undefined) roundUndone(state, undo.loop);
   const later = part.interrupted?.undo ?? state.undos.findLast(({ id }) => id === part.work?.undo)?.call;
   if ((part.interrupted ?? isEarlier(part, undo)) && (!later || namesTheSame(later, undo.call)))
     part.overtaken = { step: step.id, epoch: state.epoch };
@@ -91,6 +92,13 @@ function undone(state: RunState, undo: Undo): void {
   delete step.settling;
   if (part.undone && !isReplaced(state, undo)) reopenFor(state, part, 'it was undone');
   state.unreviewed = true;
+}
+
+function roundUndone(state: RunState, id: number): void {
+  const holder = Object.values(state.steps).find(({ loop }) => loop?.id === id);
+  if (!holder?.loop) return;
+  Object.assign(holder.loop, { effects: holder.loop.effects - 1, missing: 'undone' });
+  stepOf(state, holder.node).undoneIn = state.epoch;
 }
 
 /** An output that is not known may be the same. */

@@ -1,10 +1,11 @@
 import { own } from '../../json.js';
 import { parseTemplate } from '../../plan/references.js';
+import { nameOf } from '../../plan/step-id.js';
 import type { ErrorType } from '../../view/schema.js';
 import type { Action, Failed, ToolCall } from '../call.js';
 import { nodeOf, type RunState } from '../state.js';
 import type { StepState, Undo } from '../step-state.js';
-import { commandBeside, kindOf, timeoutMsOf } from './kinds.js';
+import { commandBeside, kindOf, durationMsOf } from './kinds.js';
 import { stepScope } from './results.js';
 
 export const COMMAND_TIMEOUT_MS = 600_000;
@@ -28,8 +29,15 @@ export function workCall(state: RunState, step: StepState, action: Action): Tool
 
 export function checkCall(state: RunState, step: StepState, command: string): ToolCall {
   const call = base(state, step, 'check');
-  const action = commandBeside(nodeOf(state, step.node).def, command);
+  const { def } = nodeOf(state, step.node);
   const position = `${call.position}/${step.checksPassed}`;
+  const called = def.type === 'flow' ? def.definition : undefined;
+  // A called flow's own checks come first, and see what it sees.
+  if (step.checksPassed < (called?.accept?.length ?? 0)) {
+    const action = { type: 'bash' as const, command, env: called?.env };
+    return { ...call, position, action, scope: stepScope(state, step, 'inside'), effect: 'idempotent' };
+  }
+  const action = commandBeside(def, command);
   const { copy, position: session } = own(state.conversations, step.id) ?? {};
   return {
     ...call,
@@ -51,10 +59,13 @@ export function undoCall(state: RunState, part: StepState, command: string): Und
       .flatMap(parseTemplate)
       .map((part) => (typeof part === 'string' ? '' : part.root)),
   );
+  const names = Object.entries(scope.named ?? {}).filter(([name]) => roots.has(name));
   const named = {
+    ...scope,
+    named: names.length > 0 ? Object.fromEntries(names) : undefined,
     inputs: roots.has('inputs') ? scope.inputs : { output: {} },
     item: roots.has('item') ? scope.item : undefined,
-    steps: scope.steps.filter(({ id }) => roots.has(id)),
+    steps: scope.steps.filter(({ id }) => roots.has(nameOf(id))),
   };
   return { ...call, action, scope: named, undoes: part.work?.entry };
 }
@@ -77,14 +88,14 @@ export function unsettledBy(request: ToolCall, { unsettled, error }: Failed): st
 
 function base(state: RunState, step: StepState, role: ToolCall['role']): Omit<ToolCall, 'action'> {
   const { def, author } = nodeOf(state, step.node);
-  const ownTimeoutMs = kindOf(def).work.by === 'call' ? timeoutMsOf(def) : undefined;
+  const ownTimeoutMs = kindOf(def).work.by === 'call' ? durationMsOf(def, step, 'timeout') : undefined;
   return {
     kind: 'tool',
     position: `${step.id}/${step.try}/${role}`,
     step: step.id,
     role,
     folder: state.spec.workspace,
-    scope: stepScope(state, step, role !== 'work'),
+    scope: stepScope(state, step, role === 'work' ? 'work' : 'after'),
     author,
     timeoutMs: ownTimeoutMs ?? COMMAND_TIMEOUT_MS,
   };

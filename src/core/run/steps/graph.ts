@@ -1,7 +1,10 @@
+import { isOpener, openerOf, parentOf } from '../../plan/step-id.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepNode, StepState } from '../step-state.js';
 import { kindOf } from './kinds.js';
+import { fansOut, moveWindow, spanOf, spoiledBy, whySkipped } from './nesting.js';
 import { freeSlot, wake } from './slots.js';
+import { dropTimer } from './timers.js';
 
 export function newStep(id: string, node: string): StepState {
   return {
@@ -59,21 +62,34 @@ export function waitedForBy({ dependants, watchers }: StepNode): string[] {
 
 /** Works out afresh who waits for whom. */
 export function link(state: RunState): void {
-  const order = state.plan?.order ?? [];
-  for (const id of order) {
+  linkAmong(state, state.plan?.order ?? []);
+}
+
+/** The same inside one group, whose opener has nothing more to wait for. */
+export function linkGroup(state: RunState, id: string): void {
+  const { dependants, watchers } = nodeOf(state, id);
+  linkAmong(state, spanOf(state, id));
+  Object.assign(nodeOf(state, id), { dependants, watchers });
+  nodeOf(state, openerOf(id)).blockers = 0;
+}
+
+function linkAmong(state: RunState, ids: string[]): void {
+  const among = new Set(ids);
+  for (const id of ids) {
     const node = nodeOf(state, id);
     Object.assign(node, { blockers: waitsFor(node).length, dependants: [], watchers: [], released: false });
     delete node.spoiled;
     node.unvetted = stepOf(state, id).status === 'completed' || undefined;
   }
-  for (const id of order) {
+  for (const id of ids) {
     const { needs, after } = nodeOf(state, id).links;
-    for (const need of needs) nodeOf(state, need).dependants.push(id);
-    for (const watched of after) nodeOf(state, watched).watchers.push(id);
+    for (const need of needs) if (among.has(need)) nodeOf(state, need).dependants.push(id);
+    for (const watched of after) if (among.has(watched)) nodeOf(state, watched).watchers.push(id);
   }
-  const steps = listedSteps(state);
+  const steps = listedSteps(state).filter(({ id }) => !isOpener(id));
   state.counts.steps = steps.length;
   state.counts.ended = steps.filter(hasEnded).length;
+  if (state.plan) state.plan.fanOuts = steps.filter((step) => fansOut(state, step)).length;
 }
 
 /** Takes every step that has not started out of its queue, and wakes those that now wait for no one. */
@@ -99,8 +115,9 @@ export function wire(state: RunState): void {
 export function markEnded(state: RunState, step: StepState, status: StepState['status']): void {
   step.status = status;
   delete step.startedOn;
-  state.counts.ended++;
+  if (!isOpener(step.id)) state.counts.ended++;
   freeSlot(state, step);
+  dropTimer(state, step);
   if (state.closing) return;
   // After a retry a step may end before it fans out, and nothing else would end the items that await it.
   for (const item of itemIds(step).map((id) => stepOf(state, id))) {
@@ -110,6 +127,7 @@ export function markEnded(state: RunState, step: StepState, status: StepState['s
 
 export function markSkipped(state: RunState, step: StepState, reason: string): void {
   markEnded(state, step, 'skipped');
+  if (isOpener(step.id)) step.reason = reason;
   emit(state, { type: 'step.skipped', step: step.id, reason });
 }
 
@@ -123,35 +141,39 @@ export function propagate(state: RunState, work: string[]): void {
       continue;
     }
     if (step.status === 'pending') {
-      if (node.spoiled !== undefined) markSkipped(state, step, node.spoiled);
+      const reason = node.spoiled ?? (node.blockers === 0 ? whySkipped(state, step) : undefined);
+      if (reason !== undefined) markSkipped(state, step, reason);
       else if (node.blockers === 0) wake(state, step);
     }
     if (node.released || !mayRelease(state, step)) continue;
     node.released = true;
-    const spoiled = step.status === 'completed' ? node.spoiled : `its dependency ${id} ${PAST[step.status]}`;
-    for (const next of node.dependants) unblock(state, next, spoiled, work);
-    for (const next of node.watchers) unblock(state, next, undefined, work);
+    const spoiled = spoiledBy(state, step);
+    for (const next of node.dependants) unblock(state, next, step, spoiled, work);
+    for (const next of node.watchers) unblock(state, next, step, undefined, work);
+    moveWindow(state, step);
   }
 }
-
-const PAST: Partial<Record<StepState['status'], string>> = {
-  failed: 'failed',
-  skipped: 'was skipped',
-  cancelled: 'was cancelled',
-};
 
 function mayRelease(state: RunState, step: StepState): boolean {
   const { def, blockers } = nodeOf(state, step.id);
   // Given a -> b -> c, with `b` kept and `a` running again, `c` must still wait for `a`.
   if (step.status === 'completed') return blockers === 0;
   // What follows a required failure stays pending until the run gives up, since a new plan may mend it.
-  if (step.status === 'failed' && def.required !== false) return state.closing;
+  const stopsRun = def.required !== false && !state.cleanUp && parentOf(step.id) === undefined;
+  if (step.status === 'failed' && stopsRun) return state.closing;
   return hasEnded(step);
 }
 
-function unblock(state: RunState, id: string, spoiled: string | undefined, work: string[]): void {
+function unblock(
+  state: RunState,
+  id: string,
+  by: StepState,
+  spoiled: string | undefined,
+  work: string[],
+): void {
   const node = nodeOf(state, id);
-  const spoils = spoiled !== undefined && node.spoiled === undefined && !kindOf(node.def).outlivesFailure;
+  const outlives = !isOpener(by.id) && (kindOf(node.def).outlivesFailure || node.def.join === 'any');
+  const spoils = spoiled !== undefined && node.spoiled === undefined && !outlives;
   if (spoils) node.spoiled = spoiled;
   if (--node.blockers === 0 || spoils) work.push(id);
 }

@@ -6,6 +6,7 @@ import { emit, hasEnded, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { fail } from './end.js';
 import { itemIds, markSkipped, newStep, partsOf } from './graph.js';
+import { shownItem } from './results.js';
 import { wake } from './slots.js';
 
 /** Fans a step out. An item is known by its value, and by which repeat of that it is, and takes its work to its new place. */
@@ -26,11 +27,18 @@ export function expand(
   const stayed = placeItems(state, parent, values);
   parent.items = { count: values.length, open: 0 };
   parent.stage = 'gather';
+  delete parent.failing;
   const items = itemIds(parent).map((id) => stepOf(state, id));
   const kept = items.flatMap((item, index) =>
     item.status === 'completed' && stayed.has(item.id) ? [index] : [],
   );
-  emit(state, { type: 'step.expanded', step: parent.id, items: items.length, kept });
+  emit(state, {
+    type: 'step.expanded',
+    step: parent.id,
+    items: items.length,
+    kept,
+    values: items.map(shownItem),
+  });
   for (const item of items) {
     if (item.status === 'completed') {
       state.counts.ended++;
@@ -54,16 +62,7 @@ export function expand(
 /** Puts each value's item at its place, and the rest aside. Returns the ids of those that did not move. */
 function placeItems(state: RunState, parent: StepState, values: (Output | null)[]): Set<string> {
   const earlier = partsOf(state, parent).slice(1);
-  const byValue = new Map<string, StepState[]>();
-  for (const part of earlier.toReversed()) {
-    const value = canonical(part.item ?? null);
-    if (part.item && !byValue.get(value)?.push(part)) byValue.set(value, [part]);
-  }
-  const places = values.map((value, index) => ({
-    id: `${parent.id}[${index}]`,
-    value,
-    known: value ? byValue.get(canonical(value))?.pop() : undefined,
-  }));
+  const places = matchByValue(parent, earlier, values);
   const listed = new Set(places.map(({ known }) => known));
   const gone = earlier.filter((part) => !listed.has(part));
   const moves = places.flatMap(({ id, known }): Move[] => (known && known.id !== id ? [[known, id]] : []));
@@ -72,6 +71,24 @@ function placeItems(state: RunState, parent: StepState, values: (Output | null)[
     if (!known) state.steps[id] = { ...vacant(state, id, parent.id), ...(value && { item: value }) };
   }
   return new Set(places.flatMap(({ id, known }) => (known?.id === id ? [id] : [])));
+}
+
+/** Each value's place in a list, with the earlier item that was that repeat of that value. */
+export function matchByValue(
+  parent: StepState,
+  earlier: StepState[],
+  values: (Output | null)[],
+): { id: string; value: Output | null; known?: StepState }[] {
+  const byValue = new Map<string, StepState[]>();
+  for (const part of earlier.toReversed()) {
+    const value = canonical(part.item ?? null);
+    if (part.item && !byValue.get(value)?.push(part)) byValue.set(value, [part]);
+  }
+  return values.map((value, index) => ({
+    id: `${parent.id}[${index}]`,
+    value,
+    known: value ? byValue.get(canonical(value))?.pop() : undefined,
+  }));
 }
 
 /** A step or an item, and the id under which it goes on. */
@@ -100,9 +117,9 @@ function worthRemembering(state: RunState, parts: StepState[]): Set<StepState> {
   const undoable = new Set(state.undos.map(({ step }) => step));
   const values = new Set<string>();
   return new Set(
-    parts.toReversed().filter(({ id, item, work, interrupted, outside }) => {
+    parts.toReversed().filter(({ id, item, work, interrupted, loop, outside }) => {
       if (!item) return false;
-      if (work ?? interrupted ?? outside ?? undoable.has(id)) values.add(canonical(item));
+      if (work ?? interrupted ?? loop ?? outside ?? undoable.has(id)) values.add(canonical(item));
       return values.has(canonical(item));
     }),
   );
@@ -123,7 +140,7 @@ export function move(state: RunState, moves: Move[]): void {
 }
 
 /** A place keeps its counters, so that no position and no gate's id is used twice. */
-function vacant(state: RunState, id: string, node: string): StepState {
+export function vacant(state: RunState, id: string, node: string): StepState {
   const { try: tries = 0, gatesOpened = 0 } = own(state.steps, id) ?? {};
   return { ...newStep(id, node), try: tries, gatesOpened };
 }

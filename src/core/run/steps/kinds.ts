@@ -1,5 +1,7 @@
-import { durationMs } from '../../duration.js';
-import type { AgentStep, Step } from '../../plan/schema.js';
+import type { Setting, Settings } from '../../plan/settings.js';
+import type { StepState } from '../step-state.js';
+import { parseDuration } from '../../duration.js';
+import type { AgentStep, FlowStep, GroupStep, Step } from '../../plan/schema.js';
 import type { Action, CommandAction } from '../call.js';
 import type { ApprovalRules } from '../gates/approval.js';
 
@@ -10,7 +12,11 @@ export type HowItWorks =
   | { by: 'conversation'; def: AgentStep }
   | { by: 'gate'; message?: string; rules: ApprovalRules }
   /** It reports how its dependencies ended. */
-  | { by: 'report' };
+  | { by: 'report' }
+  | { by: 'expression'; source: string }
+  | { by: 'waiting' }
+  /** Its steps are nodes of the graph, between its opener and itself. */
+  | { by: 'steps'; def: GroupStep | FlowStep };
 
 /** All that the core needs to know of a type of step. Nothing else in the state machine tests a step's type. */
 export interface StepKind {
@@ -32,6 +38,9 @@ export interface StepKind {
 type StepOfType<T extends Step['type']> = Extract<Step, { type: T }> & { type: T };
 
 const NO_AGENT = { takesWriteLock: false, modelWrites: false, isolated: false };
+
+/** It makes no call that could act. */
+const INERT = { takesSlot: false, ...NO_AGENT, outlivesFailure: false, harmlessTwice: true };
 
 const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
   bash: (def) => ({
@@ -62,19 +71,14 @@ const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
     };
   },
   approval: ({ message, description, ...rules }) => ({
+    ...INERT,
     work: { by: 'gate', message: message ?? description, rules },
-    takesSlot: false,
-    ...NO_AGENT,
-    outlivesFailure: false,
-    harmlessTwice: true,
   }),
-  merge: () => ({
-    work: { by: 'report' },
-    takesSlot: false,
-    ...NO_AGENT,
-    outlivesFailure: true,
-    harmlessTwice: true,
-  }),
+  merge: () => ({ ...INERT, work: { by: 'report' }, outlivesFailure: true }),
+  value: ({ expr }) => ({ ...INERT, work: { by: 'expression', source: expr } }),
+  wait: () => ({ ...INERT, work: { by: 'waiting' } }),
+  group: (def) => ({ ...INERT, work: { by: 'steps', def } }),
+  flow: (def) => ({ ...INERT, work: { by: 'steps', def } }),
 };
 
 export function kindOf<T extends Step['type']>(def: StepOfType<T>): StepKind {
@@ -89,12 +93,17 @@ export function runsWhileClosing(def: Step): boolean {
 
 /** A command that runs with the variables, folder and rights of a step's own: one of its checks, or its undo. */
 export function commandBeside(def: Step, command: string): CommandAction {
-  if (!('command' in def)) return { type: 'bash', command };
+  if (!('command' in def)) return { type: 'bash', command, ...(def.env && { env: def.env }) };
   const { env, secrets, cwd, network, sandbox } = def;
   return { type: 'bash', command, env, secrets, cwd, network, sandbox };
 }
 
 /** Undefined where the step leaves it to the default. */
-export function timeoutMsOf({ timeout }: Step): number | undefined {
-  return timeout === undefined ? undefined : durationMs(timeout);
+export function durationMsOf(
+  def: Step & Settings,
+  { settings }: StepState,
+  setting: Setting,
+): number | undefined {
+  const text = settings?.[setting] ?? def[setting];
+  return text === undefined ? undefined : parseDuration(text);
 }

@@ -6,13 +6,23 @@ import { interrupt } from '../redo/interrupted.js';
 import { emit, nodeOf, type RunState } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { unsettledBy } from './calls.js';
-import { announceStart, awaitsCondition, fail, finishWork, skip } from './end.js';
+import { announceStart, awaitsCondition, complete, cutShort, fail, finishWork, skip } from './end.js';
 import { expand } from './items.js';
-import { kindOf, timeoutMsOf } from './kinds.js';
+import { listGroups } from './group-items.js';
+import { failingAround } from './nesting.js';
+import { endRound } from './repeat.js';
+import { isOpener } from '../../plan/step-id.js';
+import { kindOf, durationMsOf } from './kinds.js';
 import { wake } from './slots.js';
 
 /** Its condition, its items or its gate's message have been worked out. */
 export function stepPrepared(state: RunState, step: StepState, outcome: Outcome<'prepare'>): void {
+  if (outcome.kind === 'ready' && outcome.settings) {
+    step.settings = outcome.settings;
+    return wake(state, step);
+  }
+  if (step.stage === 'until' && outcome.kind !== 'failed')
+    return outcome.kind === 'ready' ? complete(state, step) : endRound(state, step);
   const runs = outcome.kind === 'ready' || outcome.kind === 'items';
   if (runs && awaitsCondition(state, step)) announceStart(state, step);
   switch (outcome.kind) {
@@ -21,6 +31,7 @@ export function stepPrepared(state: RunState, step: StepState, outcome: Outcome<
     case 'skipped':
       return skip(state, step, conditionIsFalse(state, step));
     case 'items':
+      if (isOpener(step.id)) return listGroups(state, step, outcome.items);
       return expand(state, step, outcome.items, conditionIsFalse(state, step));
     case 'ready':
       if (outcome.message !== undefined) return ask(state, step, outcome.message);
@@ -62,6 +73,7 @@ function conditionIsFalse(state: RunState, step: StepState): string {
 }
 
 function ask(state: RunState, step: StepState, message: string): void {
+  if (failingAround(state, step.id)) return cutShort(state, step);
   const { def } = nodeOf(state, step.node);
   const { work } = kindOf(def);
   const terms = termsOf(state, work.by === 'gate' ? work.rules : {});
@@ -73,6 +85,6 @@ function ask(state: RunState, step: StepState, message: string): void {
     message,
     subject: {},
     ...terms,
-    timeoutMs: timeoutMsOf(def),
+    timeoutMs: durationMsOf(def, step, 'timeout'),
   });
 }

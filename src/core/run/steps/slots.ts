@@ -8,7 +8,8 @@ import { kindOf } from './kinds.js';
 function needsSlot(state: RunState, step: StepState): boolean {
   const { def } = nodeOf(state, step.node);
   const fansOut = def.forEach !== undefined && step.id === step.node;
-  return step.stage === 'check' || (!fansOut && kindOf(def).takesSlot);
+  const works = step.stage === 'prepare' || step.stage === 'work' || step.status === 'pending';
+  return step.stage === 'check' || (works && !fansOut && kindOf(def).takesSlot);
 }
 
 function needsWriteLock(state: RunState, step: StepState): boolean {
@@ -17,6 +18,7 @@ function needsWriteLock(state: RunState, step: StepState): boolean {
 
 /** Notes that a step has something to do. One that has already started goes ahead of new ones. */
 export function wake(state: RunState, step: StepState): void {
+  delete step.beyondWindow;
   if (step.slot === 'queued') return;
   if (step.slot === 'holding' || !needsSlot(state, step)) {
     state.due.now.push(step.id);

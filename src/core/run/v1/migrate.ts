@@ -11,7 +11,8 @@ import {
   type ToolCall,
 } from '../call.js';
 import { interrupt } from '../redo/interrupted.js';
-import { type Gate, nodeOf, type RunState, stepOf } from '../state.js';
+import type { Gate } from '../gate-state.js';
+import { nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState, Undo } from '../step-state.js';
 import { undoCall, workCall } from '../steps/calls.js';
 import { listedSteps } from '../steps/graph.js';

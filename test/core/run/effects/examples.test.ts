@@ -62,7 +62,7 @@ test('through a reload, the second repeat of a value does not pass for the first
   end(world, 'mail[1]: bash', happened('second'));
   world.retry({ plan: checked({ steps }) });
   end(world, 'mail: prepare');
-  expect(running(world)).toEqual(['mail[0]: bash']);
+  expect(running(world)).toEqual(['mail[0] (x): bash']);
   expect(shown(world, 'mail[1]')).toMatchObject({ status: 'completed', output: 'second' });
 });
 
