@@ -20,6 +20,7 @@ export type {
   RestoreRequest,
 } from './core/api/files.js';
 export type { ScheduleChange, ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
+export type { SendRequest, Sent } from './core/api/send.js';
 export type { TriggerView } from './core/api/trigger.js';
 export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';

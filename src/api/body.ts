@@ -4,16 +4,30 @@ import type { Json } from '../core/json.js';
 import { LIMITS } from '../core/limits.js';
 import { HttpProblem } from './problems.js';
 
-/** Reads every body as JSON whatever its content type, since `curl -d` calls it a form. No body reads as `{}`. */
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** What no body reads as. Default: `{}`. */
+    emptyBody?: Json;
+  }
+}
+
+/** Reads every body as JSON whatever its content type, since `curl -d` calls it a form. */
 export function acceptJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser<Buffer>('*', { parseAs: 'buffer' }, (request: FastifyRequest, bytes: Buffer) =>
-    Promise.resolve().then(() => parseBody(bytes, request.headers['content-type'] === EXACT_JSON)),
+    Promise.resolve().then(() =>
+      parseBody(bytes, request.headers['content-type'] === EXACT_JSON, emptyBodyOf(request)),
+    ),
   );
   app.addHook('preValidation', (request, _reply, done) => {
-    if (request.method === 'POST' && request.body === undefined) request.body = {};
+    if (request.method === 'POST' && request.body === undefined) request.body = emptyBodyOf(request);
     done();
   });
+}
+
+function emptyBodyOf(request: FastifyRequest): Json {
+  const { emptyBody = {} } = request.routeOptions.config;
+  return emptyBody;
 }
 
 /** Answers are checked by the compiler; parsing a run of 5,000 steps again would only cost time. */
@@ -26,17 +40,17 @@ export function answerJson(app: FastifyInstance): void {
 }
 
 /** Throws an `HttpProblem` for a body that is not JSON. With `isHeld`, exact numbers come as Belay holds them. */
-export function parseBody(bytes: Buffer, isHeld = false): Json {
+export function parseBody(bytes: Buffer, isHeld = false, empty: Json = {}): Json {
   try {
-    return parse(bytes, isHeld);
+    return parse(bytes, isHeld, empty);
   } catch (error) {
     throw error instanceof HttpProblem ? error : notJson(error);
   }
 }
 
-function parse(bytes: Buffer, isHeld: boolean): Json {
+function parse(bytes: Buffer, isHeld: boolean, empty: Json): Json {
   const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  if (text.trim() === '') return {};
+  if (text.trim() === '') return empty;
   if (nestsTooDeep(text)) {
     const message = `The request is nested deeper than the limit of ${LIMITS.nestingDepth} levels.`;
     throw new HttpProblem(422, message, [{ code: 'limit_exceeded', path: '', message }]);

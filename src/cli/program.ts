@@ -23,6 +23,7 @@ const COMMANDS: Record<string, () => Promise<AddCommands>> = {
   console: async () => (await import('./commands/console.js')).consoleCommand,
   decide: async () => (await import('./commands/decide.js')).decideCommands,
   steer: async () => (await import('./commands/steer.js')).steerCommand,
+  send: async () => (await import('./commands/send.js')).sendCommand,
   cancel: async () => (await import('./commands/cancel.js')).cancelCommand,
   retry: async () => (await import('./commands/retry.js')).retryCommand,
   restore: async () => (await import('./commands/restore.js')).restoreCommand,

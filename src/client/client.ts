@@ -24,6 +24,7 @@ import type {
   StartRequest,
   SteerRequest,
 } from '../core/api/requests.js';
+import type { SendRequest, Sent } from '../core/api/send.js';
 import type { ModelListing, ServiceInfo } from '../core/api/service-info.js';
 import type { TriggerView } from '../core/api/trigger.js';
 import type { UsageQuery, UsageReport } from '../core/api/usage.js';
@@ -179,6 +180,12 @@ export class BelayClient {
   /** Has the remaining plan revised. `applied` is false while no worker has taken the message up. */
   steer(id: string, request: SteerRequest): Promise<{ applied: boolean }> {
     return this.#transport.json({ path: `${runPath(id)}/steer`, body: request, once: true });
+  }
+
+  /** Sends an event for a `wait` step. One that comes early is kept. With an `id`, sending it again changes nothing. */
+  send(run: string, { name, data = null, id }: SendRequest): Promise<Sent> {
+    const path = `${runPath(run)}/signals/${encodeURIComponent(name)}`;
+    return this.#transport.json({ path, query: { id }, body: data, once: id === undefined });
   }
 
   /** The conversation of an agent step, or of `@planner`, `@watcher` or `@answer`. */

@@ -32,7 +32,7 @@ export interface Call {
   query?: Record<string, string | number | boolean | undefined>;
   headers?: Record<string, string>;
   /** Makes the call a POST. */
-  body?: object;
+  body?: unknown;
   method?: 'PATCH' | 'DELETE';
   /** The call must not be sent again if it may have arrived. */
   once?: boolean;
@@ -124,9 +124,9 @@ export class Transport {
     for (const [key, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }
-    const sent = body && encode(this.#exact ? body : fromNative(body));
+    const sent = body === undefined ? undefined : encode(this.#exact ? body : fromNative(body));
     return (this.#send ?? fetch)(url, {
-      method: method ?? (body ? 'POST' : 'GET'),
+      method: method ?? (sent ? 'POST' : 'GET'),
       headers: {
         authorization: `Bearer ${this.#endpoint.token}`,
         ...(sent && { 'content-type': sent.type }),

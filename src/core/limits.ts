@@ -12,6 +12,7 @@ export const LIMITS = {
   rounds: 100_000,
   /** One event's data, as JSON. */
   eventChars: 256 * 1024,
+  eventIdChars: 200,
   /** Events that a run keeps until a step takes them, and their data together. */
   keptEvents: 1000,
   keptEventChars: 4 * MB,

@@ -43,6 +43,7 @@ const ROUTES: Record<string, Role | 'anyone'> = {
   'POST /v1/runs/:id/cancel': 'runner',
   'POST /v1/runs/:id/retry': 'runner',
   'POST /v1/runs/:id/steer': 'runner',
+  'POST /v1/runs/:id/signals/:name': 'runner',
   'POST /v1/runs/:id/restore': 'runner',
   'POST /v1/runs/:id/fork': 'runner',
   'POST /v1/schedules': 'runner',

@@ -7,15 +7,24 @@ import {
   runIdSchema,
   startRequestSchema,
 } from '../../core/api/requests.js';
+import { sentSchema } from '../../core/api/send.js';
 import { durationMs } from '../../core/duration.js';
-import { LONGEST_TIMER_MS } from '../../core/limits.js';
-import { durationSchema } from '../../core/plan/schema.js';
+import { LIMITS, LONGEST_TIMER_MS } from '../../core/limits.js';
+import { durationSchema, jsonSchema } from '../../core/plan/schema.js';
+import { AN_EVENT_NAME, EVENT_NAME } from '../../core/plan/settings.js';
 import { retryPreviewSchema } from '../../core/view/retry-preview.js';
 import { runStatusSchema, runSummarySchema, runViewSchema } from '../../core/view/schema.js';
 import { authoriseFollowUp, authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';
 import { pageOf, pageQuery, problems, prunedSchema, runParams, startedRunSchema } from './schemas.js';
+
+const eventIdSchema = z
+  .string()
+  .min(1)
+  .max(LIMITS.eventIdChars)
+  .optional()
+  .describe('An event with the same name and id counts once.');
 
 export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
   app.post(
@@ -34,12 +43,8 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
     async ({ body, headers, caller }, reply) => {
       await authoriseStart(standingOf, caller, body);
       await authoriseFollowUp(runs, caller, body);
-      const key = headers['idempotency-key'];
-      if (key !== undefined && body.id !== undefined && key !== body.id) {
-        const message = 'it differs from the Idempotency-Key header; both name the run, so send only one';
-        throw invalid('The request is not valid', [{ code: 'invalid_value', path: 'id', message }]);
-      }
-      const { run, created } = await runs.start(key === undefined ? body : { ...body, id: key }, caller.name);
+      const id = idOf('run', body.id, headers['idempotency-key']);
+      const { run, created } = await runs.start(id === undefined ? body : { ...body, id }, caller.name);
       return reply
         .code(created ? 201 : 200)
         .header('location', `/v1/runs/${encodeURIComponent(run.id)}`)
@@ -116,6 +121,29 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
   );
 
   app.post(
+    '/v1/runs/:id/signals/:name',
+    {
+      config: { emptyBody: null },
+      schema: {
+        operationId: 'sendEvent',
+        summary: 'Send an event to a run, for a wait step',
+        description:
+          "The body is the event's data, and none is null. 200 if applied or a repeat, 202 if no worker has taken it up yet, 409 if the run has ended or keeps too many events.",
+        params: runParams.extend({ name: z.string().regex(EVENT_NAME, AN_EVENT_NAME) }),
+        headers: z.looseObject({ 'idempotency-key': eventIdSchema }),
+        querystring: z.strictObject({ id: eventIdSchema }),
+        body: jsonSchema,
+        response: { 200: sentSchema, 202: sentSchema, ...problems },
+      },
+    },
+    async ({ params, query, headers, body, caller }, reply) => {
+      const id = idOf('event', query.id, headers['idempotency-key']);
+      const sent = await runs.send(params.id, { name: params.name, data: body, id }, caller.name);
+      return reply.code(sent.applied ? 200 : 202).send(sent);
+    },
+  );
+
+  app.post(
     '/v1/runs/:id/retry',
     {
       schema: {
@@ -145,4 +173,10 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
     },
     ({ body }) => runs.prune(body),
   );
+}
+
+function idOf(what: string, id: string | undefined, key: string | undefined): string | undefined {
+  if (key === undefined || id === undefined || key === id) return id ?? key;
+  const message = `it differs from the Idempotency-Key header; both name the ${what}, so send only one`;
+  throw invalid('The request is not valid', [{ code: 'invalid_value', path: 'id', message }]);
 }

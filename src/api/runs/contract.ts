@@ -26,6 +26,7 @@ import type {
   StartRequest,
   SteerRequest,
 } from '../../core/api/requests.js';
+import type { SendRequest, Sent } from '../../core/api/send.js';
 import type { Expense } from '../../core/api/usage.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import type { Validation } from '../../core/plan/checked.js';
@@ -93,6 +94,8 @@ export interface Runs {
   prune(request: PruneRequest): Promise<Pruned>;
   /** `applied` is false when the message was signalled but no worker has taken it up yet. */
   steer(id: string, request: SteerRequest, by: string): Promise<{ applied: boolean }>;
+  /** Gives an event to a step that waits for it, or else has the run keep it. */
+  send(id: string, event: SendRequest, by: string): Promise<Sent>;
   transcript(id: string, conversation: string): Promise<TranscriptMessage[]>;
   revisions(id: string): Promise<PlanRevision[]>;
   validate(plan: Json): Promise<Validation>;

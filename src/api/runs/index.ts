@@ -14,7 +14,7 @@ import { pruneRuns } from './prune.js';
 import { followEvents, getRun, stepLogs, stepLogTail, wholeOutput } from './read.js';
 import { previewRetryOf, retryRun } from './retry.js';
 import { followWithLogs } from './run-logs.js';
-import { cancelRun, steerRun } from './signal.js';
+import { cancelRun, sendEvent, steerRun } from './signal.js';
 import { type PreparedRun, prepareRun, startRun } from './start.js';
 import { Temporal } from './temporal.js';
 import { Timelines } from './timelines.js';
@@ -58,6 +58,7 @@ export function openRuns({
     retry: (id, request, by) => retryRun(deps, id, request, by),
     previewRetry: (id, request) => previewRetryOf(deps, id, request),
     steer: (id, request, by) => steerRun(deps, id, request, by),
+    send: (id, event, by) => sendEvent(deps, id, event, by),
     transcript: (id, conversation) => transcriptOf(deps, id, conversation),
     revisions: (id) => revisionsOf(deps, id),
     changes: (id, query) => changesOf(deps, id, query),

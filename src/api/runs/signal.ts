@@ -1,7 +1,10 @@
 // Telling a live run something, and waiting a little for its answer.
 import { randomUUID } from 'node:crypto';
-import { RequestError } from '../../core/api/request-error.js';
+import { invalid, RequestError } from '../../core/api/request-error.js';
 import type { SteerRequest } from '../../core/api/requests.js';
+import type { SendRequest, Sent } from '../../core/api/send.js';
+import { writeJson } from '../../core/json-text.js';
+import { LIMITS } from '../../core/limits.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { RunsDeps } from './deps.js';
@@ -13,7 +16,7 @@ import { taskFailureOf } from './task-failure.js';
 export async function signalRun(
   deps: RunsDeps,
   id: string,
-  { log, name, payload }: { log: EventLog; name: 'decide' | 'steer'; payload: object },
+  { log, name, payload }: { log: EventLog; name: 'decide' | 'steer' | 'event'; payload: object },
 ): Promise<{ answer: RunEvent | undefined; latest: EventLog }> {
   const { seq } = log;
   const requestId = randomUUID();
@@ -61,4 +64,31 @@ export async function steerRun(
   if (answer?.type === 'steering.ignored') throw new RequestError('conflict', answer.message);
   if (!answer && latest.ended) throw ended;
   return { applied: answer !== undefined };
+}
+
+const REPEATED: Sent = { applied: true, repeated: true, takenBy: null };
+
+export async function sendEvent(deps: RunsDeps, id: string, event: SendRequest, by: string): Promise<Sent> {
+  // The run checks this too, but with no worker its refusal would reach nobody.
+  if (writeJson(event.data).length > LIMITS.eventChars) {
+    const message = `an event's data is at most ${LIMITS.eventChars} characters of JSON`;
+    throw invalid('The event is not valid', [{ code: 'limit_exceeded', path: '', message }]);
+  }
+  const { log } = await deps.timelines.of(id).read();
+  if (log.ended) return afterEnd(id, log, event);
+  const { answer, latest } = await signalRun(deps, id, { log, name: 'event', payload: { ...event, by } });
+  if (answer?.type === 'event.received') return { applied: true, repeated: false, takenBy: answer.takenBy };
+  if (answer?.type === 'event.ignored') {
+    if (answer.why === 'repeated') return REPEATED;
+    throw new RequestError('conflict', answer.message);
+  }
+  return latest.ended ? afterEnd(id, latest, event) : { applied: false, repeated: false, takenBy: null };
+}
+
+/** An event may be what ended its run, and a sender that missed the answer then sends it again. */
+function afterEnd(run: string, { events }: EventLog, { name, id }: SendRequest): Sent {
+  const isSame = (event: RunEvent): boolean =>
+    event.type === 'event.received' && event.name === name && event.id === id;
+  if (id !== undefined && events.some(isSame)) return REPEATED;
+  throw new RequestError('conflict', `Run ${run} has ended, so it takes no event.`);
 }

@@ -9,6 +9,7 @@ import { ForkForm } from './fork-form.js';
 import { Logs } from './logs.js';
 import { Marks } from './marks.js';
 import { Checks, OutputView, Transcript } from './records.js';
+import { SendForm } from './send-form.js';
 import { byUrgency } from './shapes.js';
 import { StepList } from './step-list.js';
 
@@ -43,6 +44,9 @@ export function StepPanel({ run, step, tab }: { run: RunView; step: StepView; ta
       {step.reason && <p className="muted">{visible(step.reason)}</p>}
       {status === 'pending' && (
         <p className="muted">Not started{step.waitsFor && `. It waits for ${visible(step.waitsFor)}`}.</p>
+      )}
+      {step.sleep?.event !== undefined && (
+        <SendForm key={step.sleep.until} run={run.id} name={step.sleep.event} />
       )}
       <Alert>{plain([step.error?.message, undo?.error?.message].filter(Boolean).join('\n'))}</Alert>
       {step.startedAt !== null && (

@@ -9,7 +9,6 @@ import type { StepState } from '../step-state.js';
 import { freeSlot, wake } from './slots.js';
 
 const REMEMBERED_IDS = 1000;
-const ID_CHARS = 200;
 
 /** When it wakes, it goes on at `stage`. */
 export function sleepUntil(
@@ -60,8 +59,8 @@ export function receiveEvent(state: RunState, payload: unknown): void {
     emit(state, { type: 'event.ignored', why, message, requestId });
   if (typeof name !== 'string' || !EVENT_NAME.test(name))
     return ignore('malformed', `An event is {"name", "data", "id"}. Its name: ${AN_EVENT_NAME}.`);
-  if (id !== undefined && (typeof id !== 'string' || id === '' || id.length > ID_CHARS))
-    return ignore('malformed', `An event's id is text of 1 to ${ID_CHARS} characters.`);
+  if (id !== undefined && (typeof id !== 'string' || id === '' || id.length > LIMITS.eventIdChars))
+    return ignore('malformed', `An event's id is text of 1 to ${LIMITS.eventIdChars} characters.`);
   const chars = writeJson(data).length;
   if (chars > LIMITS.eventChars)
     return ignore('malformed', `An event's data is at most ${LIMITS.eventChars} characters of JSON.`);
