@@ -99,8 +99,8 @@ async function awaitTurn(deps: RunsDeps, id: string, gateId: string): Promise<St
     if (!standing.final && standing.partial.length === 0) return standing;
     const { log } = standing.reading;
     const { seq } = log;
-    const moved = ({ events }: EventLog): boolean =>
-      events.slice(seq).some((event) => 'gate' in event && event.gate === gateId);
+    const moved = (each: EventLog): boolean =>
+      each.after(seq).some((event) => 'gate' in event && event.gate === gateId);
     if (!moved(await awaitAnswer(deps, id, log, moved))) return readGate(deps, id, gateId);
   }
 }

@@ -1,8 +1,10 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { RunEvent } from '../../core/view/events.js';
 import { isFilesEvent } from '../../core/view/fold-files.js';
 import { RunFold } from '../../core/view/fold.js';
 import type { RunView } from '../../core/view/schema.js';
 
+const EVENTS_PER_PACK = 1000;
 const ENDINGS = new Set<RunEvent['type']>(['run.completed', 'run.failed', 'run.cancelled']);
 const GATE_ENDINGS = new Set<RunEvent['type']>([
   'gate.approved',
@@ -13,18 +15,36 @@ const GATE_ENDINGS = new Set<RunEvent['type']>([
 
 /** A run's events, each once and in order. What a waiting reader asks is answered without building the view. */
 export class EventLog {
-  /** Event number `n` is at index `n - 1`. */
-  readonly events: RunEvent[] = [];
   ended = false;
   /** The number of the event with which the run last ended. */
   endSeq = 0;
   parked = false;
   openGates = 0;
+  /** The older events, compressed. A long loop has very many that are nearly alike, and few readers want them. */
+  private readonly packs: string[] = [];
+  private readonly recent: RunEvent[] = [];
   private readonly fold = new RunFold();
   private folded: RunView | undefined;
 
   get seq(): number {
-    return this.events.length;
+    return this.packs.length * EVENTS_PER_PACK + this.recent.length;
+  }
+
+  get last(): RunEvent | undefined {
+    return this.recent.at(-1);
+  }
+
+  /** All of them, which is slow for a long run. Event number `n` is at index `n - 1`. */
+  get events(): RunEvent[] {
+    return this.after(0);
+  }
+
+  /** The events after number `seq`, and at most `most` of them. */
+  after(seq: number, most = Infinity): RunEvent[] {
+    const first = Math.min(Math.floor(seq / EVENTS_PER_PACK), this.packs.length);
+    const packs = this.packs.slice(first, Math.ceil((seq + most) / EVENTS_PER_PACK));
+    const start = seq - first * EVENTS_PER_PACK;
+    return [...packs.flatMap(unpack), ...this.recent].slice(start, start + most);
   }
 
   /** Batches may overlap. */
@@ -33,7 +53,9 @@ export class EventLog {
       if (event.seq <= this.seq) continue;
       if (event.seq > this.seq + 1) throw new Error(`A run's events jump from ${this.seq} to ${event.seq}`);
       this.fold.add(event);
-      this.events.push(withActor(event));
+      this.recent.push(withActor(event));
+      if (this.recent.length === 2 * EVENTS_PER_PACK)
+        this.packs.push(pack(this.recent.splice(0, EVENTS_PER_PACK)));
       this.folded = undefined;
       if (event.type === 'gate.opened') this.openGates++;
       if (GATE_ENDINGS.has(event.type)) this.openGates--;
@@ -49,6 +71,15 @@ export class EventLog {
   view(): RunView {
     return (this.folded ??= this.fold.view());
   }
+}
+
+/** As text, since a small buffer keeps the whole of the larger one that it was cut from. */
+function pack(events: RunEvent[]): string {
+  return deflateRawSync(JSON.stringify(events)).toString('latin1');
+}
+
+function unpack(packed: string): RunEvent[] {
+  return JSON.parse(inflateRawSync(Buffer.from(packed, 'latin1')).toString()) as RunEvent[];
 }
 
 /** An event that did not record who caused it names nobody. */

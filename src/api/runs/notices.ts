@@ -23,7 +23,7 @@ export async function noticesOf(temporal: Temporal, reading: Reading): Promise<N
   if (!description) return [];
   if (log.ended) return notArchived(temporal, description);
   const nowMs = Date.now();
-  const quiet = nowMs - Date.parse(log.events.at(-1)?.at ?? '') >= QUIET_MS;
+  const quiet = nowMs - Date.parse(log.last?.at ?? '') >= QUIET_MS;
   const attempt = description.pendingWorkflowTask?.attempt ?? 0;
   const failure = quiet || attempt > 1 ? await taskFailureOf(temporal, reading) : undefined;
   const failing = failure ? [workflowFailing(failure)] : [];

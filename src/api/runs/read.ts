@@ -81,7 +81,7 @@ export async function* followEvents(
 ): AsyncGenerator<RunEvent[]> {
   let log = new EventLog();
   for (let sent = after; !signal.aborted;) {
-    const batch = log.events.slice(sent, sent + EVENTS_PER_BATCH);
+    const batch = log.after(sent, EVENTS_PER_BATCH);
     sent += batch.length;
     if (batch.length > 0) yield batch;
     else if (log.ended) return;

@@ -118,7 +118,7 @@ export async function whereItEnded(
     const state = checked(ending.state, endedStateSchema, `The last state of run ${id}`);
     const last = migrate(state);
     // What restores and applies have added since is not in the archive.
-    last.outbox.push(...log.events.slice(log.endSeq));
+    last.outbox.push(...log.after(log.endSeq));
     last.seq += log.seq - log.endSeq;
     return { state: last, archived: ending.segment };
   }

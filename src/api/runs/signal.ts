@@ -21,8 +21,8 @@ export async function signalRun(
   const { seq } = log;
   const requestId = randomUUID();
   await deps.temporal.signal(id, name, { ...payload, requestId });
-  const answerIn = ({ events }: EventLog): RunEvent | undefined =>
-    events.slice(seq).find((event) => 'requestId' in event && event.requestId === requestId);
+  const answerIn = (each: EventLog): RunEvent | undefined =>
+    each.after(seq).find((event) => 'requestId' in event && event.requestId === requestId);
   const latest = await awaitAnswer(deps, id, log, (each) => answerIn(each) !== undefined).catch(
     (error: unknown) => {
       // The signal is recorded, whatever has happened to Temporal since.

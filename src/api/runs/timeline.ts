@@ -76,7 +76,7 @@ export class Timeline {
 
   /** The newest event that has been read. */
   get last(): RunEvent | undefined {
-    return this.cursor?.log.events.at(-1);
+    return this.cursor?.log.last;
   }
 
   async read(): Promise<Reading> {
