@@ -5,6 +5,9 @@ import { eventually, type TestService } from '../../support/service.js';
 
 export { bash };
 
+export const group = (id: string, steps: object[], more = {}) => ({ id, type: 'group', steps, ...more });
+export const value = (id: string, expr: string, more = {}) => ({ id, type: 'value', expr, ...more });
+
 export const byId = (run) => Object.fromEntries(run.steps.map((step) => [step.id, step]));
 
 /** A command that ends only once the file exists, so that a test decides the order and the clock does not. */
