@@ -51,7 +51,7 @@ export function* checkControl(draft: DraftStep, top: Fields): Generator<Finding>
       typeof text === 'string' && !isJudged && !hasReference(text) && faultOfSetting(setting, text);
     if (fault) yield wrong(setting, `${fault}, found ${describeValue(text)}`);
   }
-  if (step.undo !== undefined && at[0] === 'finally' && !at.includes('definition'))
+  if (step.undo !== undefined && at[at.lastIndexOf('definition') + 1] === 'finally')
     yield wrong('undo', 'nothing in "finally" is undone, since it runs after the undoing; remove "undo"');
   if (step.type === 'group' && Array.isArray(step.steps) && step.steps.length === 0)
     yield wrong('steps', 'must not be empty');

@@ -48,20 +48,3 @@ function faultOf(glob: string): string | undefined {
     return `"${glob}" has "..", and only files in the workspace can be protected`;
   return undefined;
 }
-
-/** Warns of those that do nothing where they stand. The `attempts` of a reading agent still choose its models. */
-export function* checkIdleIsolation(plan: Plan): Generator<Finding> {
-  const { apply, isolate, steps } = plan;
-  for (const field of ['snapshots', 'apply'] as const) {
-    const message = `"${field}: ${plan[field]}" has no effect in a model's plan; to trust the plan, remove "origin"`;
-    if (plan[field] !== fileSettingsOf(plan)[field]) yield { code: 'no_effect', at: [field], message };
-  }
-  if (apply !== undefined && !isolate) yield { code: 'no_effect', at: ['apply'], message: IDLE_APPLY };
-  for (const [index, step] of steps.entries()) {
-    if (step.type !== 'agent' || !step.readonly) continue;
-    for (const field of ['isolate', 'protect'] as const) {
-      const message = `"${field}" has no effect: a readonly agent changes no file, and gets no copy`;
-      if (step[field]) yield { code: 'no_effect', at: ['steps', index, field], message };
-    }
-  }
-}

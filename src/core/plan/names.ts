@@ -9,6 +9,7 @@ import { parseTemplate } from './references.js';
 const SUGGESTIONS = 50;
 const RUN_KEYS = ['id', 'dir', 'usage'];
 const ENDING_KEYS = ['status', 'stopReason', 'error'];
+const IN_ROUNDS = ', in its rounds, which "when" and "forEach" come before';
 const GIVEN_BY = new Map([
   ['item', 'forEach'],
   ['index', 'forEach'],
@@ -115,7 +116,7 @@ export class NameReader {
     const field = GIVEN_BY.get(root);
     if (field !== undefined) {
       if (!(field === 'forEach' ? visible.forEach : visible.until))
-        wrong(`"${root}" exists only inside a step with ${field}`);
+        wrong(`"${root}" exists only inside a step with ${field}${field === 'until' ? IN_ROUNDS : ''}`);
       return;
     }
     this.namesRun = true;

@@ -4,7 +4,7 @@ import { isObject, own } from '../json.js';
 import { fold, suggest } from './nearest.js';
 import { formatPath, type Path } from './path.js';
 import { asText } from './references.js';
-import { jsonSchema, networkSchema, type Problem } from './schema.js';
+import { forEachSchema, jsonSchema, linesSchema, networkSchema, type Problem } from './schema.js';
 
 /** A key and its value, with the path at which they were written. */
 export interface Entry {
@@ -66,7 +66,8 @@ export function normalise(root: Schema, raw: unknown, options: NormaliseOptions)
       if (Array.isArray(value)) {
         return value.map((part, index) => visit(schema.element, part, [...at, index], [...from, index]));
       }
-      return isObject(value) || value === null ? value : [visit(schema.element, value, [...at, 0], from)];
+      const isOne = isObject(value) ? hasTag(schema.element, value) : value !== null;
+      return isOne ? [visit(schema.element, value, [...at, 0], from)] : value;
     }
     if (!isObject(value)) return scalar(schema, value, from);
     if (schema instanceof z.ZodRecord) {
@@ -147,12 +148,22 @@ function choices(schema: Schema | undefined): string[] {
   return schema instanceof z.ZodLiteral ? [...schema.values].map(String) : [];
 }
 
+/** Whether `value` says which kind of a tagged union it is, as one step does and steps listed by name do not. */
+function hasTag(schema: Schema, value: Record<string, unknown>): boolean {
+  return schema instanceof z.ZodDiscriminatedUnion && typeof tagOf(schema, value) === 'string';
+}
+
+function tagOf({ def }: z.ZodDiscriminatedUnion, value: Record<string, unknown>): unknown {
+  return Object.entries(value).find(([key]) => fold(key) === fold(def.discriminator))?.[1];
+}
+
 /** The fields that `value` may have. While the kind of a tagged union is unknown, those of every kind. */
 function shapeFor(schema: Schema, value: Record<string, unknown>): Shape | undefined {
   if (schema instanceof z.ZodObject) return schema.shape;
+  if (schema === forEachSchema) return linesSchema.shape;
   if (!(schema instanceof z.ZodDiscriminatedUnion)) return undefined;
   const { discriminator } = schema.def;
-  const tag = Object.entries(value).find(([key]) => fold(key) === fold(discriminator))?.[1];
+  const tag = tagOf(schema, value);
   const shapes = schema.def.options.map((option): Shape => shapeFor(option, value) ?? {});
   const fits = (shape: Shape): boolean =>
     typeof tag === 'string' && choices(own(shape, discriminator)).some((kind) => fold(kind) === fold(tag));

@@ -92,6 +92,12 @@ export const inputSchema = z.strictObject({
   pattern: z.string().min(1).max(1000).optional().describe('RE2 syntax. Anchor it with ^ and $.'),
 });
 
+export const linesSchema = z.strictObject({ lines: z.string() });
+export const forEachSchema = z.union(
+  [z.array(jsonSchema), z.string(), linesSchema],
+  'expected a list, a reference to one, or {lines: "{{ID}}"}',
+);
+
 const common = {
   id: z
     .string()
@@ -102,11 +108,7 @@ const common = {
   required: z.boolean().optional().describe('False: a failure only skips the dependants. Default true.'),
   accept: z.array(command).optional().describe('Shell checks run after the step; each must exit 0.'),
   when: z.string().min(1).optional().describe('A CEL condition over inputs, item and steps.ID.'),
-  forEach: z
-    .union(
-      [z.array(jsonSchema), z.string(), z.strictObject({ lines: z.string() })],
-      'expected a list, a reference to one, or {lines: "{{ID}}"}',
-    )
+  forEach: forEachSchema
     .optional()
     .describe('A list, or a reference to one: the step runs once for each {{item}}.'),
   maxParallel: z.int().positive().optional().describe('With forEach: how many items are under way at once.'),

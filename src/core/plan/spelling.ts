@@ -49,7 +49,8 @@ export function respellPlan(entry: Entry, at: Path): Entry[] {
       respellPlan({ key: inner, value: part, from: [...from, inner] }, at),
     );
   }
-  if (at.length === 0 && key === 'nodes') return [{ key: 'steps', value, from }];
+  if ((at.length === 0 || typeof at.at(-1) === 'number') && key === 'nodes')
+    return [{ key: 'steps', value, from }];
   // Editors read this key to find the JSON Schema.
   if (at.length === 0 && key === '$schema') return [];
   if (typeof at.at(-1) === 'number' && key === 'timeoutms') {

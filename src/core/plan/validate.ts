@@ -10,7 +10,7 @@ import { linkSteps } from './links.js';
 import { problemsOf } from './loose.js';
 import { fold } from './nearest.js';
 import { normalise, type NormaliseOptions } from './normalise.js';
-import type { Path } from './path.js';
+import { formatPath, type Path } from './path.js';
 import type { Validation } from './checked.js';
 import { planSchema, type Problem } from './schema.js';
 import { meantKey, respellPlan } from './spelling.js';
@@ -45,7 +45,7 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
   });
   const plan = isObject(draft.value) ? draft.value : {};
   const called = includeCalled(plan, options);
-  const tooLarge = called.included && checkBounds(plan);
+  const tooLarge = called.paths.size > 0 && checkBounds(plan);
   if (tooLarge)
     return {
       errors: [{ ...tooLarge, path: '', message: `with the flows that it calls, ${tooLarge.message}` }],
@@ -79,20 +79,22 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
   ]).concat(called.errors);
   if (!parsed.success || errors.length > 0) return { errors, warnings: [] };
   const checked = { plan: parsed.data, ...links };
+  const wasRead = (at: Path): boolean => called.paths.has(formatPath(at));
   return {
     checked,
     errors,
-    warnings: [...problemsOf(draft, [...warningsOf(checked, options)]), ...called.warnings],
+    warnings: [...problemsOf(draft, [...warningsOf(checked, { ...options, wasRead })]), ...called.warnings],
   };
 }
 
-/** Puts each called flow in its step. What is wrong in one keeps its own file and line. */
+/** Puts each called flow in its step. What is wrong in one keeps its own file and line. `paths` are those steps'. */
 function includeCalled(
   plan: Fields,
   { called }: ValidateOptions,
-): Omit<Validation, 'checked'> & { findings: Finding[]; included: boolean } {
+): Omit<Validation, 'checked'> & { findings: Finding[]; paths: Set<string> } {
   const findings: Finding[] = [];
   const read = new Set<Validation>();
+  const paths = new Set<string>();
   const calls = plan.origin === 'model' ? [] : [...allDraftSteps(plan)];
   for (const { step, at } of calls.filter(
     ({ step }) => step.type === 'flow' && step.definition === undefined,
@@ -104,6 +106,7 @@ function includeCalled(
     if (typeof found === 'string') findings.push({ code: 'unknown_flow', at: [...at, by], message: found });
     else if (found) {
       read.add(found);
+      paths.add(formatPath(at));
       if (found.checked) step.definition = found.checked.plan;
     }
   }
@@ -115,7 +118,7 @@ function includeCalled(
     findings,
     errors: [...new Set(errors)],
     warnings: [...new Set(warnings)],
-    included: read.size > 0,
+    paths,
   };
 }
 

@@ -2,8 +2,8 @@
 import { own } from '../../json.js';
 import { asksOfItem } from '../condition.js';
 import type { Finding } from '../issues.js';
-import type { CheckedPlan, Links } from '../checked.js';
-import type { Plan, Step } from '../schema.js';
+import type { Plan } from '../schema.js';
+import { isUnder, type Listed, type StepList, waitsOf } from './lists.js';
 import { ALWAYS, both, type Comparison, holds, type Requirement, requirementOf } from './requirement.js';
 
 const STATUSES = ['completed', 'failed', 'skipped', 'cancelled'];
@@ -11,57 +11,65 @@ const STATUSES = ['completed', 'failed', 'skipped', 'cancelled'];
 const MOST_COMBINATIONS = 20_000;
 
 /** What is known of a step before the run. */
-interface Reach {
-  step: Step;
+interface Reach extends Listed {
   /** What must be so for it to run. */
   runs: Requirement;
   /** Likewise, for it to have completed. */
   completed: Requirement;
   maySkip: boolean;
+  /** Whether other steps may start after it has failed. */
+  mayFail: boolean;
 }
 
-export function waitsOf(links: Links | undefined): string[] {
-  return links ? [...links.needs, ...links.after] : [];
+export function* checkBranches(lists: StepList[]): Generator<Finding> {
+  const work = { combinations: 0 };
+  for (const list of lists) yield* checkList(list, work);
 }
 
-export function checkBranches(checked: CheckedPlan): Finding[] {
-  const { plan, links } = checked;
-  if (plan.steps.every(({ when }) => when === undefined)) return [];
-  const watched = new Set(plan.steps.flatMap(({ when }, index) => (when ? (links[index]?.reads ?? []) : [])));
+function checkList(list: StepList, work: { combinations: number }): Finding[] {
+  const { plan, entries } = list;
+  if (entries.every(({ step }) => step.when === undefined)) return [];
+  const watched = new Set(entries.flatMap(({ step, links }) => (step.when ? links.reads : [])));
   const findings: Finding[] = [];
   const reached = new Map<string, Reach>();
-  let combinations = 0;
   const combine = (left: Requirement, right: Requirement): Requirement => {
-    if (left !== ALWAYS && right !== ALWAYS && left !== right) combinations += left.length * right.length;
-    return combinations > MOST_COMBINATIONS ? left : both(left, right);
+    if (left !== ALWAYS && right !== ALWAYS && left !== right)
+      work.combinations += left.length * right.length;
+    return work.combinations > MOST_COMBINATIONS ? left : both(left, right);
   };
 
-  for (const [index, step] of inOrder(checked)) {
+  for (const entry of inOrder(entries)) {
+    const { step, links, at } = entry;
     const { id, when } = step;
     const report = (code: string, field: string[], message: string): void =>
-      void findings.push({ code, at: ['steps', index, ...field], message });
+      void findings.push({ code, at: [...at, ...field], message });
     // A merge runs however its dependencies ended.
-    const needs = step.type === 'merge' || step.join === 'any' ? [] : (links[index]?.needs ?? []);
+    const needs = step.type === 'merge' || step.join === 'any' ? [] : links.needs;
     const needed = needs.flatMap((need) => reached.get(need) ?? []);
+    const perItem = when !== undefined && step.forEach !== undefined && asksOfItem(when);
 
     const faults = new Set<string>();
     const condition =
-      when === undefined || combinations > MOST_COMBINATIONS
+      when === undefined || work.combinations > MOST_COMBINATIONS
         ? ALWAYS
         : requirementOf(when, (comparison) => {
-            if ((combinations += 4) > MOST_COMBINATIONS) return ALWAYS;
+            if ((work.combinations += 4) > MOST_COMBINATIONS) return ALWAYS;
+            // What the run has spent changes from one step to the next.
+            if (/\busage\b/.test(comparison.subject)) return ALWAYS;
             const [root, name = ''] = comparison.path ?? [];
-            const other = root === 'steps' ? reached.get(name) : undefined;
-            const fault = other ? stepFault(comparison, other, step, needs) : inputFault(comparison, plan);
+            const other =
+              root === 'steps' ? (reached.get(name) ?? reachOfOuter(list.find(name), list)) : undefined;
+            const fault = other ? stepFault(comparison, other, entry, needs) : inputFault(comparison, plan);
             if (fault) faults.add(fault);
             return other && isStatus(comparison)
-              ? statusRequirement(comparison, other, step)
+              ? statusRequirement(comparison, other, entry)
               : [[comparison]];
           });
     for (const fault of faults) report('dead_condition', ['when'], fault);
 
     const inherited = needed.map(({ completed }) => completed).reduce(combine, ALWAYS);
-    const all = combine(inherited, condition);
+    // Its own item is not the one that the steps before it asked about.
+    const all = perItem && isUnder('forEach', list) ? condition : combine(inherited, condition);
     if (inherited.length === 0) {
       const advice = 'give it "join: any", or read them through a merge step';
       report('never_runs', [], `"${id}" is always skipped: ${exclusive(needed)}; ${advice}`);
@@ -75,34 +83,51 @@ export function checkBranches(checked: CheckedPlan): Finding[] {
     }
 
     // A condition on the item skips only items. And the steps behind a dead one get no warning of their own.
-    const perItem = when !== undefined && step.forEach !== undefined && asksOfItem(when);
     const runs = all.length === 0 ? ALWAYS : perItem ? inherited : all;
     reached.set(id, {
-      step,
+      ...entry,
       runs,
       completed: watched.has(id) ? both(runs, [[statusIs(id, 'completed')]]) : runs,
-      maySkip: when !== undefined || needs.some((need) => mayNotComplete(reached.get(need))),
+      maySkip:
+        when !== undefined ||
+        step.join === 'any' ||
+        links.outer !== undefined ||
+        needs.some((need) => mayNotComplete(reached.get(need))),
+      mayFail: mayFail(entry, list),
     });
   }
   return findings;
 }
 
-/** Each step with its index, after all that it waits for. */
-function inOrder({ plan, links }: CheckedPlan): [number, Step][] {
-  const waiting = plan.steps.map((step, index) => ({ step, index, left: 0 }));
-  const followers = new Map(waiting.map(({ step }): [string, typeof waiting] => [step.id, []]));
-  for (const entry of waiting) {
-    for (const id of waitsOf(links[entry.index])) if (followers.get(id)?.push(entry)) entry.left++;
+/** Each step after all that it waits for. */
+function inOrder(entries: Listed[]): Listed[] {
+  const waiting = entries.map((entry) => ({ entry, left: 0 }));
+  const followers = new Map(entries.map(({ step }): [string, typeof waiting] => [step.id, []]));
+  for (const each of waiting) {
+    for (const id of waitsOf(each.entry.links)) if (followers.get(id)?.push(each)) each.left++;
   }
   const order = waiting.filter(({ left }) => left === 0);
-  for (const { step } of order) {
-    for (const follower of followers.get(step.id) ?? []) if (--follower.left === 0) order.push(follower);
+  for (const { entry } of order) {
+    for (const follower of followers.get(entry.step.id) ?? [])
+      if (--follower.left === 0) order.push(follower);
   }
-  return order.map(({ index, step }) => [index, step]);
+  return order.map(({ entry }) => entry);
+}
+
+/** Of a step outside the reader's list, all that is known is whether its failure could be seen. */
+function reachOfOuter(named: Listed | undefined, reader: StepList): Reach | undefined {
+  return (
+    named && { ...named, runs: ALWAYS, completed: ALWAYS, maySkip: true, mayFail: mayFail(named, reader) }
+  );
+}
+
+/** A required step's failure ends its group or the run. Only `finally` goes on after one. */
+function mayFail({ step, list }: Listed, reader: StepList): boolean {
+  return step.required === false || (reader.inFinally && list.groups.length === 0);
 }
 
 function mayNotComplete(reach: Reach | undefined): boolean {
-  return !reach || reach.maySkip || reach.step.required === false;
+  return !reach || reach.maySkip || reach.mayFail;
 }
 
 function exclusive(needed: Reach[]): string {
@@ -125,13 +150,13 @@ function statusIs(id: string, value: string): Comparison {
   return { subject: JSON.stringify(path), path, op: '==', value };
 }
 
-/** The statuses that `reader` can see. A required step's failure ends the run, after which only merges run. */
-function visibleStatuses({ step, maySkip }: Reach, reader: Step): string[] {
-  if (reader.type === 'merge') return STATUSES;
-  return ['completed', ...(step.required === false ? ['failed'] : []), ...(maySkip ? ['skipped'] : [])];
+/** The statuses that `reader` can see. Only merges and `finally` run after the run has stopped. */
+function visibleStatuses(other: Reach, reader: Listed): string[] {
+  if (reader.step.type === 'merge' || reader.list.inFinally !== other.list.inFinally) return STATUSES;
+  return ['completed', ...(other.mayFail ? ['failed'] : []), ...(other.maySkip ? ['skipped'] : [])];
 }
 
-function statusRequirement(comparison: Comparison, other: Reach, reader: Step): Requirement {
+function statusRequirement(comparison: Comparison, other: Reach, reader: Listed): Requirement {
   return visibleStatuses(other, reader)
     .filter((status) => holds(status, comparison))
     .flatMap((status) => {
@@ -141,7 +166,12 @@ function statusRequirement(comparison: Comparison, other: Reach, reader: Step): 
 }
 
 /** Why a comparison with a step's status or output cannot come out as its author hopes. */
-function stepFault(comparison: Comparison, other: Reach, reader: Step, needs: string[]): string | undefined {
+function stepFault(
+  comparison: Comparison,
+  other: Reach,
+  reader: Listed,
+  needs: string[],
+): string | undefined {
   const { path = [], op, value } = comparison;
   const { id, type, forEach } = other.step;
   const shown = JSON.stringify(value);
@@ -162,8 +192,8 @@ function stepFault(comparison: Comparison, other: Reach, reader: Step, needs: st
   if (mends.length === 0) return undefined;
   const why = seen.includes('failed')
     ? 'it needs that step to complete'
-    : 'a required step that fails ends the run';
-  return `"${reader.id}" never runs after "${id}" has failed, since ${why}; ${mends.join(', and ')}`;
+    : `a required step that fails ends ${other.list.groups.length > 0 ? 'its group' : 'the run'}`;
+  return `"${reader.step.id}" never runs after "${id}" has failed, since ${why}; ${mends.join(', and ')}`;
 }
 
 function inputFault({ path = [], value }: Comparison, { inputs = {} }: Plan): string | undefined {

@@ -7,16 +7,20 @@ import { REFERRING_FIELDS } from '../links.js';
 import { stringsIn } from '../names.js';
 import type { Path } from '../path.js';
 import { parseTemplate, wholeReference } from '../references.js';
-import type { Plan } from '../schema.js';
+import type { Step } from '../schema.js';
+import { fieldsOf, isUnder, type StepList } from './lists.js';
 
 /** What a text could refer to. */
 interface Names {
-  inputs: ReadonlySet<string>;
-  steps: ReadonlySet<string>;
+  hasInput: (name: string) => boolean;
+  /** A step, or a name that a list or a loop gives. */
+  hasValue: (name: string) => boolean;
   hasItem: boolean;
 }
 
 const COMMANDS = new Set(['command', 'accept', 'probe', 'undo']);
+const IN_CEL = ['when', 'until', 'expr'];
+const UNFILLED = [...IN_CEL, 'approvers', 'outputSchema'];
 const SHOWN_CHARS = 80;
 const NAME = String.raw`\w+(?:-\w+)*`;
 
@@ -45,23 +49,32 @@ const CODE =
 const GITHUB_CONTEXT = /^\s*(?:env|secrets|vars|github|matrix|runner|job)\./;
 const QUOTED = /"[^"]*"|'[^']*'/g;
 
-export function* checkTemplates(plan: Plan): Generator<Finding> {
-  const inputs = new Set(Object.keys(plan.inputs ?? {}));
-  const names = { inputs, steps: new Set(plan.steps.map(({ id }) => id)), hasItem: false };
-  for (const [name, input] of Object.entries(plan.inputs ?? {})) {
-    yield* checkUnfilled(stringsIn(input.default, ['inputs', name, 'default']), names, "an input's default");
-  }
-  for (const [index, step] of plan.steps.entries()) {
-    const own = { ...names, hasItem: step.forEach !== undefined };
-    for (const [field, value] of Object.entries(step)) {
-      const at = ['steps', index, field];
-      if (REFERRING_FIELDS.includes(field)) yield* checkField(value, at, own);
-      else if (field === 'when' || field === 'approvers' || field === 'outputSchema')
-        yield* checkUnfilled(stringsIn(value, at), own, `"${field}"`);
+export function* checkTemplates(list: StepList): Generator<Finding> {
+  const { plan, holder } = list;
+  if (holder?.def === plan) {
+    for (const [name, input] of Object.entries(plan.inputs ?? {})) {
+      const texts = stringsIn(input.default, ['inputs', name, 'default']);
+      yield* checkUnfilled(texts, namesIn(list), "an input's default");
     }
   }
-  yield* checkField(plan.output, ['output'], names);
-  yield* checkField(plan.accept, ['accept'], names);
+  for (const { name, value, at, step } of fieldsOf(list)) {
+    if (REFERRING_FIELDS.includes(name)) yield* checkField(value, at, namesIn(list, step));
+    else if (UNFILLED.includes(name))
+      yield* checkUnfilled(stringsIn(value, at), namesIn(list, step), `"${name}"`);
+  }
+}
+
+function namesIn(list: StepList, step?: Step): Names {
+  const hasItem = isUnder('forEach', list, step);
+  const given = [
+    ...(hasItem ? ['index'] : []),
+    ...(isUnder('until', list, step) ? ['iteration', 'previous'] : []),
+  ];
+  return {
+    hasInput: (name) => Object.hasOwn(list.plan.inputs ?? {}, name),
+    hasValue: (name) => list.find(name) !== undefined || given.includes(name),
+    hasItem,
+  };
 }
 
 function* checkField(value: unknown, base: Path, names: Names): Generator<Finding> {
@@ -118,14 +131,14 @@ function* inOtherMarks(text: string, names: Names): Generator<string> {
 function meaningOf(expression: string, names: Names, onlyDeclared: boolean): string | undefined {
   const [, kind = '', name = 'NAME'] = QUALIFIED.exec(expression) ?? [];
   if (/^(?:inputs|param)/i.test(kind)) {
-    if (names.inputs.has(name) || (kind === 'inputs' && !onlyDeclared)) return `inputs.${name}`;
-  } else if (kind && names.steps.has(name)) return name;
+    if (names.hasInput(name) || (kind === 'inputs' && !onlyDeclared)) return `inputs.${name}`;
+  } else if (kind && names.hasValue(name)) return name;
   const bare = expression.replace(QUOTED, '""');
   const subject = CODE.test(bare) ? undefined : SUBJECT.exec(bare)?.[1];
   if (subject === undefined || GITHUB_CONTEXT.test(bare)) return undefined;
   if (subject === 'item') return names.hasItem ? subject : undefined;
-  if (names.steps.has(subject) && !/^[\s-]*[\w-]+\s+""/.test(bare)) return subject;
-  return names.inputs.has(subject) ? `inputs.${subject}` : undefined;
+  if (names.hasValue(subject) && !/^[\s-]*[\w-]+\s+""/.test(bare)) return subject;
+  return names.hasInput(subject) ? `inputs.${subject}` : undefined;
 }
 
 /** Tells whether bash expands what is at an offset. In a command with a here-document, nothing is said to be. */
@@ -144,9 +157,10 @@ function* checkUnfilled(texts: Iterable<[string, Path]>, names: Names, place: st
     for (const part of parseTemplate(text)) {
       if (typeof part === 'string') continue;
       const { root } = part;
-      if (root !== 'inputs' && !names.steps.has(root) && !(root === 'item' && names.hasItem)) continue;
-      const advice =
-        place === '"when"' ? '; write inputs.NAME or steps.ID.output, with no braces or quotes' : '';
+      if (root !== 'inputs' && !names.hasValue(root) && !(root === 'item' && names.hasItem)) continue;
+      const advice = IN_CEL.some((field) => place === `"${field}"`)
+        ? '; write inputs.NAME or steps.ID.output, with no braces or quotes'
+        : '';
       const message = `${part.text} is left as text, since references are not filled in ${place}${advice}`;
       yield { code: 'unfilled_reference', at, message };
     }

@@ -5,55 +5,57 @@ import { REFERRING_FIELDS } from '../links.js';
 import { stringsIn } from '../names.js';
 import type { Path } from '../path.js';
 import { parseTemplate, type Reference, wholeReference } from '../references.js';
-import type { CheckedPlan } from '../checked.js';
 import type { BashStep, Plan, Step } from '../schema.js';
+import { nameOf } from '../step-id.js';
+import { fieldsOf, isUnder, type Listed, type StepList } from './lists.js';
 
 const APPROVAL_KEYS = ['decision', 'by', 'comment'];
 const VARIABLE = /\$\{?([A-Za-z_]\w*)/g;
 
-export function* checkValues({ plan, links }: CheckedPlan): Generator<Finding> {
-  const keysOf = new Map<string, readonly string[]>();
-  for (const [index, step] of plan.steps.entries()) {
-    const { id, type, forEach } = step;
-    if (type === 'approval' && forEach === undefined) {
-      keysOf.set(id, [
-        ...APPROVAL_KEYS,
-        ...(step.quorum ? ['approvals'] : []),
-        ...(step.fields ? ['fields'] : []),
-      ]);
-      if (step.fields) keysOf.set(`${id}.fields`, Object.keys(step.fields));
-    }
-    if (type === 'merge') keysOf.set(id, links[index]?.needs ?? []);
-  }
+export function* checkValues(plan: Plan, lists: StepList[]): Generator<Finding> {
   const unread = new Set(Object.keys(plan.inputs ?? {}));
-  for (const [reference, at] of referencesOf(plan)) {
+  for (const [reference, at, list] of referencesOf(lists)) {
     const [name] = reference.path;
     if (reference.root === 'inputs' && name === undefined) unread.clear();
     else if (reference.root === 'inputs') unread.delete(String(name));
+    const named = list.find(reference.root);
+    const fields = name === 'fields' && isOneApproval(named?.step) ? named.step.fields : undefined;
     const part = { ...reference, root: `${reference.root}.${name}`, path: reference.path.slice(1) };
     const why =
-      whyMissing(reference, plan, keysOf.get(reference.root)) ??
-      whyMissing(part, plan, keysOf.get(part.root));
+      whyMissing(reference, plan, named && keysOf(named)) ??
+      whyMissing(part, plan, fields && Object.keys(fields));
     if (why) yield { code: 'missing_part', at, message: `${reference.text} has no value: ${why}` };
   }
-  for (const [index, step] of plan.steps.entries()) {
-    yield* checkList(step, ['steps', index, 'forEach'], plan);
-    if (step.type === 'bash') yield* checkVariables(step, ['steps', index], unread);
-    if (step.type === 'tool' && step.tool === 'http') yield* checkHeaders(step, ['steps', index]);
+  yield* checkEnv(plan.env, ['env']);
+  for (const { step, at, list } of lists.flatMap(({ entries }) => entries)) {
+    yield* checkList(step, [...at, 'forEach'], plan);
+    yield* checkEnv(step.env, [...at, 'env']);
+    if (step.type === 'bash') yield* checkVariables(step, at, list, unread);
+    if (step.type === 'tool' && step.tool === 'http') yield* checkHeaders(step, at);
   }
 }
 
-function* referencesOf({ steps, output, accept }: Plan): Generator<[Reference, Path]> {
-  const fields = steps.flatMap((step, index) =>
-    Object.entries(step).flatMap(([field, value]) =>
-      REFERRING_FIELDS.includes(field) ? [stringsIn(value, ['steps', index, field])] : [],
-    ),
-  );
-  for (const texts of [...fields, stringsIn(output, ['output']), stringsIn(accept, ['accept'])]) {
-    for (const [text, at] of texts) {
-      for (const part of parseTemplate(text)) if (typeof part !== 'string') yield [part, at];
+function* referencesOf(lists: StepList[]): Generator<[Reference, Path, StepList]> {
+  for (const list of lists) {
+    for (const field of fieldsOf(list)) {
+      for (const [text, at] of REFERRING_FIELDS.includes(field.name)
+        ? stringsIn(field.value, field.at)
+        : []) {
+        for (const part of parseTemplate(text)) if (typeof part !== 'string') yield [part, at, list];
+      }
     }
   }
+}
+
+function isOneApproval(step: Step | undefined): step is Step & { type: 'approval' } {
+  return step?.type === 'approval' && step.forEach === undefined;
+}
+
+/** The keys of a step's output, where they are known before the run. */
+function keysOf({ step, links: { needs, outer } }: Listed): string[] | undefined {
+  if (step.type === 'merge') return outer ? [...needs, ...outer.map(nameOf)] : needs;
+  if (!isOneApproval(step)) return undefined;
+  return [...APPROVAL_KEYS, ...(step.quorum ? ['approvals'] : []), ...(step.fields ? ['fields'] : [])];
 }
 
 function whyMissing({ root, path }: Reference, plan: Plan, keys?: readonly string[]): string | undefined {
@@ -103,20 +105,29 @@ function* checkHeaders({ args, secrets = [] }: Step & { type: 'tool' }, base: Pa
   }
 }
 
-/** `unread` are the inputs that no reference reads. */
-function* checkVariables(step: BashStep, at: Path, unread: ReadonlySet<string>): Generator<Finding> {
-  const code = 'unexpanded_variable';
-  const { command, env = {}, secrets = [], cwd = '' } = step;
-  for (const [name, value] of Object.entries(env)) {
+function* checkEnv(env: Plan['env'], at: Path): Generator<Finding> {
+  for (const [name, value] of Object.entries(env ?? {})) {
     const named = [...value.matchAll(VARIABLE)].map(([, variable]) => variable);
     if (!named.includes(name) && !/^\$(?:[A-Z_][A-Z\d_]+|\{[A-Z_][A-Z\d_]+\})(?:$|\/)/.test(value)) continue;
     const advice = `export it in the command, or name a variable of the worker under "secrets"`;
     yield {
-      code,
-      at: [...at, 'env', name],
+      code: 'unexpanded_variable',
+      at: [...at, name],
       message: `no shell expands the $ in a value of "env"; ${advice}`,
     };
   }
+}
+
+/** `unread` are the inputs that no reference reads. */
+function* checkVariables(
+  step: BashStep,
+  at: Path,
+  list: StepList,
+  unread: ReadonlySet<string>,
+): Generator<Finding> {
+  const code = 'unexpanded_variable';
+  const { command, secrets = [], cwd = '' } = step;
+  const env = { ...list.plan.env, ...step.env };
   if (/^(?:~(?:$|\/)|\$\{?[A-Z_])/.test(cwd)) {
     const message = 'no shell expands the ~ or $ in "cwd"; write the path out, or cd in the command';
     yield { code, at: [...at, 'cwd'], message };
@@ -129,7 +140,8 @@ function* checkVariables(step: BashStep, at: Path, unread: ReadonlySet<string>):
     // Variables in capitals may be inherited.
     if (words.has(name) || Object.hasOwn(env, name) || secrets.includes(name) || !/[a-z]/.test(name))
       continue;
-    const meant = name === 'item' && step.forEach !== undefined ? name : unread.has(name) && `inputs.${name}`;
+    const meant =
+      name === 'item' && isUnder('forEach', list, step) ? name : unread.has(name) && `inputs.${name}`;
     if (meant) yield { code, at: [...at, 'command'], message: `nothing sets $${name}; write {{${meant}}}` };
   }
 }
