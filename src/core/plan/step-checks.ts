@@ -27,6 +27,13 @@ export interface StepRules {
 }
 
 const STEP_TYPES: string[] = stepSchema.options.map((option) => option.shape.type.value);
+/** What other tools call Belay's control flow. */
+const OTHER_TYPES: [RegExp, string][] = [
+  [/^(loop|while|repeat|poll)$/i, 'to repeat a step or a group, give it "until"'],
+  [/^(map|for_?each)$/i, 'to run a step or a group for each item, give it "forEach"'],
+  [/^(sleep|delay|timer|signal|event)$/i, 'write type: wait, with a "duration", a "time" or an "event"'],
+  [/^(sub_?flow|workflow|call)$/i, 'write type: flow, with a "flow" or a "file"'],
+];
 const OF_AN_EFFECT = ['effect', 'probe', 'probeOutput', 'undo'];
 const MEANINGLESS = new Map([
   ['merge', ['forEach', 'until', 'join', ...OF_AN_EFFECT]],
@@ -143,5 +150,7 @@ function* checkTool(name: string, at: Path, rules: StepRules): Generator<Finding
 
 function typeHint(type: unknown, rules: StepRules): string {
   const word = typeof type === 'string' ? type : '';
+  const advice = OTHER_TYPES.find(([words]) => words.test(word))?.[1];
+  if (advice && !rules.tools.has(word)) return `; ${advice}`;
   return rules.tools.has(word) ? `; write type: tool and tool: ${word}` : suggest(word, STEP_TYPES);
 }

@@ -62,7 +62,8 @@ export const trigger: z.ZodType<Trigger> = union([
 ]);
 
 const about = { goal: string().nullable(), context: string().nullable() };
-const observations = array(stepResult.extend({ status, def: stepSchema }));
+const observed = stepResult.extend({ status, round: int().optional() });
+const observations = array(observed.extend({ def: stepSchema, inside: array(observed).optional() }));
 export const task: z.ZodType<Task> = z.discriminatedUnion('for', [
   object({
     ...about,

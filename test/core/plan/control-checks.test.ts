@@ -31,6 +31,10 @@ test.each([
   [wait({ event: 'two words' }), '.event: expected a name of up to 200'],
   [{ id: 'a', type: 'flow' }, ': a flow step needs one of "flow", "file"'],
   [call('a', sub(), { file: 'sub.yaml' }), '.file: give only one of "flow", "file"'],
+  [
+    { id: 'a', type: 'loop' },
+    '.type: unknown step type "loop"; to repeat a step or a group, give it "until"',
+  ],
   [group('a', []), '.steps: must not be empty'],
   [
     group('a', [bash('b')], { timeout: '1s' }),

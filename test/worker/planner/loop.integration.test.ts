@@ -185,6 +185,75 @@ describe('replanning', () => {
     expect(scene.heard.planner[1].last).toMatch(/Error \(command_failed\):[^#]*no-luck/);
   });
 
+  test.concurrent(
+    'a group with a loop is revised after an inner step fails, and keeps its finished work',
+    async () => {
+      const poll = bash('poll', 'echo {{item}}{{iteration}} >> polls; echo {{iteration}}', {
+        until: 'steps.poll.output == "2"',
+        every: '10ms',
+      });
+      const plan = (command) => {
+        const steps = [poll, bash('use', command, { deps: ['poll'] })];
+        const each = {
+          id: 'each',
+          type: 'group',
+          forEach: { lines: '{{names}}' },
+          maxParallel: 1,
+          failFast: true,
+          steps,
+        };
+        return submit([bash('names', 'echo a; echo b'), each], { output: '{{each}}' });
+      };
+      const { run, heard, dir } = await stage.play({
+        planner: [plan('echo broken-{{item}} >&2; exit 1'), plan('echo {{item}}{{poll}}')],
+      });
+      expect(run).toMatchObject(done(['a2', 'b2']));
+      expect(linesOf({ dir }, 'polls')).toEqual(['a1', 'a2', 'b1', 'b2']);
+      expect(heard.planner[1].last).toMatch(
+        /## each: failed[^]*### each\[0\]\/poll: completed, in round 2\nOutput:[^]*### each\[0\]\/use: failed[^]*broken-a[^]*list it again with its id/,
+      );
+    },
+  );
+
+  test.concurrent(
+    'a looping group goes on in its round, and the answer names what failed in it',
+    async () => {
+      const plan = (command) => {
+        const steps = [
+          bash('note', 'echo {{iteration}} >> rounds'),
+          bash('extra', 'exit 4', { required: false }),
+          bash('try', command, { deps: ['note'] }),
+        ];
+        return submit([{ id: 'loop', type: 'group', until: 'iteration == 3', steps }]);
+      };
+      const script = { planner: [plan('test {{iteration}} = 1'), plan('true')], answer: ['Done.'] };
+      const { run, heard, dir } = await stage.play(script);
+      expect(run).toMatchObject(done('Done.\n\nStep loop/extra failed: The command exited with status 4.'));
+      expect(linesOf({ dir }, 'rounds')).toEqual(['1', '2', '3']);
+      expect(heard.planner[1].last).toContain('## loop: failed, in round 2');
+    },
+  );
+
+  test.concurrent(
+    'a rejection in a group is not planned around, though another step failed first',
+    async () => {
+      const steps = [
+        bash('ask', 'touch asked', { sandbox: false }),
+        bash('fail', 'until test -e go; do sleep 0.05; done; exit 1'),
+      ];
+      const scene = await stage.start({ planner: [submit([{ id: 'g', type: 'group', steps }]), sum('1')] });
+      const view = () => stage.client.get(scene.id);
+      await eventually('the gate', async () => (await view()).gates.length > 0);
+      writeFileSync(join(scene.dir, 'go'), '');
+      await eventually('the failure', async () =>
+        (await view()).steps.some(({ status }) => status === 'failed'),
+      );
+      await scene.decide('reject');
+      expect(await scene.settled()).toMatchObject({ stopReason: 'rejected' });
+      expect(scene.heard.planner).toHaveLength(1);
+    },
+  );
+
   test.concurrent('never: a failed step ends the run', async () => {
     const { run } = await stage.play({ planner: [failing(1)] }, { replan: 'never' });
     expect(run).toMatchObject({ ...stopped('step_failed', 'broken-1'), usage: { modelCalls: 1 } });

@@ -50,9 +50,16 @@ export interface Conversation {
 }
 
 /** A step as a model is told of it. */
-export interface Observation extends Omit<StepResult, 'status'> {
-  status: StepResult['status'] | 'pending' | 'running';
+export interface Observation extends ObservedResult {
   def: Step;
+  /** Of a group: its steps that failed, and unless it has completed, the others that began. */
+  inside?: ObservedResult[];
+}
+
+export interface ObservedResult extends Omit<StepResult, 'status'> {
+  status: StepResult['status'] | 'pending' | 'running';
+  /** Of a loop: its latest round. */
+  round?: number;
 }
 
 /** Why the planner is asked again. */

@@ -1,17 +1,26 @@
 import { own } from '../../json.js';
+import { isOpener } from '../../plan/step-id.js';
 import type { RunError } from '../../view/schema.js';
-import { type Observation, PLANNER, type Trigger, WATCHER } from '../agent/conversation.js';
+import {
+  type Observation,
+  type ObservedResult,
+  PLANNER,
+  type Trigger,
+  WATCHER,
+} from '../agent/conversation.js';
 import { nextTurn, openConversation } from '../agent/turn.js';
 import { leftOf } from '../budget/ledger.js';
 import { endGate } from '../gates/gate.js';
 import { halt } from '../halt.js';
 import { emit, nodeOf, type RunState, setPhase, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
-import { spanOf, topSteps } from '../steps/nesting.js';
+import { loopHolderOf, spanOf, topSteps } from '../steps/nesting.js';
 import { resultOf } from '../steps/results.js';
 import { wake } from '../steps/slots.js';
 import { dropSteering } from './steering.js';
 import { hasReplansLeft, isOnHold, remainingPlan } from './triggers.js';
+
+const MOST_INSIDE = 30;
 
 /** Asks the planner or the watcher if there is a reason to, and otherwise lets held steps go. */
 export function replanIfDue(state: RunState, idle: boolean): void {
@@ -106,11 +115,26 @@ export function failRound(state: RunState, error: RunError): void {
 }
 
 export function observations(state: RunState): Observation[] {
-  return topSteps(state).map((id) => ({
-    ...resultOf(state, id),
-    status: standingOf(state, id),
-    def: nodeOf(state, id).def,
-  }));
+  return topSteps(state).map((id) => {
+    const inside = observedInside(state, id);
+    return { ...observed(state, id), def: nodeOf(state, id).def, ...(inside.length > 0 && { inside }) };
+  });
+}
+
+function observed(state: RunState, id: string): ObservedResult {
+  const { loop } = loopHolderOf(state, stepOf(state, id));
+  return { ...resultOf(state, id), status: standingOf(state, id), ...(loop && { round: loop.round }) };
+}
+
+/** Of too many, the failed ones and the latest are shown. */
+function observedInside(state: RunState, group: string): ObservedResult[] {
+  const isDone = stepOf(state, group).status === 'completed';
+  const ids = spanOf(state, group).filter((id) => id !== group && !isOpener(id));
+  const withStatus = (...statuses: StepState['status'][]): string[] =>
+    ids.filter((id) => statuses.includes(stepOf(state, id).status));
+  const others = isDone ? [] : withStatus('completed', 'running', 'cancelled').reverse();
+  const shown = new Set([...withStatus('failed'), ...others].slice(0, MOST_INSIDE));
+  return ids.filter((id) => shown.has(id)).map((id) => observed(state, id));
 }
 
 /** A step's status as the planner needs it. Work that waits for what it rests on may yet run again. */

@@ -147,11 +147,10 @@ export function labelOf(state: RunState, step: StepState): string {
 export function failureInside(state: RunState, step: StepState): RunError | undefined {
   if (!fansOut(state, step)) {
     const isRequired = ({ id }: StepState): boolean => nodeOf(state, id).def.required !== false;
-    const error =
-      step.failing ??
-      childrenOf(state, step)
-        .filter(isRequired)
-        .find((child) => child.error)?.error;
+    const errors = childrenOf(state, step)
+      .filter(isRequired)
+      .flatMap((child) => child.error ?? []);
+    const error = gravest(errors) ?? step.failing ?? errors[0];
     const isNamed = error?.step === undefined || isInside(error.message, error.step);
     return error && { ...error, message: isNamed ? error.message : `${error.step}: ${error.message}` };
   }
@@ -160,9 +159,12 @@ export function failureInside(state: RunState, step: StepState): RunError | unde
   const [first] = failed;
   if (!first?.error) return undefined;
   const message = `${failed.length} of ${items.length} items failed. ${first.id}, for ${describeItem(first)}: ${first.error.message}`;
-  // These decide how the run stops, so they are not hidden behind the items.
-  const grave = (['rejected', 'in_doubt', 'model_unavailable', 'files_failed'] as const).find((type) =>
-    failed.some(({ error }) => error?.type === type),
-  );
-  return { type: grave ?? 'item_failed', message };
+  return { type: gravest(failed.flatMap(({ error }) => error ?? []))?.type ?? 'item_failed', message };
+}
+
+/** These decide how the run stops, so they are not hidden behind another failure in a group or a list. */
+const GRAVE = ['rejected', 'in_doubt', 'model_unavailable', 'files_failed'] as const;
+
+function gravest(errors: RunError[]): RunError | undefined {
+  return GRAVE.flatMap((type) => errors.find((error) => error.type === type) ?? [])[0];
 }

@@ -1,28 +1,55 @@
 import { writeJson } from '../../../core/json-text.js';
-import type { Observation } from '../../../core/run/agent/conversation.js';
+import { isInside } from '../../../core/plan/step-id.js';
+import { allSteps } from '../../../core/plan/tree.js';
+import type { Observation, ObservedResult } from '../../../core/run/agent/conversation.js';
 import { clip, type Excerpts } from '../excerpt.js';
 
+/** For each step, so that a planner can write a group out again as it was. */
 const DEFINITION_CHARS = 4000;
 
 /** Each step with its definition, its status and what came of it. */
 export async function describeSteps(steps: Observation[], excerpts: Excerpts): Promise<string> {
-  const among = steps.filter(({ output, error }) => output ?? error).length;
+  const among = steps.flatMap(withInside).filter(({ output, error }) => output ?? error).length;
   const lines = [];
-  for (const { id, status, def, output, error } of steps) {
-    lines.push(`## ${id}: ${status}`, clip(writeJson(def), DEFINITION_CHARS));
-    if (output) lines.push(`Output:\n${await excerpts.of(output, among)}`);
-    if (error?.type === 'check_failed') lines.push('Its own work succeeded, and then a check failed.');
-    if (error) lines.push(`Error (${error.type}):\n${await excerpts.error(error, among)}`);
+  for (const step of steps) {
+    const results = withInside(step);
+    const room = DEFINITION_CHARS * [...allSteps({ steps: [step.def] })].length;
+    for (const result of results) {
+      const { id, status, round, output, error } = result;
+      const heading = `## ${id}: ${status}${round === undefined ? '' : `, in round ${round}`}`;
+      lines.push(...(result === step ? [heading, clip(writeJson(step.def), room)] : [`#${heading}`]));
+      if (output) lines.push(`Output:\n${await excerpts.of(output, among)}`);
+      if (!error || passesOnError(result, results)) continue;
+      if (error.type === 'check_failed') lines.push('Its own work succeeded, and then a check failed.');
+      lines.push(`Error (${error.type}):\n${await excerpts.error(error, among)}`);
+    }
   }
   return lines.join('\n');
 }
 
 /** Belay says this itself, so that no answer can hide a step that failed. */
 export function failureFootnote(steps: Observation[]): string | undefined {
-  const lines = steps.flatMap(({ id, status, error }) =>
-    status === 'failed'
-      ? [`Step ${id} failed: ${clip(error?.message.split('\n')[0] ?? '', 400).replace(/:$/, '.')}`]
-      : [],
-  );
+  const results = steps.flatMap(withInside);
+  const lines = results
+    .filter((result) => result.status === 'failed' && !passesOnError(result, results))
+    .map(
+      ({ id, error }) =>
+        `Step ${id} failed: ${clip(error?.message.split('\n')[0] ?? '', 400).replace(/:$/, '.')}`,
+    );
   return lines.length > 0 ? `\n\n${lines.join('\n')}` : undefined;
+}
+
+function withInside(step: Observation): ObservedResult[] {
+  return [step, ...(step.inside ?? [])];
+}
+
+/** A group's error that only repeats that of a step in it. */
+function passesOnError({ id, error }: ObservedResult, results: ObservedResult[]): boolean {
+  return results.some(
+    (inner) =>
+      isInside(inner.id, id) &&
+      inner.error?.type === error?.type &&
+      inner.error &&
+      error?.message.endsWith(inner.error.message),
+  );
 }

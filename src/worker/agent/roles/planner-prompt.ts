@@ -1,5 +1,5 @@
 import type { ToolInfo } from '../../../core/api/listings.js';
-import { isObject, type Json } from '../../../core/json.js';
+import { isObject, type Json, type JsonObject } from '../../../core/json.js';
 import type { ToolSpec } from '../../../models/contract.js';
 import { word } from './words.js';
 
@@ -13,7 +13,11 @@ A plan is {"rationale", "steps", "output"?}. Each step has "id", "type", "descri
 - tool: "tool", "args"
 - approval: "message". Waits for a person
 - merge: collects its deps' results, however they ended
-Any step may have "deps" (ids), "accept", "required": false, "retries", "timeout" (of each command; "10m"), "forEach" (a list or a reference to one; use {{item}}), "when" (CEL, as in steps.a.output == "x"), and, for an outside effect, the commands "probe" (exits 0 if it has happened, 1 if not) and "undo" (run if the plan fails).
+- wait: "duration" ("30s"). Use it in place of sleep
+- value: "expr" (CEL). Works out a value from outputs, with no command
+- group: "steps", "output"? (default: its last step's). Only to repeat several steps together, by "forEach" or "until". Its steps need deps like any others and may name outer steps; outside, only the group's output is seen
+Any step may have "deps" (ids), "accept", "required": false, "retries" (with "backoff": "5s"), "timeout" (of each command; "10m"), "forEach" (a list, a reference to one, or {"lines": "{{id}}"}; use {{item}}; with "maxParallel", "failFast": true), "when" (CEL, as in steps.a.output == "x"; false skips its dependants too, except one with "join": "any" that has a completed dep), and, for an outside effect, the commands "probe" (exits 0 if it has happened, 1 if not) and "undo" (run if the plan fails).
+"until" (CEL; it may name the step itself, or a group's steps) repeats a step until it holds, with "maxIterations" (10) and "every" (a pause); use {{iteration}} and {{previous}}, the last round's output. A round that fails ends the loop, so a poll must exit 0 and print what it saw. An agent with "accept" needs no loop.
 "accept" lists shell commands, never prose, that must exit 0 after the step. An agent's checks have no network, except to a server that it keeps in the background until its step ends. It gets three chances to mend a failed check.
 {{id}} or {{id.path[0]}} inserts a step's output as data, and depends on that step. For literal braces write \\{{ ("\\\\{{" in JSON).
 Rules:
@@ -40,6 +44,8 @@ export const REPLANNING = `Completed and running steps are frozen: they never ru
 Your plan replaces all the others, so list again any pending step that you still want; it may keep its id. Use new ids for work that must be done again. Do not resubmit a plan that has failed.
 Give the answer instead only if the goal has been reached. If it cannot be, report that you are blocked.`;
 
+export const REPLANNING_GROUPS = `To go on with a group that did not complete, list it again with its id and all its steps. Those that completed are kept if you leave them exactly as they are, and a loop goes on in its round.`;
+
 /** A tool that only steps can use. Of a built-in one, a sentence and the shape of its arguments say enough. */
 export function describeTool(
   { name, description, inputSchema, origin }: ToolInfo,
@@ -62,6 +68,28 @@ function shapeOf(schema: Json | undefined): string {
   return `{${fields.join(', ')}}`;
 }
 
+const STEP_TYPES = ['tool', 'bash', 'agent', 'approval', 'merge', 'wait', 'value'];
+
+function stepShape(types: string[], more: JsonObject = {}): JsonObject {
+  const each = (names: string[], shape: JsonObject): JsonObject =>
+    Object.fromEntries(names.map((name) => [name, shape]));
+  return {
+    type: 'object',
+    properties: {
+      id: { type: 'string' },
+      type: { type: 'string', enum: types },
+      ...each(['description', 'tool', 'command', 'prompt', 'message', 'until', 'duration', 'expr'], {
+        type: 'string',
+      }),
+      args: { type: 'object', additionalProperties: true },
+      ...each(['deps', 'accept'], { type: 'array', items: { type: 'string' } }),
+      ...more,
+    },
+    required: ['id', 'type'],
+    additionalProperties: true,
+  };
+}
+
 /** Loose on purpose: the validator explains mistakes better than a provider's schema check does. */
 export const SUBMIT_PLAN: ToolSpec = {
   name: 'submit_plan',
@@ -72,25 +100,10 @@ export const SUBMIT_PLAN: ToolSpec = {
       rationale: { type: 'string' },
       steps: {
         type: 'array',
-        items: {
-          type: 'object',
-          properties: {
-            id: { type: 'string' },
-            type: { type: 'string', enum: ['tool', 'bash', 'agent', 'approval', 'merge'] },
-            ...Object.fromEntries(
-              ['description', 'tool', 'command', 'prompt', 'message'].map((name) => [
-                name,
-                { type: 'string' },
-              ]),
-            ),
-            args: { type: 'object', additionalProperties: true },
-            ...Object.fromEntries(
-              ['deps', 'accept'].map((name) => [name, { type: 'array', items: { type: 'string' } }]),
-            ),
-          },
-          required: ['id', 'type'],
-          additionalProperties: true,
-        },
+        // Not every provider takes a schema that refers to itself, so it shows one level of groups.
+        items: stepShape([...STEP_TYPES, 'group'], {
+          steps: { type: 'array', items: stepShape(STEP_TYPES) },
+        }),
       },
       output: { type: 'string' },
     },

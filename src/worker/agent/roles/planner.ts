@@ -16,6 +16,7 @@ import {
   KEEP_PLAN,
   PLANNER_SYSTEM,
   REPLANNING,
+  REPLANNING_GROUPS,
   STEP_RESULTS,
   SUBMIT_PLAN,
   WITH_CALLS,
@@ -58,6 +59,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
       !tools.some(({ name }) => name === 'bash') && 'This run may not use bash steps.',
     ];
     const keeping = withCalls ? 'call keep_plan' : 'reply {"keep": true}';
+    const hasOpenGroup = steps.some(({ def, status }) => def.type === 'group' && status === 'failed');
     const firstMessage = sections({
       ...briefingSections(opening, { tools, plans: true, mayCall: withCalls }),
       Context: task.context,
@@ -72,7 +74,11 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
         await Promise.all(triggers.map((trigger) => reasonOf(trigger, excerpts)))
       ).join('\n'),
       'How to go on':
-        steps.length > 0 ? REPLANNING + (mayKeep ? ` If the plan still fits, ${keeping}.` : '') : null,
+        steps.length > 0
+          ? REPLANNING +
+            (mayKeep ? ` If the plan still fits, ${keeping}.` : '') +
+            (hasOpenGroup ? `\n${REPLANNING_GROUPS}` : '')
+          : null,
       'What the user has said': task.guidance.join('\n\n'),
       Goal: task.goal,
     });
