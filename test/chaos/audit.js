@@ -19,7 +19,7 @@ export function* auditLedger({ scenario, exposures }, ledger) {
     if (times < wanted) yield ['missing_effect', `${name} took effect ${times} times, not ${wanted}`];
   }
   for (const name of new Set(begun)) {
-    const [times, lost] = [count(begun, name), count(exposures, name)];
+    const [times, lost] = [count(begun, name), count(exposures, name.split('@')[0])];
     if (times > Math.max(1, count(scenario.effects, name)) + lost)
       yield ['restarted_command', `${name} began ${times} times, and lost ${lost} supervisors`];
   }
@@ -31,6 +31,7 @@ export function* auditLedger({ scenario, exposures }, ledger) {
         yield ['repeated_effect', `the ledger has "${what} ${mark}" more than once`];
   }
   for (const name of namesOf('overlap')) yield ['two_copies', `${name} began beside a living copy`];
+  if (namesOf('intrusion').length > 0) yield ['shared_key', 'it began while another run held its key'];
   for (const names of scenario.order) {
     const found = effects.filter((name) => names.includes(name));
     if (found.length === names.length && !isDeepStrictEqual(found, names))

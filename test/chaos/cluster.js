@@ -15,13 +15,14 @@ export async function makeCluster(site, { log, violation }) {
   const { serverArguments } = await site.load('src/service/temporal/process.js');
   const cli = await findTemporalCli({ env: process.env, log });
   const [port, uiPort, apiPort] = await freePorts(3);
-  const [address, token] = [`127.0.0.1:${port}`, randomUUID()];
+  const [address, token, secondToken] = [`127.0.0.1:${port}`, randomUUID(), randomUUID()];
   const base = { PATH: process.env.PATH, HOME: site.root };
   const env = {
     ...base,
     BELAY_HOME: site.home,
     BELAY_PORT: String(apiPort),
     BELAY_TOKEN: token,
+    SECOND_TOKEN: secondToken,
     BELAY_TEST_ROLL_AFTER_CALLS: String(ROLL_AFTER_CALLS),
     TEMPORAL_ADDRESS: address,
   };
@@ -56,6 +57,7 @@ export async function makeCluster(site, { log, violation }) {
   return {
     parts,
     endpoint: { url: `http://127.0.0.1:${apiPort}`, token },
+    secondToken,
     failedStarts: () => failedStarts,
     stop: () => Promise.all(Object.values(parts).map((part) => part.kill())),
     async countRollOvers() {

@@ -6,7 +6,7 @@ note() { echo "$1 $name $BELAY_IDEMPOTENCY_KEY" >>"$ledger"; }
 # The kernel frees the lock when its holder dies, so a lock that is taken means a living copy.
 alone() {
   name=$1
-  exec 9>"locks/$BELAY_RUN.$name"
+  exec 9>"locks/$BELAY_RUN.${name//\//:}"
   flock -n 9 || note overlap
 }
 
@@ -37,6 +37,10 @@ happened() {
   note probe
   grep -qxF "effect $name $BELAY_IDEMPOTENCY_KEY" "$ledger"
 }
+
+# The first and the last command of a run that holds the concurrency key.
+enter() { mkdir locks/key || name=key note intrusion; }
+leave() { rmdir locks/key; }
 
 # reached NAME TIMES: whether NAME has taken effect that often.
 reached() { [ "$(grep -cF "effect $1 " "$ledger")" -ge "$2" ]; }

@@ -17,7 +17,12 @@ export async function startChaosModel(site, workerPid) {
   });
   writeFileSync(
     join(site.workspace, 'belay.yaml'),
-    `${server.yaml}tools: ${JSON.stringify([site.toolModule])}\nworkspaces: ${JSON.stringify(['.', site.repositories])}\n`,
+    JSON.stringify({
+      ...server.config,
+      tools: [site.toolModule],
+      workspaces: ['.', site.repositories],
+      tokens: { second: { tokenEnv: 'SECOND_TOKEN', role: 'approver' } },
+    }),
   );
   return {
     close: server.close,

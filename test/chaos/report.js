@@ -57,7 +57,7 @@ export function describe(summary) {
       .map((name) => `${name} ${aimed[name]}`)
       .join(', ')}; ` +
       `${aimed.halfWritten} times with files half written. ${aimed.missed} aimed rounds missed.`,
-    `${runs} runs, ${effects} effects, ${probes} probes, ${rollOvers} roll-overs, ` +
+    `${runs} runs (${summary.queued} queued), ${effects} effects, ${probes} probes, ${rollOvers} roll-overs, ` +
       `${failedStarts} starts that failed while Temporal was away.`,
     '',
     row('Restart to progress', 'samples', 'median', '90%', 'worst'),

@@ -6,7 +6,8 @@
  *   effects   the names that its ledger must hold, each as often as it is listed
  *   order     lists of names that must appear in that order
  *   exposed   the steps whose supervisor may be killed: they have a probe, or are idempotent
- *   react     optional: given an event and the client, does what a person would; it may be called again
+ *   react     optional: given an event, the client, the run's id and a second person's client, does what
+ *             people would; it may be called again
  *   audit     optional: given the ended run and its events, returns further problems as sentences
  *   retries   optional: the bodies of POST /v1/runs/:id/retry, one for each time that the run ends
  *   agents    optional: by conversation, the scripts that it gave the model
@@ -251,7 +252,7 @@ export function approving(kind, edit) {
       : undefined;
 }
 
-function counted(events, type, wanted) {
+export function counted(events, type, wanted) {
   const times = events.filter((event) => event.type === type).length;
   return times === wanted ? [] : [`${type} came ${times} times, not ${wanted}`];
 }
@@ -261,12 +262,12 @@ function failingAtFirst(id, times, random) {
   return { id, type: 'bash', command: `${command('once', id, random)}; reached ${id} ${times + 1}` };
 }
 
-function plain(id, random) {
-  return { id, type: 'bash', command: command('once', '"$BELAY_STEP"', random) };
+export function plain(id, random, name = '"$BELAY_STEP"') {
+  return { id, type: 'bash', command: command('once', name, random) };
 }
 
-function probed(id, random) {
-  return { ...plain(id, random), probe: '. ./ledger.sh; happened "$BELAY_STEP"' };
+export function probed(id, random, name = '"$BELAY_STEP"') {
+  return { ...plain(id, random, name), probe: `. ./ledger.sh; happened ${name}` };
 }
 
 function keyed(id, random) {
@@ -277,7 +278,7 @@ function undoable(id, random) {
   return { ...plain(id, random), undo: command('once', `undo-${id}`, random) };
 }
 
-function command(verb, name, random) {
+export function command(verb, name, random) {
   const seconds = () => random.between(0, 500) / 1000;
   return `. ./ledger.sh; ${verb} ${name} ${seconds()} ${seconds()}`;
 }

@@ -1,18 +1,34 @@
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { copyBuild, loadBuilt } from '../../scripts/copy-build.js';
+import { CALLED_FLOWS } from './flow-scenarios.js';
 
 /** A scratch folder with a home, a workspace and its own copy of the build, which a rebuild cannot disturb. */
 export async function makeSite(givenDist) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'belay-chaos-')));
   const names = ['app', 'home', 'workspace', 'repositories', 'logs'];
   const [app, home, workspace, repositories, logs] = names.map((name) => join(root, name));
-  for (const folder of [home, logs, repositories, join(workspace, 'ledgers'), join(workspace, 'locks')]) {
+  for (const folder of [
+    home,
+    logs,
+    repositories,
+    ...['ledgers', 'locks', 'flows'].map((name) => join(workspace, name)),
+  ]) {
     mkdirSync(folder, { recursive: true });
   }
   await copyBuild(app, givenDist);
   cpSync(join(import.meta.dirname, 'ledger.sh'), join(workspace, 'ledger.sh'));
+  for (const [name, flow] of Object.entries(CALLED_FLOWS))
+    writeFileSync(join(workspace, 'flows', `${name}.json`), JSON.stringify(flow));
   // Inside the copy, whose package is what the module's import of `belay` then finds.
   const toolModule = join(app, 'ledger-tools.js');
   cpSync(join(import.meta.dirname, 'ledger-tools.js'), toolModule);

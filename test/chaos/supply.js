@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FILE_SCENARIOS } from './file-scenarios.js';
+import { FLOW_SCENARIOS } from './flow-scenarios.js';
 import { randomFrom } from './random.js';
 import { SCENARIOS } from './scenarios.js';
 
+const DEALT = { ...FLOW_SCENARIOS, ...SCENARIOS };
 const RUNS_AT_ONCE = 5;
 const RETRY_MS = 100;
 /** No answer at all, or an API that says that Temporal is away. */
 const OUTAGE_STATUSES = [0, 503];
 
 /** Keeps a few runs going, and follows and answers each over REST as its owner would. */
-export function startSupply({ client, model, site, seed, filesOnly, violation, signal }) {
-  const kinds = Object.keys(SCENARIOS);
+export function startSupply({ client, secondPerson, model, site, seed, filesOnly, violation, signal }) {
+  const kinds = Object.keys(DEALT);
   const runs = [];
   let open = true;
 
@@ -33,7 +35,9 @@ export function startSupply({ client, model, site, seed, filesOnly, violation, s
         throw Object.assign(new Error(event.message), { kind: 'human_needed' });
       }
       run.reactions.push(
-        persist(() => run.scenario.react?.(event, client, run.id)).catch((error) => fail(run, error)),
+        persist(() => run.scenario.react?.(event, client, run.id, secondPerson)).catch((error) =>
+          fail(run, error),
+        ),
       );
     }
   }
@@ -79,7 +83,7 @@ export function startSupply({ client, model, site, seed, filesOnly, violation, s
 
   function launch(kind, aim) {
     const id = `${kind}-${runs.length}`;
-    const scenario = (SCENARIOS[kind] ?? FILE_SCENARIOS[kind])(randomFrom(seed, id), {
+    const scenario = (DEALT[kind] ?? FILE_SCENARIOS[kind])(randomFrom(seed, id), {
       id,
       model,
       site,

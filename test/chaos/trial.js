@@ -19,7 +19,7 @@ const MISSES_IN_A_ROW = 10;
 
 /** Kills until there have been `kills`, lets the runs end, and audits them. Leaves no process behind. */
 export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
-  const record = { violations: [], rounds: [], runs: 0, effects: 0, probes: 0, rollOvers: 0 };
+  const record = { violations: [], rounds: [], runs: 0, effects: 0, probes: 0, queued: 0, rollOvers: 0 };
   const violation = (kind, message) => {
     record.violations.push({ kind, message });
     log(`VIOLATION ${kind}: ${message}`);
@@ -50,6 +50,7 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
     const client = new BelayClient({ ...cluster.endpoint, patienceMs: -1 });
     const supply = startSupply({
       client,
+      secondPerson: new BelayClient({ ...cluster.endpoint, token: cluster.secondToken, patienceMs: -1 }),
       model,
       site,
       seed,
@@ -65,7 +66,9 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
       if (made >= kills || record.violations.length > 0) break;
       await within(PATIENCE_MS, () => round.aim || supply.live().length > 0);
       const outage = await play(round, { parts, findSupervisor, supply, freeze });
-      const hit = outage.restarted.length > 0 ? supply.live() : [];
+      // A run that waits for its key makes no progress of its own.
+      const working = supply.live().filter((run) => run.events.at(-1)?.type !== 'run.queued');
+      const hit = outage.restarted.length > 0 ? working : [];
       await allUp();
       await within(PATIENCE_MS, () => hit.every((run) => !run.live || recoveryMs(run, outage) !== undefined));
       const timesMs = hit.flatMap((run) => recoveryMs(run, outage) ?? []);
@@ -88,6 +91,7 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
     for (const [kind, message] of model.audit(views)) violation(kind, message);
     record.rollOvers = await cluster.countRollOvers();
     if (record.rollOvers === 0) violation('not_exercised', 'No run continued as new.');
+    if (record.queued === 0 && !filesOnly) violation('not_exercised', 'No run waited for its key.');
     // A failed trial keeps its runs, to be looked at.
     if (record.violations.length === 0) {
       await supply.persist(() => client.prune({ olderThan: '1ms', force: true }));
@@ -121,6 +125,7 @@ async function auditOne(run, { site, client, supply, record, violation, signal }
   record.runs++;
   record.effects += ledger.filter((line) => line.what === 'effect').length;
   record.probes += ledger.filter((line) => line.what === 'probe').length;
+  if (run.events.some(({ type }) => type === 'run.queued')) record.queued++;
   report(auditLedger(run, ledger));
 
   const view = await supply.persist(() => client.get(run.id)).catch((error) => ({ error }));
