@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { startCountingModel } from '../counting-model.js';
 import { interleave, load, megabytes, memoryBytes, range, ratio, show, timed } from '../measure.js';
 import { calcChain } from '../plans.js';
@@ -120,4 +122,60 @@ async function gates({ site, quick }) {
   ratio('the first page of the inbox, wall', long.wallMs / short.wallMs, 3);
 }
 
-export const rows = { steps, turns, gates };
+/** Adds up the numbers of its rounds, and waits for an approval in each of the rounds `stops`. */
+function summingLoop(stops) {
+  const steps = [
+    { id: 'sum', type: 'value', expr: '(iteration == 1 ? 0 : previous) + iteration' },
+    { id: 'stop', type: 'approval', deps: ['sum'], when: `iteration in ${JSON.stringify(stops)}` },
+  ];
+  const maxIterations = stops.at(-1);
+  const until = `iteration == ${maxIterations}`;
+  return { steps: [{ id: 'loop', type: 'group', steps, output: '{{sum}}', until, maxIterations }] };
+}
+
+/** The input of a run's latest execution, which is all that the one before it handed over. */
+async function carriedBytes({ temporal }, workflowId) {
+  const request = { namespace: 'default', execution: { workflowId }, maximumPageSize: 1 };
+  const { history } = await temporal.workflowService.getWorkflowExecutionHistory(request);
+  const { input, continuedExecutionRunId } = history.events[0].workflowExecutionStartedEventAttributes;
+  assert.ok(continuedExecutionRunId, 'The run has not continued as new.');
+  const { data } = input.payloads[0];
+  assert.ok(JSON.parse(Buffer.from(data)).state, 'The state has grown so large that it went to the store.');
+  return data.length;
+}
+
+/** Only Temporal is asked how far the loop is, so the API holds nothing of a round until `belay status` runs. */
+async function rounds({ site, quick }) {
+  const stops = quick ? [1000, 2000] : [1000, 10_000];
+  const service = await startService(site, {}, HEAP_PROBE);
+  const { client, temporal, pids, workspace: cwd, env } = service;
+  const { id } = await client.start({ plan: summingLoop(stops) });
+  const status = () => promisify(execFile)(process.execPath, [site.belay, 'status', id], { cwd, env });
+  async function reachStop() {
+    const handle = temporal.workflow.getHandle(id);
+    for (; ; await sleep(1000)) {
+      const { memo, closeTime } = await handle.describe();
+      if (memo.summary.status === 'waiting') return;
+      assert.equal(closeTime, undefined, 'The run has ended early.');
+    }
+  }
+  const carried = [];
+  for (const round of stops) {
+    show(`up to round ${round}`, await timed(pids, reachStop));
+    carried.push(await carriedBytes(service, id));
+    const resident = megabytes(memoryBytes(service.pid, 'VmRSS'));
+    console.log(
+      `  ${carried.at(-1)} bytes carried, ${resident} resident, live heap ${await liveHeap(service)}`,
+    );
+    show('belay status, first', await timed(pids, status));
+    await interleave({ 'belay status, again': status }, { rounds: 5, pids });
+    const { gates, seq } = await client.get(id);
+    console.log(`  with its ${seq} events read: live heap ${await liveHeap(service)}`);
+    await client.decide(id, gates.at(-1).id, { decision: 'approve' });
+  }
+  const last = stops.at(-1);
+  assert.equal((await client.get(id, { wait: '1m' })).output, (last * (last + 1)) / 2);
+  ratio('bytes carried', carried[1] / carried[0], 1.1);
+}
+
+export const rows = { steps, turns, gates, rounds };
