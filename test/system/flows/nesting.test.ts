@@ -1,4 +1,5 @@
 // What references and conditions read inside groups, loops and called flows. Workers fill them in, so no simulation sees it.
+import { createHmac } from 'node:crypto';
 import { linesOf } from '../../support/runs.js';
 import { startService } from '../../support/service.js';
 import { openGates, start } from '../retry/retried-runs.js';
@@ -17,18 +18,34 @@ const FLOWS = {
     env: { SCRIPT: '{{inputs.script}}' },
     steps: [bash('it', 'bash -c "$SCRIPT"')],
   },
+  tidy: {
+    inputs: { script: { type: 'string' } },
+    steps: [value('nothing', 'null')],
+    finally: [bash('it', 'bash -c {{inputs.script}}')],
+  },
   relay: {
     inputs: { text: { type: 'string' } },
     steps: [{ id: 'on', type: 'flow', flow: 'execute', inputs: { script: '{{inputs.text}}' } }],
   },
 };
 
+const HOOK_SECRET = 'the-secret-of-the-trigger';
+
 let service;
 beforeAll(async () => {
   const files = Object.entries(FLOWS).map(([name, flow]) => [`flows/${name}.json`, JSON.stringify(flow)]);
-  // With this, each command that is not a person's own asks.
-  const config = JSON.stringify({ permissions: { approval: 'ask' } });
-  service = await startService({ files: { ...Object.fromEntries(files), 'belay.yaml': config } });
+  const hook = {
+    verify: 'github',
+    secretEnv: 'HOOK_SECRET',
+    flow: 'relay',
+    inputs: { text: '{{body.script}}' },
+  };
+  // With `ask`, each command that is not a person's own opens a gate.
+  const config = JSON.stringify({ permissions: { approval: 'ask' }, triggers: { hook } });
+  service = await startService({
+    files: { ...Object.fromEntries(files), 'belay.yaml': config },
+    env: { HOOK_SECRET },
+  });
 });
 afterAll(() => service?.stop());
 
@@ -213,6 +230,7 @@ describe('a script that comes', () => {
     ['from an event', [sent, execute('{{sent.script}}')]],
     ['from an event, through an input', [sent, call('c', 'execute', { script: '{{sent.script}}' })]],
     ['from an output, through an input', [printed, call('c', 'execute', { script: '{{printed}}' })]],
+    ["from an output, to a called flow's finally", [printed, call('c', 'tidy', { script: '{{printed}}' })]],
     ['from an output, through two flows', [printed, call('c', 'relay', { text: '{{printed}}' })]],
     [
       'from an item, through an input',
@@ -236,6 +254,15 @@ describe('a script that comes', () => {
     if (steps.includes(sent)) await service.client.send(it.id, { name: 'go', data: { script: SCRIPT } });
     expect(openGates(await it.rest()).map(({ kind }) => kind)).toEqual(['tool']);
     expect(it.has('ran')).toBe(false);
+  });
+
+  test.concurrent("from a trigger's delivery, through an input, waits for a person", async () => {
+    const body = JSON.stringify({ script: SCRIPT });
+    const signature = createHmac('sha256', HOOK_SECRET).update(body).digest('hex');
+    const headers = { 'x-github-event': 'push', 'x-hub-signature-256': `sha256=${signature}` };
+    const answer = await fetch(`${service.url}/v1/triggers/hook`, { method: 'POST', headers, body });
+    const run = await service.client.get((await answer.json()).id, { wait: '90s' });
+    expect(openGates(run)).toMatchObject([{ kind: 'tool', step: 'on/it' }]);
   });
 
   test.concurrent("from the run's own inputs keeps the flow's trust through two flows", async () => {
