@@ -1,8 +1,9 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
 import { type RunState, stepOf } from '../src/core/run/state.js';
-import type { StepState } from '../src/core/run/step-state.js';
 import { labelOf } from '../src/core/run/steps/results.js';
+import { sleepOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
+import { describeSleep } from '../src/core/view/sleep.js';
 
 /** The run's one timer. It is replaced only by an earlier one, since waking too soon does no harm. */
 export class Alarm {
@@ -30,11 +31,6 @@ export class Alarm {
   }
 }
 
-const BEFORE: Partial<Record<StepState['stage'], string>> = {
-  repeat: 'its next round',
-  retry: 'its next try',
-};
-
 function reasonFor(state: RunState, atMs: number): string {
   const {
     expiries: [expiry],
@@ -44,11 +40,8 @@ function reasonFor(state: RunState, atMs: number): string {
     nowMs,
   } = state;
   if (atMs <= nowMs) return 'until the next batch of calls can start';
-  if (timer && timer.atMs <= atMs) {
-    const step = stepOf(state, timer.step);
-    const what = timer.event === undefined ? BEFORE[step.stage] : `the event ${timer.event}`;
-    return `${labelOf(state, step)}: waits${what ? ` for ${what},` : ''} until ${new Date(atMs).toISOString()}`;
-  }
+  if (timer && timer.atMs <= atMs)
+    return `${labelOf(state, stepOf(state, timer.step))}: waits for ${describeSleep(sleepOf(state, timer))}`;
   if (sleeper?.quotaOf && sleeper.atMs <= atMs)
     return `until ${new Date(atMs).toISOString()}, for the quota of ${sleeper.quotaOf}`;
   if (sleeper && sleeper.atMs <= atMs) return `backing off before ${calls[sleeper.call]?.label ?? 'a call'}`;

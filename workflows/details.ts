@@ -1,20 +1,31 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import { writeJson } from '../src/core/json-text.js';
 import { own } from '../src/core/json.js';
+import { ancestorsOf, isOpener, openerOf, shownAs } from '../src/core/plan/step-id.js';
 import { describeQueued, hasHadTurn, queuedOf } from '../src/core/run/concurrency.js';
 import { isIsolated } from '../src/core/run/files/snapshots.js';
 import { hasEnded, nodeOf, type RunState, stepOf } from '../src/core/run/state.js';
-import { openGatesOf, statusOf } from '../src/core/run/summary.js';
+import { isGroup, listOf, loopHolderOf, loops } from '../src/core/run/steps/nesting.js';
+import { DEFAULT_ROUNDS } from '../src/core/run/steps/placement.js';
+import { labelOf, shownItem } from '../src/core/run/steps/results.js';
+import { openGatesOf, sleepingOf, sleepOf, statusOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
 import type { RunEvent } from '../src/core/view/events.js';
 import { describeInput } from '../src/core/view/inputs.js';
+import { roundText, withItem } from '../src/core/view/nesting.js';
 import { describeQuorum, whyNotCounted } from '../src/core/view/quorum.js';
 import type { OpenedGate } from '../src/core/view/schema.js';
+import { describeSleep } from '../src/core/view/sleep.js';
 
 const MOST_STEPS = 30;
 const MOST_GATES = 5;
+const MOST_SLEEPERS = 5;
+/** After these, steps that had ended may be pending again. */
+const RESHAPING = new Set(['plan.adopted', 'steps.placed', 'step.round_started', 'step.reopened']);
 /** How many ended steps lead a checklist that is too long to show whole. */
 const LEAD = 3;
+/** An em space. The UI runs a list inside a list into one line. */
+const INDENT = '\u2003';
 const SUBJECT_CHARS = 1500;
 const MARKS = {
   pending: '○',
@@ -28,7 +39,7 @@ const MARKS = {
 
 /**
  * The run's "current details" in Temporal's Web UI. The SDK serves a finished string and cannot ask for one,
- * so it is written anew at each change, from a bounded part of the state.
+ * so it is written anew at each change, from a small part of the state.
  */
 export class Details {
   /** Oldest first, each with its text once that has been needed. */
@@ -44,10 +55,12 @@ export class Details {
 
   show(events: RunEvent[]): void {
     for (const event of events) {
-      if (event.type === 'plan.adopted') this.front = 0;
+      if (RESHAPING.has(event.type)) this.front = 0;
       if ('gate' in event && event.gate !== null) this.track(event.gate);
     }
-    setCurrentDetails([...this.head(), ...this.openGates(), ...this.checklist()].join('\n\n'));
+    setCurrentDetails(
+      [...this.head(), ...this.openGates(), ...sleepLines(this.state), ...this.checklist()].join('\n\n'),
+    );
   }
 
   private track(id: string): void {
@@ -64,7 +77,7 @@ export class Details {
   private head(): string[] {
     const { counts, phase, result, ledger } = this.state;
     const status = statusOf(this.state);
-    const working = queuedOf(this.state) ? 'queued' : phase;
+    const working = queuedOf(this.state) ? 'queued' : sleepingOf(this.state) ? 'sleeping' : phase;
     const doing = status === 'running' ? working : status === 'waiting' ? 'waiting for a person' : status;
     const { modelCalls, tokens } = ledger.spent;
     const spent = modelCalls > 0 ? ` · ${modelCalls} model calls, ${tokens} tokens` : '';
@@ -107,12 +120,26 @@ export class Details {
     const { order, revision } = state.plan;
     for (let id = order[this.front]; id && hasEnded(stepOf(state, id)); id = order[this.front]) this.front++;
     const from = Math.max(0, Math.min(this.front - LEAD, order.length - MOST_STEPS));
-    const ids = order.slice(from, from + MOST_STEPS);
-    const later = order.length - from - ids.length;
+    // A group is shown at its opener's place, before its steps.
+    const inSight = order
+      .slice(from, from + MOST_STEPS)
+      .filter((id) => !isGroup(state, stepOf(state, id)))
+      .map(shownAs);
+    const around = ancestorsOf(inSight[0] ?? '')
+      .reverse()
+      .filter((id) => order.includes(id));
+    const ids = [...around, ...inSight];
+    const shown = new Set(ids);
+    const hidden = (part: string[]): number => part.filter((id) => !isOpener(id) && !shown.has(id)).length;
+    const [earlier, later] = [hidden(order.slice(0, from)), hidden(order.slice(from))];
+    const line = (id: string): string => {
+      const depth = ancestorsOf(id).filter((each) => shown.has(each)).length;
+      return `- ${INDENT.repeat(depth)}${describeStep(state, id, Boolean(this.gatesOfStep.get(id)))}`;
+    };
     return [
-      `### Plan, revision ${revision}`,
-      ...(from > 0 ? [`${from} earlier steps have ended.`] : []),
-      ids.map((id) => describeStep(state, id, Boolean(this.gatesOfStep.get(id)))).join('\n'),
+      state.cleanUp ? '### Finally' : `### Plan, revision ${revision}`,
+      ...(earlier > 0 ? [`${earlier} earlier steps have ended.`] : []),
+      ids.map(line).join('\n'),
       ...(later > 0 ? [`And ${later} more steps.`] : []),
     ];
   }
@@ -147,12 +174,49 @@ function filesLines(state: RunState): string[] {
   ];
 }
 
+function sleepLines(state: RunState): string[] {
+  const { timers = [] } = state;
+  if (timers.length === 0) return [];
+  const forEvents = timers.filter(({ event }) => event !== undefined);
+  const shown = [...new Set([...forEvents.slice(0, MOST_SLEEPERS), ...timers.slice(0, MOST_SLEEPERS)])].slice(
+    0,
+    MOST_SLEEPERS,
+  );
+  return [
+    '### Sleeping steps',
+    ...shown.flatMap((timer) => [
+      `**${plain(labelOf(state, stepOf(state, timer.step)), 200)}** waits for ${plain(describeSleep(sleepOf(state, timer)), 300)}.`,
+      ...(timer.event === undefined
+        ? []
+        : [
+            'Send the signal `event` with this, or use `belay send`:',
+            code(writeJson({ name: timer.event, data: null })),
+          ]),
+    ]),
+    ...(timers.length > shown.length ? [`And ${timers.length - shown.length} more.`] : []),
+  ];
+}
+
 function describeStep(state: RunState, id: string, waits: boolean): string {
-  const { status: reached, items } = stepOf(state, id);
-  const status = waits ? 'waiting' : reached;
-  const { description } = nodeOf(state, id).def;
-  const share = items ? `, ${items.count - items.open} of ${items.count} items ended` : '';
-  return `- ${MARKS[status]} **${plain(id, 100)}** ${status}${share}${description ? `: ${plain(description, 100)}` : ''}`;
+  const step = stepOf(state, id);
+  const { description, maxIterations = DEFAULT_ROUNDS } = nodeOf(state, id).def;
+  // A group's own node starts only once its steps have ended.
+  const isOpen = step.status === 'pending' && own(state.steps, openerOf(id))?.status === 'completed';
+  const status = waits ? 'waiting' : isOpen ? 'running' : step.status;
+  const count = (step.items ?? step.groups)?.count;
+  const ended = step.items ? step.items.count - step.items.open : listOf(state, step).filter(hasEnded).length;
+  const round =
+    loops(state, step) && status !== 'pending' && status !== 'skipped'
+      ? (loopHolderOf(state, step).loop?.round ?? 1)
+      : undefined;
+  const facts = [
+    step.asleep ? 'sleeping' : status,
+    step.undone && 'undone',
+    roundText({ round, maxIterations }),
+    count !== undefined && `${ended} of ${count} items ended`,
+  ];
+  const name = plain(withItem(id, shownItem(step)), 130);
+  return `${MARKS[status]} **${name}** ${facts.filter(Boolean).join(', ')}${description ? `: ${plain(description, 100)}` : ''}`;
 }
 
 function describeGate(gate: OpenedGate): string {
@@ -169,7 +233,7 @@ function describeGate(gate: OpenedGate): string {
   };
   const released = writeJson(subject, 2);
   return [
-    `**${plain(id, 200)}** (${kind}${expiresAt ? `, expires ${expiresAt}` : ''}): ${plain(message, 500)}`,
+    `**${plain(withItem(id, gate.item), 230)}** (${kind}${expiresAt ? `, expires ${expiresAt}` : ''}): ${plain(message, 500)}`,
     ...(released === '{}' ? [] : ['It releases:', code(clip(released, SUBJECT_CHARS))]),
     ...(released.length > SUBJECT_CHARS
       ? ['That is only the start. Read all of it in `belay inbox` first.']

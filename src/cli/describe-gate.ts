@@ -51,6 +51,7 @@ export function describeGate(gate: GateView): string {
   const facts = [
     gate.kind,
     gate.step !== null && gate.step !== gate.id && `step ${gate.step}`,
+    gate.item && `item ${oneLine(gate.item)}`,
     gate.approvers && `for ${gate.approvers.join(', ')}`,
     gate.startedBy && `not for ${gate.startedBy}, who started the run`,
     progress && `approved by ${oneLine(progress, 1000)}`,

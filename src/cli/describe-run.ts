@@ -1,6 +1,9 @@
+import { ancestorsOf } from '../core/plan/step-id.js';
 import { shownLines } from '../core/view/last-lines.js';
+import { childrenIn, failureText, groupsAround, roundText, withItem } from '../core/view/nesting.js';
 import { marksOf, splitError } from '../core/view/rework.js';
 import type { Check, PlanView, RunError, RunView, StepView } from '../core/view/schema.js';
+import type { Context } from './context.js';
 import { money } from './describe-cost.js';
 import type { Colour } from './output.js';
 import { byWhom, clip, indent, oneLine, pad, roughly, valueText, width } from './text.js';
@@ -23,9 +26,11 @@ const MARKS: Partial<Record<StepView['status'], Line>> = {
 const SUPERSEDED: Line = { text: '✗', colour: 'dim' };
 const BLOCKED: Line = { text: '✗', colour: 'yellow' };
 const UNDONE: Line = { text: '↶', colour: 'dim' };
+const SLEEPING: Line = { text: '◔', colour: 'cyan' };
 
-const WIDEST_ID = 32;
+const WIDEST_ID = 40;
 const MOST_FAILURES = 10;
+const MOST_EVENTS = 3;
 /** How much of a failed command's output an ending shows. */
 const TAIL_LINES = 12;
 const TAIL_COLUMNS = 400;
@@ -48,27 +53,61 @@ export function errorLine({ message }: Pick<RunError, 'message'>): string {
   return oneLine([oneLine(first, 300), ...(rest.length > 1 ? ['…'] : []), ...rest.slice(-1)].join(' '), 400);
 }
 
-/** One aligned line a step, at most `columns` wide. The error of step `told` is left to the run's ending. */
-export function stepLines(steps: StepView[], columns: number, told?: string): Line[] {
-  const idColumns = steps.reduce((most, step) => Math.max(most, Math.min(WIDEST_ID, width(step.id))), 0);
-  const statusColumns = steps.some((step) => step.superseded) ? 10 : 9;
-  return steps.map((step) => {
+/** Without the steps inside the groups that are `closed`: their one line says it all. */
+export function outside(steps: StepView[], closed: (group: StepView) => boolean): StepView[] {
+  const ids = new Set(steps.filter(closed).map(({ id }) => id));
+  return steps.filter((step) => step.finally ?? !groupsAround(step.id).some((id) => ids.has(id)));
+}
+
+export function neverBegan({ startedAt, endedAt }: StepView): boolean {
+  return startedAt === null && endedAt !== null;
+}
+
+/** One aligned line for each of `steps`, at most `columns` wide. The error that stopped the run is left to its ending. */
+export function stepLines(run: RunView, steps: StepView[], columns: number): Line[] {
+  const inside = childrenIn(run.steps);
+  const culprit = run.steps.find(({ id }) => id === run.error?.step);
+  const rows = steps.map((step) => {
     const { mark, word } = standing(step);
+    const name = `${'  '.repeat(ancestorsOf(step.id).length)}${mark.text} ${oneLine(withItem(step.id, step.item))}`;
+    const error = step.error && step !== culprit ? errorLine(step.error) : undefined;
+    return { step, name, word, colour: mark.colour, text: detail(step, failureText(step, inside) ?? error) };
+  });
+  const nameColumns = rows.reduce((most, { name }) => Math.max(most, Math.min(WIDEST_ID, width(name))), 0);
+  const statusColumns = rows.reduce((most, { word }) => Math.max(most, word.length), 9);
+  return rows.map(({ step, name, word, colour, text }) => {
     const cells = [
-      `${mark.text} ${pad(step.id, idColumns)}`,
+      pad(name, nameColumns),
       pad(word, statusColumns),
       elapsed(step).padStart(6),
-      oneLine(detail(step, step.id === told), columns),
+      oneLine(text, columns),
     ];
-    return { text: clip(`  ${cells.join('  ')}`.trimEnd(), columns), colour: mark.colour };
+    return { text: clip(`  ${cells.join('  ')}`.trimEnd(), columns), colour };
   });
 }
 
 function standing(step: StepView): { mark: Line; word: string } {
   if (step.superseded) return { mark: SUPERSEDED, word: 'superseded' };
   if (step.error?.type === 'blocked') return { mark: BLOCKED, word: 'blocked' };
-  if (step.status === 'completed' && isUndone(step)) return { mark: UNDONE, word: 'undone' };
+  if (step.sleep) return { mark: SLEEPING, word: 'sleeping' };
+  const undone = marksOf(step).find((mark) => mark === 'undone' || mark === 'partly undone');
+  if (step.status === 'completed' && undone) return { mark: UNDONE, word: undone };
   return { mark: MARKS[step.status] ?? { text: ' ' }, word: step.status };
+}
+
+/** What a run that has not ended is at. */
+export function stageOf({ queued, sleeping, phase }: Pick<RunView, 'queued' | 'sleeping' | 'phase'>): string {
+  return queued ? 'queued' : sleeping ? 'sleeping' : phase;
+}
+
+/** The command that sends each event for which a step waits, for the first few. */
+export function howToSend(context: Pick<Context, 'hint'>, { id, steps }: RunView): string[] {
+  const names = new Set(steps.flatMap(({ sleep }) => sleep?.event ?? []));
+  return [...names].slice(0, MOST_EVENTS).map((name) => sendHint(context, id, name));
+}
+
+export function sendHint(context: Pick<Context, 'hint'>, run: string, name: string): string {
+  return `To send the event: ${context.hint('send', [run, name])} [JSON]`;
 }
 
 function isUndone(step: StepView): boolean {
@@ -92,11 +131,13 @@ export function elapsed({
   return endedAt === null && ms < 10_000 ? `${Math.max(0, Math.floor(ms / 1000))}s` : roughly(ms);
 }
 
-function detail(step: StepView, isTold: boolean): string {
-  const output = step.status === 'completed' && step.output !== null ? valueText(step.output) : '';
-  const error = step.error && !isTold ? errorLine(step.error) : undefined;
+function detail(step: StepView, error: string | undefined): string {
+  const isShown = step.status === 'completed' || step.sleep?.before === 'repeat';
+  const output = isShown && step.output !== null ? valueText(step.output) : '';
   const text = step.doing?.what ?? error ?? step.reason ?? step.description ?? output;
   const notes = [
+    step.finally && groupsAround(step.id).length === 0 && 'finally',
+    roundText(step),
     step.waitsFor !== undefined && `waits for ${step.waitsFor}`,
     step.tries > 1 && `try ${step.tries}`,
     step.undo?.status === 'running' && 'undo running',

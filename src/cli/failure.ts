@@ -1,5 +1,6 @@
+import { sep } from 'node:path';
 import { BelayError } from '../client/error.js';
-import { RequestError, type RequestErrorKind } from '../core/api/request-error.js';
+import { describeProblem, RequestError, type RequestErrorKind } from '../core/api/request-error.js';
 import type { Problem } from '../core/plan/schema.js';
 import { note, printJson } from './output.js';
 
@@ -25,11 +26,17 @@ export function usageError(message: string, errors?: Problem[]): RequestError {
 
 /** `file:line:column: message [code]`, which editors and terminals turn into a link. */
 export function problemLine(problem: Problem, within?: string): string {
-  const { code, path, message, line, column, file = within } = problem;
+  const { code, path, message, line, column } = problem;
+  const file = fromHere(problem.file) ?? within;
   const position =
     line === undefined ? undefined : `${file === undefined ? 'line ' : `${file}:`}${line}:${column ?? 1}`;
   const place = position === undefined ? [file, path] : [position];
   return `${[...place.filter(Boolean), message].join(': ')} [${code}]`;
+}
+
+function fromHere(file: string | undefined): string | undefined {
+  const here = process.cwd() + sep;
+  return file?.startsWith(here) ? file.slice(here.length) : file;
 }
 
 export function noteWarning(warning: Problem, file?: string): void {
@@ -38,7 +45,7 @@ export function noteWarning(warning: Problem, file?: string): void {
 
 /** A refusal's message may quote its first problem, which the list below it would repeat. */
 function withoutQuote(message: string, [first, ...rest]: Problem[]): string {
-  const quote = `${first?.path ? `${first.path}: ` : ''}${first?.message} (and ${rest.length} more)`;
+  const quote = `${first && describeProblem(first)} (and ${rest.length} more)`;
   return message.endsWith(`: ${quote}`) ? message.slice(0, -quote.length - 1) : message;
 }
 

@@ -3,7 +3,7 @@ import { canonical, isObject, type Json } from '../core/json.js';
 import { REFERRING_FIELDS } from '../core/plan/links.js';
 import { stringsIn } from '../core/plan/names.js';
 import { parseTemplate, renderJson, type Scope } from '../core/plan/references.js';
-import { jsonSchema, type Plan, planSchema } from '../core/plan/schema.js';
+import { jsonSchema, type Plan, planSchema, type Step } from '../core/plan/schema.js';
 import { CallFailure } from '../core/run/call.js';
 import { bindCommand } from '../tools/shell/bind.js';
 
@@ -147,8 +147,17 @@ function mapFields(plan: Plan, change: (field: string, value: Json) => Json): Re
         value !== undefined && fields.includes(field) ? change(field, jsonSchema.parse(value)) : value,
       ]),
     );
-  const steps = plan.steps.map((step) => mapped(step, REFERRING_FIELDS));
-  return { ...mapped(plan, ['output', 'accept']), steps };
+  // A called flow's own steps cannot name this flow's inputs.
+  const mappedStep = (step: Step): Record<string, unknown> => ({
+    ...mapped(step, REFERRING_FIELDS),
+    ...(step.type === 'group' && { steps: step.steps.map(mappedStep) }),
+  });
+  const steps = plan.steps.map(mappedStep);
+  return {
+    ...mapped(plan, ['output', 'accept']),
+    steps,
+    ...(plan.finally && { finally: plan.finally.map(mappedStep) }),
+  };
 }
 
 function mapStrings(value: Json, change: (text: string) => string): Json {

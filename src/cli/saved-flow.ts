@@ -34,11 +34,12 @@ export function asAsked(plan: Plan, { goal, accept = [] }: Pick<RunView, 'goal' 
   const checked = checks.length > 0 ? { ...plan, accept: checks } : plan;
   if (goal === null) return checked;
   const told = goal.replaceAll('{{', '\\{{');
-  const steps = plan.steps.map((step) =>
-    step.type === 'agent' && !step.prompt.includes(told)
-      ? { ...step, prompt: `${step.prompt.trimEnd()}\n\nThis step serves the goal: ${told}` }
-      : step,
-  );
+  const withGoal = (step: Step): Step => {
+    if (step.type === 'group') return { ...step, steps: step.steps.map(withGoal) };
+    if (step.type !== 'agent' || step.prompt.includes(told)) return step;
+    return { ...step, prompt: `${step.prompt.trimEnd()}\n\nThis step serves the goal: ${told}` };
+  };
+  const steps = plan.steps.map(withGoal);
   const { name, description = goal, origin = 'model', ...rest } = checked;
   return {
     name,
@@ -64,7 +65,7 @@ export function standalone(revisions: Pick<PlanRevision, 'kept' | 'plan'>[]): Pl
       return withDeps(frozen, (id) => kept.includes(id));
     });
     for (const step of steps) written.set(step.id, step);
-    latest = { ...latest, output: undefined, accept: undefined, ...plan, steps };
+    latest = { ...latest, output: undefined, accept: undefined, finally: undefined, ...plan, steps };
   }
   if (!latest || latest.steps.length === 0) return undefined;
 
@@ -89,9 +90,24 @@ function withDeps(step: Step, keep: (id: string) => boolean): Step {
 
 /** YAML as a person would lay it out: what a step is comes first, and a blank line parts the steps. */
 export function flowText(plan: Plan): string {
-  const steps = plan.steps.map(({ id, type, description, ...rest }) => ({ id, type, description, ...rest }));
-  const { output, accept, ...head } = plan;
-  const document = yamlDocument({ ...head, steps, output, accept });
+  const laidOut = (step: Step): object => {
+    const { id, type, description, ...rest } = step;
+    return {
+      id,
+      type,
+      description,
+      ...rest,
+      ...(step.type === 'group' && { steps: step.steps.map(laidOut) }),
+    };
+  };
+  const { steps, finally: last, output, accept, ...head } = plan;
+  const document = yamlDocument({
+    ...head,
+    steps: steps.map(laidOut),
+    finally: last?.map(laidOut),
+    output,
+    accept,
+  });
   const listed = document.get('steps');
   for (const [index, step] of isSeq(listed) ? listed.items.entries() : []) {
     if (!isMap(step)) continue;

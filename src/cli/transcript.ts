@@ -1,5 +1,6 @@
 import type { BelayClient } from '../client/client.js';
 import type { RunEvent } from '../core/view/events.js';
+import { groupsAround, isOver } from '../core/view/nesting.js';
 import type { TranscriptMessage } from '../core/view/records.js';
 import { inertJson } from '../platform/inert-text.js';
 import { note, printData, printJson } from './output.js';
@@ -22,17 +23,25 @@ export async function printTranscript(
   };
   const run = await client.get(id);
   await printNew();
-  if (follow && (run.steps.find((step) => step.id === conversation) ?? run).endedAt === null) {
+  const isStep = !conversation.startsWith('@');
+  if (follow && (isStep ? !isOver(run.steps, conversation) : run.endedAt === null)) {
     for await (const event of client.events(id, { after: run.seq })) {
       if (event.type === 'model.called' && event.agent === conversation) await printNew();
-      if (ends(event, conversation)) break;
+      if (!mayEnd(event, conversation) || !isOver((await client.get(id)).steps, conversation)) continue;
+      await printNew();
+      break;
     }
   }
   if (printed === 0) note(`${conversation} of run ${id} has called no model.`);
 }
 
-function ends(event: RunEvent, step: string): boolean {
-  return STEP_ENDINGS.has(event.type) && 'step' in event && event.step === step;
+/** In a loop, a step ends for good only with its group. */
+function mayEnd(event: RunEvent, step: string): boolean {
+  return (
+    STEP_ENDINGS.has(event.type) &&
+    'step' in event &&
+    [step, ...groupsAround(step)].includes(event.step ?? '')
+  );
 }
 
 /** Only Belay's headings start at the margin, so that no text can pass for another message. */

@@ -38,7 +38,7 @@ import type { GateView, RunSummary, RunView } from '../core/view/schema.js';
 import { BelayError } from './error.js';
 import { ScheduleClient } from './schedules.js';
 import { signInLink } from './sign-in-link.js';
-import { type EventOptions, readEvents, readText } from './streams.js';
+import { type EventOptions, readEvents, readLogs } from './streams.js';
 import { type ClientOptions, Transport } from './transport.js';
 
 export { BelayError };
@@ -111,7 +111,7 @@ export class BelayClient {
     step: string,
     { follow, tail, signal }: { follow?: boolean; tail?: boolean; signal?: AbortSignal } = {},
   ): AsyncIterable<string> {
-    return readText(this.#transport, { path: `${stepPath(id, step)}/logs`, query: { follow, tail }, signal });
+    return readLogs(this.#transport, { path: `${stepPath(id, step)}/logs`, query: { follow, tail }, signal });
   }
 
   /** The open gates of all runs. */

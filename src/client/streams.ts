@@ -38,11 +38,8 @@ export async function* readEvents(
       for await (const { event: name, data } of messages(response)) {
         if (signal?.aborted) return;
         if (name === 'log') {
-          const piece = JSON.parse(data) as LogPiece;
-          const offset = lengths.get(piece.stream) ?? 0;
-          const text = piece.text.slice(offset - piece.offset);
-          lengths.set(piece.stream, offset + text.length);
-          if (text !== '') logs?.onPiece({ ...piece, offset, text });
+          const piece = unread(lengths, data);
+          if (piece.text !== '') logs?.onPiece(piece);
           continue;
         }
         const event = transport.parse(data) as RunEvent;
@@ -67,6 +64,15 @@ export async function* readEvents(
   }
 }
 
+/** The part of a `log` message that is new. `lengths` says how much of each stream has come. */
+function unread(lengths: Map<string, number>, data: string): LogPiece {
+  const piece = JSON.parse(data) as LogPiece;
+  const offset = lengths.get(piece.stream) ?? 0;
+  const text = piece.text.slice(offset - piece.offset);
+  lengths.set(piece.stream, offset + text.length);
+  return { ...piece, offset, text };
+}
+
 /** Each whole server-sent message. */
 async function* messages(response: Answer): AsyncGenerator<EventSourceMessage> {
   const decoder = new TextDecoder();
@@ -78,29 +84,29 @@ async function* messages(response: Answer): AsyncGenerator<EventSourceMessage> {
   }
 }
 
-/** A text body that may fall silent for hours. When fetch cuts it for that, it is opened again where it was. */
-export async function* readText(transport: Transport, call: Call): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
-  let deliveredBytes = 0;
-  for (;;) {
+/** A step's logs, each character once. They may fall silent for hours: when fetch cuts them for that, they are opened again. */
+export async function* readLogs(transport: Transport, call: Call): AsyncGenerator<string> {
+  const lengths = new Map<string, number>();
+  while (!call.signal?.aborted) {
     try {
-      let position = 0;
-      for await (const bytes of chunks(await transport.send(call, (opened) => opened))) {
-        const fresh = bytes.subarray(Math.max(0, deliveredBytes - position));
-        position += bytes.length;
-        deliveredBytes += fresh.length;
-        const text = decoder.decode(fresh, { stream: true });
-        if (text) yield text;
+      const response = await transport.send(
+        { ...call, headers: { accept: 'text/event-stream' } },
+        (opened) => opened,
+      );
+      // A tail comes as plain text, and so do all logs of a service of 0.1.0.
+      if (!response.headers.get('content-type')?.startsWith('text/event-stream'))
+        return yield await response.text();
+      for await (const { event: name, data } of messages(response)) {
+        if (name === 'end') return;
+        const { text } = unread(lengths, data);
+        if (text !== '') yield text;
       }
-      const rest = decoder.decode();
-      if (rest) yield rest;
-      return;
     } catch (error) {
       if (call.signal?.aborted) return;
       if (error instanceof BelayError || networkCode(error) === undefined) throw error;
       if (networkCode(error) !== IDLE_CUT && !transport.reconnects) throw transport.lost(error);
-      await pause(250, call.signal);
     }
+    await pause(250, call.signal);
   }
 }
 

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import type { FlowEntry } from '../core/api/listings.js';
+import { describeProblem } from '../core/api/request-error.js';
 import type { StartRequest } from '../core/api/requests.js';
 import { budgetOf, OnUnavailable } from './budget.js';
 import { FileOptions, fileOptionsOf } from './files/options.js';
@@ -56,7 +57,7 @@ function FlowForm(): ReactNode {
               </select>
               <small>{flow.description}</small>
             </label>
-            <Alert>{flow.errors.map(({ path, message }) => `${path}: ${message}`).join('\n')}</Alert>
+            <Alert>{flow.errors.map(describeProblem).join('\n')}</Alert>
             <Warnings of={flow} />
             {Object.entries(flow.inputs).map(([name, input]) => (
               <InputField key={`${flow.name} ${name}`} name={name} input={input} />

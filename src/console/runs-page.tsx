@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { describeQueued } from '../core/run/concurrency.js';
 import type { RunStatus, RunSummary } from '../core/view/schema.js';
+import { describeSleeping } from '../core/view/sleep.js';
 import { Filters } from './filters.js';
 import { dollars, took, visible, words } from './format.js';
 import { Ago, Await, Badge, Empty } from './parts.js';
@@ -62,7 +63,8 @@ export function RunsPage({ query }: { query: URLSearchParams }): ReactNode {
 
 function RunRow({ run }: { run: RunSummary }): ReactNode {
   const stopped = (run.status === 'failed' || run.stopReason === 'skipped') && words(run.stopReason ?? '');
-  const why = run.queued ? `waits for ${describeQueued(run.queued)}` : stopped;
+  const asleep = run.sleeping && describeSleeping(run.sleeping, new Date().toISOString());
+  const why = run.queued ? `waits for ${describeQueued(run.queued)}` : (asleep ?? stopped);
   return (
     <a className="run-row" href={runLink(run.id)} data-row>
       <Badge status={run.status} />

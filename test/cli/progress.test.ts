@@ -92,3 +92,18 @@ test('an ending tells a failed check once, with the end of its output', () => {
   expect(told).toMatch(/Error: The check `t` failed\. \[check_failed\]\n +…\n +line 87\n/);
   expect(told.match(/line 98/g)).toHaveLength(1);
 });
+
+test('a loop takes one line of the checklist, however many rounds it has had', () => {
+  const loop = { id: 'build', type: 'bash', deps: [], until: 'false', maxIterations: 10_000 };
+  const rounds = Array.from({ length: 9999 }, (_, index) => [
+    { ...started('build'), round: index + 1 },
+    { type: 'step.round_ended', step: 'build', round: index + 1, output: 'red' },
+    { type: 'step.round_started', step: 'build', round: index + 2 },
+  ]);
+  const adopted = { type: 'plan.adopted', revision: 1, steps: [loop], kept: [], definition: { steps } };
+  const run = viewAfter(adopted, ...rounds.flat(), { ...started('build'), round: 10_000 });
+  const [, , ...lines] = checklist(run, { columns: 80, rows: 24 }).map(({ text }) => text);
+  expect(lines.slice(0, -1)).toEqual([
+    expect.stringMatching(/▸ build +running .*\(round 10000 of 10000\) make all$/),
+  ]);
+});

@@ -1,6 +1,7 @@
 import { parse } from 'yaml';
+import { withInputs } from '../../src/cli/flow-inputs.js';
 import { mermaid } from '../../src/cli/mermaid.js';
-import { flowText, standalone } from '../../src/cli/saved-flow.js';
+import { asAsked, flowText, standalone } from '../../src/cli/saved-flow.js';
 import { validatePlan } from '../../src/core/plan/validate.js';
 import { localPlanRules } from '../../src/service/wiring/plan-rules.js';
 
@@ -33,6 +34,16 @@ test('a dropped step that a frozen one reads comes back, free to fail', () => {
   const fallback = bash('fallback', { when: 'steps.bad.status == "failed"' });
   const steps = saved([bash('bad'), fallback], ['fallback'], []);
   expect(steps).toEqual([bash('bad', { required: false }), fallback]);
+});
+
+test("a group's steps get the goal and the inputs too", () => {
+  const inner = [bash('read', { command: 'cat notes.txt' }), { id: 'sum', type: 'agent', prompt: 'Sum up.' }];
+  const goal = 'Read notes.txt';
+  const { plan } = withInputs(asAsked({ steps: [{ id: 'g', type: 'group', steps: inner }] }, { goal }), goal);
+  expect(parse(flowText(plan)).steps[0].steps).toMatchObject([
+    { command: 'cat {{inputs.file}}' },
+    { prompt: 'Sum up.\n\nThis step serves the goal: Read {{inputs.file}}' },
+  ]);
 });
 
 test('ids and descriptions stay text in a chart', () => {

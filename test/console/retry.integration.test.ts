@@ -128,4 +128,32 @@ describeInBrowser('taking work back in the console', () => {
     expect(page.url()).toContain(`${id}-fork-`);
     expect(scene.faults).toEqual([]);
   });
+
+  test('a step inside a group is found, approved, given its event, and shown as undone', async () => {
+    const { client } = scene.service;
+    const inner = [
+      bash('push', 'true', { undo: 'true' }),
+      { id: 'ok', type: 'approval', message: 'Go on?', deps: ['push'] },
+      { id: 'ci', type: 'wait', event: 'built', deps: ['ok'] },
+    ];
+    const steps = [
+      { id: 'roll', type: 'group', forEach: ['blue'], steps: inner },
+      bash('last', 'false', { deps: ['roll'] }),
+    ];
+    await client.start({ id: 'nested', plan: { steps } });
+    const page = await scene.visit('#/runs/nested');
+    await sees(page.getByRole('article'), 'roll[0]/ok (blue)');
+    await press(page, 'Approve');
+    await sees(page.getByRole('status'), 'roll[0]/ci waits for the event built');
+    await sees(page, 'The plan › roll[0] (blue)');
+    await page.getByLabel('Data (JSON)').fill('green');
+    await press(page, 'Send built');
+    await sees(page.getByRole('alert'), 'The data is not valid JSON');
+    await page.getByLabel('Data (JSON)').fill('"green"');
+    await photograph(page, 'event');
+    await press(page, 'Send built');
+    await sees(page, 'partly undone');
+    expect(await client.output('nested', 'roll[0]/ci')).toBe('green');
+    expect(scene.faults).toEqual([]);
+  });
 });

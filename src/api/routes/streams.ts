@@ -6,11 +6,17 @@ import { isObject } from '../../core/json.js';
 import { jsonSchema } from '../../core/plan/schema.js';
 import { type RunEvent, runEventSchema } from '../../core/view/events.js';
 import type { LogPiece } from '../../core/view/records.js';
+import type { Printed } from '../../workspace/command/logs.js';
 import { type App, whileConnected } from '../app.js';
-import type { Runs, WholeOutput } from '../runs/contract.js';
+import type { Runs } from '../runs/contract.js';
+import { textPieces } from '../runs/run-logs.js';
 import { problems, runParams, stepParams } from './schemas.js';
 
-const CONTENT_TYPES = { text: 'text/plain; charset=utf-8', json: 'application/json; charset=utf-8' };
+const CONTENT_TYPES = {
+  text: 'text/plain; charset=utf-8',
+  json: 'application/json; charset=utf-8',
+  events: 'text/event-stream',
+};
 
 const eventNumber = z.coerce.number().int().nonnegative().optional();
 const text = { 'text/plain': { schema: z.string() } };
@@ -99,6 +105,8 @@ export function streamRoutes(app: App, runs: Runs): void {
       schema: {
         operationId: 'getStepLogs',
         summary: "Read what a step's commands have printed",
+        description:
+          'With `Accept: text/event-stream`, as messages named `log` and then one named `end`, so that a reader who comes back can drop what it has.',
         params: stepParams,
         querystring: z.strictObject({
           follow: z.stringbool().optional().describe('`true` goes on until the step ends.'),
@@ -110,13 +118,31 @@ export function streamRoutes(app: App, runs: Runs): void {
         response: { 200: { description: 'Standard output and standard error.', content: text }, ...problems },
       },
     },
-    async ({ params, query }, reply) => {
-      const options = { follow: query.follow ?? false, signal: whileConnected(reply) };
-      const { id, step } = params;
-      const body = await (query.tail ? runs.logTail(id, step) : runs.logs(id, step, options));
-      await stream(reply, { format: 'text', body });
+    async ({ params: { id, step }, query, headers }, reply) => {
+      if (query.tail) return stream(reply, { format: 'text', body: await runs.logTail(id, step) });
+      const printed = await runs.logs(id, step, {
+        follow: query.follow ?? false,
+        signal: whileConnected(reply),
+      });
+      await (headers.accept === CONTENT_TYPES.events
+        ? stream(reply, { format: 'events', body: logMessages(step, printed) })
+        : stream(reply, { format: 'text', body: bytesOf(printed) }));
     },
   );
+}
+
+async function* bytesOf(printed: AsyncIterable<Printed>): AsyncGenerator<Buffer> {
+  for await (const { bytes } of printed) yield bytes;
+}
+
+async function* logMessages(step: string, printed: AsyncIterable<Printed>): AsyncGenerator<string> {
+  const pieceOf = textPieces();
+  for await (const each of printed) yield logMessage(pieceOf(step, each));
+  yield 'event: end\ndata: {}\n\n';
+}
+
+function logMessage(piece: LogPiece): string {
+  return `event: log\ndata: ${JSON.stringify(piece)}\n\n`;
 }
 
 /** One write a batch. The plugin's own `send` writes each event alone, and logs a reader who leaves as an error. */
@@ -124,12 +150,15 @@ async function* messages(batches: AsyncIterable<RunEvent[] | LogPiece>): AsyncGe
   for await (const batch of batches) {
     yield Array.isArray(batch)
       ? batch.map((event) => `id: ${event.seq}\ndata: ${writeJson(event)}\n\n`).join('')
-      : `event: log\ndata: ${JSON.stringify(batch)}\n\n`;
+      : logMessage(batch);
   }
 }
 
 /** Sends the headers at once, which Fastify would hold back for as long as a command prints nothing. */
-function stream(reply: FastifyReply, { format, body }: WholeOutput): Promise<void> {
+function stream(
+  reply: FastifyReply,
+  { format, body }: { format: keyof typeof CONTENT_TYPES; body: AsyncIterable<unknown> },
+): Promise<void> {
   reply.hijack();
   reply.raw
     .writeHead(200, { 'content-type': CONTENT_TYPES[format], 'x-accel-buffering': 'no' })

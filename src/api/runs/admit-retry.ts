@@ -9,6 +9,8 @@ import { type Budget, budgetSchema, type Problem } from '../../core/plan/schema.
 import type { Retry } from '../../core/run/retry.js';
 import type { RunSpec, RunState } from '../../core/run/state.js';
 import { previewInputs } from '../../core/view/inputs.js';
+import { definedAs } from '../../core/plan/step-id.js';
+import { allDraftSteps, type DraftStep } from '../../core/plan/tree.js';
 import type { RunView } from '../../core/view/schema.js';
 import { readOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
@@ -154,8 +156,16 @@ async function fitPlan(
 }
 
 function unknownSteps({ steps }: RunView, checked: CheckedPlan | undefined, rerun: string[] = []): Problem[] {
-  const known = new Set((checked?.plan.steps ?? steps).map(({ id }) => id));
-  for (const { id, parent } of steps) if (parent !== undefined && known.has(parent)) known.add(id);
+  const written = checked && [...allDraftSteps({ steps: checked.plan.steps })];
+  const nameOf = ({ step, within }: DraftStep): string => [...within, step].map(({ id }) => id).join('/');
+  const defined = written && new Set(written.map(nameOf));
+  const known = new Set([
+    // The steps of a group with `forEach` are there only in its items.
+    ...(written ?? [])
+      .filter(({ within }) => within.every(({ forEach }) => forEach === undefined))
+      .map(nameOf),
+    ...steps.map(({ id }) => id).filter((id) => defined?.has(definedAs(id)) ?? true),
+  ]);
   return rerun
     .flatMap((step, index) => (known.has(step) ? [] : [{ step, path: `rerun[${index}]` }]))
     .slice(0, 50)

@@ -34,6 +34,7 @@ import type { RunEvent } from '../../core/view/events.js';
 import type { LogPiece, PlanRevision, TranscriptMessage } from '../../core/view/records.js';
 import type { RetryPreview } from '../../core/view/retry-preview.js';
 import type { GateView, RunSummary, RunView } from '../../core/view/schema.js';
+import type { Printed } from '../../workspace/command/logs.js';
 
 export interface WholeOutput {
   format: 'text' | 'json';
@@ -65,7 +66,11 @@ export interface Runs {
   /** A step's whole output, or the run's. */
   output(id: string, step?: string): Promise<WholeOutput>;
   /** What a step's commands have printed, both streams. With `follow`, goes on until the step ends. */
-  logs(id: string, step: string, options: { follow: boolean; signal: AbortSignal }): Promise<Readable>;
+  logs(
+    id: string,
+    step: string,
+    options: { follow: boolean; signal: AbortSignal },
+  ): Promise<AsyncIterable<Printed>>;
   /** The end of what the step's newest command has printed. */
   logTail(id: string, step: string): Promise<Readable>;
   inbox(query: PageQuery): Promise<Page<InboxGate>>;

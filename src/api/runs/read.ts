@@ -5,8 +5,8 @@ import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { streamOutput } from '../../platform/store/outputs.js';
 import { withTimeout } from '../../platform/waiting.js';
-import { commandLogs, commandTails } from '../../workspace/command/logs.js';
-import { sharedLogs, sharedTails } from '../../workspace/command/shared-logs.js';
+import { commandTails } from '../../workspace/command/logs.js';
+import { sharedTails } from '../../workspace/command/shared-logs.js';
 import type { WholeOutput } from './contract.js';
 import type { RunsDeps } from './deps.js';
 import { EventLog } from './event-log.js';
@@ -97,30 +97,6 @@ export async function wholeOutput(deps: RunsDeps, id: string, step?: string): Pr
   }
   const what = step === undefined ? `Run ${id}` : `Step ${step} of run ${id}`;
   throw new RequestError('conflict', `${what} has no output: its status is ${owner.status}.`);
-}
-
-export async function stepLogs(
-  { timelines, spool, store }: RunsDeps,
-  id: string,
-  step: string,
-  { follow, signal }: { follow: boolean; signal: AbortSignal },
-): Promise<Readable> {
-  const timeline = timelines.of(id);
-  const { log } = await timeline.read();
-  const hasEnded = (latest: EventLog): boolean =>
-    latest.view().steps.find((each) => each.id === step)?.endedAt !== null;
-  let more = stepIn(log.view(), step).endedAt === null && follow;
-  const until = { more: () => more, signal };
-  const logs = Readable.from(
-    store.shared ? sharedLogs(store.run(id), step, until) : commandLogs(spool, id, step, until),
-  );
-  if (more) {
-    timeline.until(log, hasEnded, signal).then(
-      () => (more = false),
-      (error: Error) => logs.destroy(error),
-    );
-  }
-  return logs;
 }
 
 export async function stepLogTail(

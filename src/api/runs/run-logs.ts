@@ -1,14 +1,18 @@
-// What all the commands of a run print, set among its events: a command's output comes before the news of its end.
+// What commands print: those of one step, or all of a run's among its events.
 import { StringDecoder } from 'node:string_decoder';
 import type { RunEvent } from '../../core/view/events.js';
+import { isOver } from '../../core/view/nesting.js';
 import type { LogPiece } from '../../core/view/records.js';
-import { pause } from '../../platform/waiting.js';
-import { commandLogReader, type LogReader } from '../../workspace/command/logs.js';
+import { follow, pause } from '../../platform/waiting.js';
+import { commandLogReader, type LogReader, type Printed } from '../../workspace/command/logs.js';
 import { sharedLogReader } from '../../workspace/command/shared-logs.js';
 import type { RunsDeps } from './deps.js';
-import { followEvents } from './read.js';
+import type { EventLog } from './event-log.js';
+import { followEvents, stepIn } from './read.js';
 
 const POLL_MS = 250;
+const STEP_POLL_MS = 100;
+const SHARED_POLL_MS = 300;
 const ENDINGS = new Set(['run.completed', 'run.failed', 'run.cancelled']);
 const STARTS = new Set(['step.started', 'undo.started', 'check.started', 'tool.started']);
 const STEP_ENDS = new Set([
@@ -19,8 +23,53 @@ const STEP_ENDS = new Set([
 /** Null for the commands of no step: the planner's and the run's checks. */
 type Owner = string | null;
 
+/** What a step's commands have printed, oldest command first. A command's two streams may interleave differently each time. */
+export async function stepLogs(
+  deps: RunsDeps,
+  id: string,
+  step: string,
+  { follow: stays, signal }: { follow: boolean; signal: AbortSignal },
+): Promise<AsyncIterable<Printed>> {
+  const timeline = deps.timelines.of(id);
+  const { log } = await timeline.read();
+  stepIn(log.view(), step);
+  const hasEnded = (latest: EventLog): boolean => isOver(latest.view().steps, step);
+  let goesOn = stays && !hasEnded(log);
+  let failure: Error | undefined;
+  if (goesOn) {
+    timeline.until(log, hasEnded, signal).then(
+      () => (goesOn = false),
+      (error: Error) => (failure = error),
+    );
+  }
+  const more = (): boolean => {
+    if (failure) throw failure;
+    return goesOn;
+  };
+  const everyMs = deps.store.shared ? SHARED_POLL_MS : STEP_POLL_MS;
+  return follow(readerOf(deps, id, step, 0), { everyMs, more, signal });
+}
+
+/** Makes text of the bytes of each stream, which must come in their order. */
+export function textPieces(): (step: Owner, printed: Printed) => LogPiece {
+  const streams = new Map<string, { decoder: StringDecoder; offset: number }>();
+  return (step, { stream, bytes }) => {
+    const { decoder, offset } = streams.get(stream) ?? { decoder: new StringDecoder(), offset: 0 };
+    const text = decoder.write(bytes);
+    streams.set(stream, { decoder, offset: offset + text.length });
+    return { step, stream, offset, text };
+  };
+}
+
+function readerOf({ store, spool }: RunsDeps, id: string, step: Owner, sinceMs: number): LogReader {
+  return store.shared
+    ? sharedLogReader(store.run(id), step, sinceMs)
+    : commandLogReader(spool, id, step, sinceMs);
+}
+
 /**
  * The events after number `after`, and the output of the steps that are at work after number `logsAfter`.
+ * A command's output comes before the news of its end.
  * Each stream is given from its beginning, so that a reader who comes back can drop what it has.
  */
 export async function* followWithLogs(
@@ -67,26 +116,13 @@ function retriedAtMs(events: RunEvent[], seq: number): number {
 }
 
 /** Gives what an owner's commands have printed since it was last asked. */
-function textReader(
-  { store, spool }: RunsDeps,
-  id: string,
-  sinceMs: number,
-): (owner: Owner) => AsyncGenerator<LogPiece> {
+function textReader(deps: RunsDeps, id: string, sinceMs: number): (owner: Owner) => AsyncGenerator<LogPiece> {
   const readers = new Map<Owner, LogReader>();
-  const streams = new Map<string, { decoder: StringDecoder; offset: number }>();
+  const pieceOf = textPieces();
   return async function* (step) {
-    const read =
-      readers.get(step) ??
-      (store.shared
-        ? sharedLogReader(store.run(id), step, sinceMs)
-        : commandLogReader(spool, id, step, sinceMs));
+    const read = readers.get(step) ?? readerOf(deps, id, step, sinceMs);
     readers.set(step, read);
-    for await (const { stream, bytes } of read()) {
-      const { decoder, offset } = streams.get(stream) ?? { decoder: new StringDecoder(), offset: 0 };
-      const text = decoder.write(bytes);
-      streams.set(stream, { decoder, offset: offset + text.length });
-      yield { step, stream, offset, text };
-    }
+    for await (const printed of read()) yield pieceOf(step, printed);
   };
 }
 

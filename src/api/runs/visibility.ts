@@ -103,6 +103,7 @@ export class Visibility {
       status: 'cancelled',
       stopReason: 'cancelled',
       queued: undefined,
+      sleeping: undefined,
       seq: summary.seq + 1,
     } as const;
     return { info, summary: { ...summary, ...ending, endedAt: new Date(closeMs(info)).toISOString() } };

@@ -220,10 +220,10 @@ function chooseGate(context: Context, decision: string, run: RunView, named: str
   const inPlanOrder = open.toSorted(
     (a, b) => (place.get(a.step ?? '') ?? -1) - (place.get(b.step ?? '') ?? -1),
   );
-  const choices = inPlanOrder.map(({ id, kind, step, message }) => {
+  const choices = inPlanOrder.map(({ id, kind, step, item, message }) => {
     // Several steps may run the same command.
     const about = kind === 'tool' && step ? `step ${step}: ${message}` : message;
-    return `  ${context.hint(decision, [run.id, id])}  # ${oneLine(about, 60)}`;
+    return `  ${context.hint(decision, [run.id, id])}  # ${item ? `(${oneLine(item, 24)}) ` : ''}${oneLine(about, 60)}`;
   });
   const whose = named === undefined ? `Run ${run.id}` : `Step ${named}`;
   throw usageError([`${whose} has ${open.length} open gates. Name one:`, ...choices].join('\n'));

@@ -40,8 +40,11 @@ function list(flows: FlowEntry[]): void {
     ];
   });
   print(table([['FLOW', 'INPUTS', 'DESCRIPTION'], ...rows]));
-  for (const { name, file = name, errors } of flows)
-    for (const problem of errors) note(problemLine(problem, file), 'yellow');
+  // A flow's problem is also that of each flow that calls it.
+  const lines = flows.flatMap(({ name, file = name, errors }) =>
+    errors.map((problem) => problemLine({ file, ...problem })),
+  );
+  for (const line of new Set(lines)) note(line, 'yellow');
 }
 
 function show(context: Context, { name, file, description, inputs, errors, warnings }: FlowEntry): void {

@@ -2,9 +2,10 @@ import { type Command, Option } from 'commander';
 import type { RunFilter } from '../../core/api/listings.js';
 import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunSummary } from '../../core/view/schema.js';
+import { describeSleeping } from '../../core/view/sleep.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
-import { progressOf } from '../describe-run.js';
+import { progressOf, sendHint } from '../describe-run.js';
 import { addPeriodOptions, count, examples } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, roughly, table } from '../text.js';
@@ -43,8 +44,12 @@ export function listCommand(belay: Command, context: Context): void {
             ...page.items.map(row),
           ]),
         );
-      for (const { id, queued } of page.items)
+      for (const { id, queued, sleeping } of page.items) {
         if (queued) note(oneLine(`${id} waits for ${describeQueued(queued)}.`, 500), 'dim');
+        if (!sleeping) continue;
+        const how = sleeping.event === undefined ? '' : ` ${sendHint(context, id, sleeping.event)}`;
+        note(oneLine(`${id}: ${describeSleeping(sleeping, new Date().toISOString())}.${how}`, 1000), 'dim');
+      }
       if (page.next !== null) note('There are more runs. Raise --limit to see them.');
     });
 }
@@ -62,7 +67,8 @@ function row(run: RunSummary): string[] {
   ];
 }
 
-function statusText({ status, stopReason, queued }: RunSummary): string {
+function statusText({ status, stopReason, queued, sleeping }: RunSummary): string {
   if (queued) return `${status} (queued)`;
+  if (sleeping && status === 'running') return `${status} (sleeping)`;
   return status === 'failed' || stopReason === 'skipped' ? `${status} (${stopReason})` : status;
 }

@@ -1,5 +1,8 @@
 import type { Command } from 'commander';
 import type { BelayClient } from '../../client/client.js';
+import { isInside } from '../../core/plan/step-id.js';
+import { RunFold } from '../../core/view/fold.js';
+import { isGroup, isOver } from '../../core/view/nesting.js';
 import type { StepView } from '../../core/view/schema.js';
 import { inertJson } from '../../platform/inert-text.js';
 import type { Context } from '../context.js';
@@ -15,7 +18,7 @@ export function logsCommand(belay: Command, context: Context): void {
     .command('logs')
     .description("print what a run's commands have printed, or an agent's transcript")
     .argument('<run>', "the run's id")
-    .argument('[step]', 'one step, or @planner (default: all, each line marked with its step)')
+    .argument('[step]', 'a step, a group, or @planner (default: all, each line marked with its step)')
     .option('-f, --follow', 'go on until the step or the run ends')
     .option('--commands', 'for an agent step: what its commands printed, not its transcript')
     .addHelpText('after', examples('belay logs k7m2x9qf4d', 'belay logs k7m2x9qf4d test --follow'))
@@ -23,14 +26,18 @@ export function logsCommand(belay: Command, context: Context): void {
       async (id: string, step: string | undefined, options: { follow?: boolean; commands?: boolean }) => {
         const { follow = false, commands = false } = options;
         const client = await context.client();
-        if (step !== undefined && !commands && (await isTalk(client, id, step)))
+        const all = step?.startsWith('@') ? [] : (await client.get(id)).steps;
+        const chosen = all.find((each) => each.id === step);
+        const isWhole =
+          step === undefined ||
+          (chosen !== undefined && (isGroup(chosen) || all.some(({ parent }) => parent === step)));
+        if (!isWhole && !commands && (step.startsWith('@') || chosen?.type === 'agent'))
           return printTranscript(client, { id, conversation: step, json: context.json, follow });
         const items: { step: string; text: string }[] = [];
         const copy = async (name: string): Promise<void> => {
           const pieces = client.logs(id, name, { follow });
           if (!context.json) {
-            for await (const text of step === undefined ? marked(pieces, name) : pieces)
-              await printData(text);
+            for await (const text of isWhole ? marked(pieces, name) : pieces) await printData(text);
           } else if (follow) {
             for await (const text of pieces) await printData(`${inertJson({ step: name, text })}\n`);
           } else {
@@ -39,11 +46,12 @@ export function logsCommand(belay: Command, context: Context): void {
             items.push(item);
           }
         };
-        if (step !== undefined) await copy(step);
-        else if (follow) await copyAsTheyStart(client, id, copy);
+        if (!isWhole) await copy(step);
+        else if (follow) await copyAsTheyStart(client, id, step, copy);
         else {
-          const steps = (await client.get(id)).steps.filter(hasLogs);
-          if (steps.length === 0) note(`Run ${id} has run no command.`);
+          const steps = all.filter((each) => hasLogs(each) && isWithin(each.id, step));
+          if (steps.length === 0)
+            note(`${step === undefined ? 'Run' : `Step ${step} of run`} ${id} has run no command.`);
           for (const { id: name } of steps) await copy(name);
         }
         if (context.json && !follow) printJson({ items, next: null });
@@ -51,24 +59,34 @@ export function logsCommand(belay: Command, context: Context): void {
     );
 }
 
-async function isTalk(client: BelayClient, id: string, name: string): Promise<boolean> {
-  if (name.startsWith('@')) return true;
-  return (await client.get(id)).steps.some((step) => step.id === name && step.type === 'agent');
+function isWithin(id: string, whole: string | undefined): boolean {
+  return whole === undefined || id === whole || isInside(id, whole);
 }
 
 function hasLogs(step: StepView): boolean {
   return step.startedAt !== null && (step.type === 'bash' || step.type === 'agent' || step.checks.length > 0);
 }
 
+/** Until the run ends, or else the step `whole`. */
 async function copyAsTheyStart(
   client: BelayClient,
   id: string,
+  whole: string | undefined,
   copy: (step: string) => Promise<void>,
 ): Promise<void> {
   const copies = new Map<string, Promise<void>>();
   const failed = new AbortController();
+  const first = await client.get(id);
+  const fold = new RunFold();
   for await (const event of client.events(id, { signal: failed.signal })) {
-    if (event.type !== 'step.started' || copies.has(event.step)) continue;
+    fold.add(event);
+    const mayEnd = whole !== undefined && event.seq >= first.seq && fold.step(whole)?.endedAt !== null;
+    if (mayEnd && isOver(fold.view().steps, whole)) break;
+    if (event.type !== 'step.started' || copies.has(event.step) || !isWithin(event.step, whole)) continue;
+    // An earlier round may have had items that this one lacks.
+    if (event.seq <= first.seq && !first.steps.some((step) => step.id === event.step)) continue;
+    const type = fold.step(event.step)?.type;
+    if (type === 'wait' || type === 'approval') continue;
     copies.set(
       event.step,
       copy(event.step).catch((error: unknown) => failed.abort(error)),

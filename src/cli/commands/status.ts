@@ -2,10 +2,21 @@ import type { Command } from 'commander';
 import { describeQueued } from '../../core/run/concurrency.js';
 import { interventionText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { describeSleeping } from '../../core/view/sleep.js';
 import type { Context } from '../context.js';
 import { describeCost } from '../describe-cost.js';
 import { gateWithHints, openGates } from '../describe-gate.js';
-import { describeStop, elapsed, planOrigin, progressOf, stepLines } from '../describe-run.js';
+import {
+  describeStop,
+  elapsed,
+  howToSend,
+  neverBegan,
+  outside,
+  planOrigin,
+  progressOf,
+  stageOf,
+  stepLines,
+} from '../describe-run.js';
 import { examples } from '../options.js';
 import { print, printJson } from '../output.js';
 import { filesReport } from '../report-files.js';
@@ -27,12 +38,11 @@ export function statusCommand(belay: Command, context: Context): void {
         print('Long inputs are cut short. GET /v1/runs/:id/inputs has them whole.', 'dim');
       for (const { message } of run.notices) print(message, 'yellow');
       if (run.steps.length > 0) print('');
-      for (const { text, colour } of stepLines(
-        run.steps,
-        (process.stdout.columns || 161) - 1,
-        run.error?.step,
-      ))
+      const columns = (process.stdout.columns || 161) - 1;
+      for (const { text, colour } of stepLines(run, outside(run.steps, neverBegan), columns))
         print(text, colour);
+      const hints = howToSend(context, run);
+      if (hints.length > 0) print(`\n${hints.join('\n')}`);
       const cost = describeCost(run);
       if (cost !== undefined) print(`\n${cost}`);
       const files = await filesReport(context, run);
@@ -47,11 +57,12 @@ export function statusCommand(belay: Command, context: Context): void {
 }
 
 function facts(run: RunView): string[][] {
-  const state = run.status === 'running' ? `running (${run.queued ? 'queued' : run.phase})` : run.status;
+  const state = run.status === 'running' ? `running (${stageOf(run)})` : run.status;
   const rows: Fact[] = [
     ['Run', run.id],
     ['Status', [state, progressOf(run)].filter(Boolean).join(', ')],
     ['Waits for', run.queued && describeQueued(run.queued)],
+    ['Sleeping', run.sleeping && describeSleeping(run.sleeping, new Date().toISOString())],
     ['Holds', run.holds && `the key "${run.holds}"`],
     ['Flow', run.flow && (run.planFile === undefined ? run.flow : `${run.flow} (${run.planFile})`)],
     ['Goal', run.goal],

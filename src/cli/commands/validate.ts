@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Problem } from '../../core/plan/schema.js';
+import { allSteps } from '../../core/plan/tree.js';
 import type { Context } from '../context.js';
 import { EXIT, noteWarning, problemLine } from '../failure.js';
 import { checkFlowFile } from '../flow-file.js';
@@ -53,7 +54,7 @@ async function* checkFiles(files: string[], place: Context['place']): AsyncGener
   const { checkConfigFile, isConfigFile } = await import('../config-file.js');
   const checkFlow = async (file: string, configFile = place.configFile): Promise<Checked> => {
     const { checked, errors, warnings } = await checkFlowFile(file, { ...place, configFile }, 'here');
-    return { file, what: plural(checked?.plan.steps.length ?? 0, 'step'), errors, warnings };
+    return { file, what: plural(checked ? [...allSteps(checked.plan)].length : 0, 'step'), errors, warnings };
   };
   for (const file of files) {
     if (!(await isConfigFile(file, place))) {

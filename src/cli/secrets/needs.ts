@@ -2,10 +2,9 @@
 import { type BelayClient, BelayError } from '../../client/client.js';
 import type { StartRequest } from '../../core/api/requests.js';
 import { isObject } from '../../core/json.js';
+import { allDraftSteps, type DraftStep } from '../../core/plan/tree.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
-
-type Fields = Record<string, unknown>;
 
 /** None for a goal: a model's command gets a secret only through a gate, where it is looked at again. */
 export async function secretsOfRequest({ place }: Context, { plan, flow }: StartRequest): Promise<string[]> {
@@ -23,7 +22,7 @@ export interface RunSecrets {
   all: string[];
   /** Of the steps that are still to run. */
   ahead: string[];
-  /** Of the steps that have an undo. */
+  /** Of the steps that have an undo, and those of `finally`, which a cancel runs too. */
   undoing: string[];
 }
 
@@ -34,8 +33,8 @@ export async function secretsOfRun(client: BelayClient, run: RunView): Promise<R
   );
   return {
     all: secretsOf(steps),
-    ahead: secretsOf(steps.filter(({ id }) => !over.has(id))),
-    undoing: secretsOf(steps.filter(({ undo }) => undo !== undefined)),
+    ahead: secretsOf(steps.filter((each) => isLast(each) || !over.has((each.within[0] ?? each.step).id))),
+    undoing: secretsOf(steps.filter((each) => isLast(each) || each.step.undo !== undefined)),
   };
 }
 
@@ -46,10 +45,16 @@ export function findRun(client: BelayClient, id: string): Promise<RunView | unde
   });
 }
 
-function stepsOf(plan: unknown): Fields[] {
-  return isObject(plan) && Array.isArray(plan.steps) ? plan.steps.filter(isObject) : [];
+function stepsOf(plan: unknown): DraftStep[] {
+  return isObject(plan) ? [...allDraftSteps(plan)] : [];
 }
 
-function secretsOf(steps: Fields[]): string[] {
-  return [...new Set(steps.flatMap(({ secrets }) => (Array.isArray(secrets) ? secrets.map(String) : [])))];
+function isLast({ at }: DraftStep): boolean {
+  return at.includes('finally');
+}
+
+function secretsOf(steps: DraftStep[]): string[] {
+  return [
+    ...new Set(steps.flatMap(({ step: { secrets } }) => (Array.isArray(secrets) ? secrets.map(String) : []))),
+  ];
 }

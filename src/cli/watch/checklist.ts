@@ -1,11 +1,16 @@
 import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
+import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
 import {
   elapsed,
   errorLine,
+  howToSend,
   type Line,
+  neverBegan,
+  outside,
+  stageOf,
   planOrigin,
   progressOf,
   stepLines,
@@ -20,7 +25,7 @@ import type { Tails } from './tails.js';
 const BAR_COLUMNS = 20;
 
 /** The plan as a checklist that is redrawn in place, below the turning points after event number `after`. */
-export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Display {
+export function checklistDisplay(context: Context, screen: NodeJS.WriteStream, after: number): Display {
   // They wait for the next frame, since a question may be on the screen.
   const untold: Line[] = [];
   let drawn: Line[] = [];
@@ -47,7 +52,8 @@ export function checklistDisplay(screen: NodeJS.WriteStream, after: number): Dis
     add: (text) => void untold.push({ text }),
     draw(run, tails) {
       for (const { text, colour } of untold.splice(0)) say(text, colour);
-      const lines = checklist(run, { columns: columns() - 1, rows: (screen.rows || 24) - 1 }, tails);
+      const window = { columns: columns() - 1, rows: (screen.rows || 24) - 1 };
+      const lines = checklist(run, window, tails, howToSend(context, run));
       const next = lines.map((line) => `${paint(line.text, line.colour, screen)}\n`).join('');
       if (next === frame) return;
       screen.write(erasure() + next);
@@ -64,6 +70,7 @@ export function checklist(
   run: RunView,
   { columns, rows }: { columns: number; rows: number },
   tails?: Pick<Tails, 'of'>,
+  hints: string[] = [],
 ): Line[] {
   const origin = run.plan && planOrigin(run.plan);
   const head: Line[] = [
@@ -75,10 +82,15 @@ export function checklist(
     head.push({ text: oneLine(`Waits for ${describeQueued(run.queued)}`, columns), colour: 'yellow' });
   if (run.doing) head.push({ text: oneLine(run.doing.what, columns), colour: 'cyan' });
 
+  head.push(...hints.map((hint): Line => ({ text: oneLine(hint, columns), colour: 'yellow' })));
+
   const room = Math.max(1, rows - head.length - 1);
-  const shown = run.steps.length <= room ? run.steps : mostTelling(run.steps, room - 1);
-  let spare = room - Math.min(room, run.steps.length);
-  const body = stepLines(shown, columns, run.error?.step).flatMap((line, index): Line[] => {
+  let steps = outside(run.steps, neverBegan);
+  if (steps.length > room)
+    steps = outside(steps, ({ status }) => status === 'completed' || status === 'pending');
+  const shown = steps.length <= room ? steps : mostTelling(steps, room - 1);
+  let spare = room - Math.min(room, steps.length);
+  const body = stepLines(run, shown, columns).flatMap((line, index): Line[] => {
     const step = shown[index];
     const tail = step && spare > 0 ? (tails?.of(step) ?? []).slice(-spare) : [];
     spare -= tail.length;
@@ -90,12 +102,12 @@ export function checklist(
       })),
     ];
   });
-  if (shown.length < run.steps.length)
-    body.push({ text: clip(tally(run.steps, new Set(shown)), columns), colour: 'dim' });
+  if (shown.length < steps.length)
+    body.push({ text: clip(tally(steps, new Set(shown)), columns), colour: 'dim' });
 
   const filled = Math.floor((run.progress / 100) * BAR_COLUMNS);
   const bar = columns >= 50 ? `${'█'.repeat(filled)}${'░'.repeat(BAR_COLUMNS - filled)} ` : '';
-  const state = run.status === 'running' ? (run.queued ? 'queued' : run.phase) : run.status;
+  const state = run.status === 'running' ? stageOf(run) : run.status;
   const cost = run.usage.modelCalls > 0 ? `  ${money(run.usage.usd)}` : '';
   const progress = progressOf(run);
   const foot = {

@@ -1,11 +1,12 @@
 import { writeJson } from '../../core/json-text.js';
+import { ancestorsOf, nameOf, parentOf } from '../../core/plan/step-id.js';
 import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { type ConversationEvent, quotaText } from '../../core/view/spending.js';
 import { money } from '../describe-cost.js';
 import { someNames } from '../describe-files.js';
 import { errorLine } from '../describe-run.js';
-import { byWhom, oneLine, plural, roughly } from '../text.js';
+import { byWhom, oneLine, plural, roughly, valueText } from '../text.js';
 
 const LISTED_STEPS = 20;
 
@@ -60,7 +61,7 @@ export function turningPoint(event: RunEvent): string | undefined {
       if (event.revision <= 1) return undefined;
       // What a reloaded flow keeps may yet turn out to be stale.
       if (event.author === 'person')
-        return `Revision ${event.revision} of the plan has ${plural(event.steps.length, 'step')}.`;
+        return `Revision ${event.revision} of the plan has ${plural(countSteps(event), 'step')}.`;
       return `Revision ${event.revision} of the plan keeps ${plural(event.kept.length, 'step')} and runs ${
         event.steps.filter(({ id }) => !event.kept.includes(id)).length
       }${event.rationale ? `: ${event.rationale}` : '.'}`;
@@ -97,19 +98,50 @@ export function turningPoint(event: RunEvent): string | undefined {
   }
 }
 
-/** A line for each step that an adopted plan has yet to run. */
+/** As the plan is written: the steps of a group with `forEach` count once. */
+export function countSteps(event: EventOf<'plan.adopted'>): number {
+  return definitionsOf(event).size;
+}
+
+/** A line for each step that an adopted plan has yet to run, under its group. */
 export function planLines(event: EventOf<'plan.adopted'>): string[] {
-  if (event.steps.length === 1 && event.author === 'person') return [];
+  if (countSteps(event) === 1 && event.author === 'person') return [];
   const definitions = definitionsOf(event);
   const kept = new Set(event.kept);
-  const steps = event.steps.filter(({ id }) => !kept.has(id));
-  const lines = steps.slice(0, LISTED_STEPS).map(({ id, type, deps, description }) => {
-    const { prompt, ...def } = definitions.get(id) ?? {};
-    const about = description ?? callText(def) ?? (typeof prompt === 'string' ? prompt : '');
-    const after = deps.length > 0 ? `, after ${someOf(deps)}` : '';
-    return `  ${oneLine(`${id} (${type}${after})${about && `: ${about}`}`, 160)}`;
+  const outlines = new Map(event.steps.map((outline) => [outline.id, outline]));
+  const ids = [...definitions.keys()].filter(
+    (id) => ![id, ...ancestorsOf(id)].some((each) => kept.has(each)),
+  );
+  const lines = ids.slice(0, LISTED_STEPS).map((id) => {
+    const def = definitions.get(id) ?? {};
+    const { type, description, prompt, deps: written } = def;
+    // The steps of a group with `forEach` have no outline until its items are known.
+    const group = id.slice(0, -nameOf(id).length);
+    const deps =
+      outlines.get(id)?.deps ?? (Array.isArray(written) ? written.map((dep) => group + valueText(dep)) : []);
+    const facts = [
+      valueText(type ?? null),
+      outlines.get(id)?.finally && !outlines.get(parentOf(id) ?? '')?.finally && 'finally',
+      def.forEach !== undefined && 'for each item',
+      typeof def.until === 'string' && `until ${oneLine(def.until, 60)}`,
+      deps.length > 0 && `after ${someOf(deps)}`,
+    ];
+    const subjects = [
+      description,
+      callText(def),
+      prompt,
+      def.flow,
+      def.file,
+      def.expr,
+      def.duration,
+      def.time,
+      def.event,
+    ];
+    const about = subjects.find((each) => typeof each === 'string');
+    const line = oneLine(`${id} (${facts.filter(Boolean).join(', ')})${about ? `: ${about}` : ''}`, 160);
+    return '  '.repeat(ancestorsOf(id).length + 1) + line;
   });
-  return steps.length > lines.length ? [...lines, `  and ${steps.length - lines.length} more`] : lines;
+  return ids.length > lines.length ? [...lines, `  and ${ids.length - lines.length} more`] : lines;
 }
 
 export function doubtText({ why }: EventOf<'plan.reconsidered'>): string {

@@ -1,3 +1,4 @@
+import { causeOf, childrenIn } from '../../core/view/nesting.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
 import { describeCost } from '../describe-cost.js';
@@ -34,7 +35,8 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
   noteFiles();
   // An error that says how to retry leaves nothing to add.
   if (run.error?.type === 'denied' && run.error.message.includes('belay retry')) return EXIT.failed;
-  const culprit = run.steps.find(({ id }) => id === run.error?.step);
+  const named = run.steps.find(({ id }) => id === run.error?.step);
+  const culprit = named && causeOf(named, childrenIn(run.steps));
   if (culprit?.type === 'bash') note(`Its logs: ${context.hint('logs', [run.id, culprit.id])}`);
   else if (culprit?.error?.type === 'check_failed')
     note(

@@ -1,49 +1,52 @@
-import type { JsonObject } from '../../core/json.js';
 import { describeQueued } from '../../core/run/concurrency.js';
-import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
-import type { EventOf, RunEvent } from '../../core/view/events.js';
+import { someOf } from '../../core/view/activity.js';
+import type { RunEvent } from '../../core/view/events.js';
+import { withoutEchoes } from '../../core/view/nesting.js';
 import { reworkText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import type { Context } from '../context.js';
 import { changedText, someNames } from '../describe-files.js';
-import { errorLine, planOrigin } from '../describe-run.js';
+import { planOrigin, sendHint } from '../describe-run.js';
 import { note } from '../output.js';
 import { byWhom, oneLine, plural } from '../text.js';
 import type { Display } from './display.js';
-import { conversationText, doubtText, planLines, turningPoint } from './model-lines.js';
+import { conversationText, countSteps, doubtText, planLines, turningPoint } from './model-lines.js';
+import { StepLines } from './step-lines.js';
 import type { Tails } from './tails.js';
 
-/** What the lines need of earlier events. */
-interface Past {
-  /** An event's own `try` names the step's calls, and so also goes up with an undo. */
-  starts: Map<string, number>;
-  definitions: Map<string, JsonObject>;
-}
-
 /** One line an event, for a pipe or a log. Events up to number `after` are not shown. */
-export function plainDisplay(after: number): Display {
-  const past: Past = { starts: new Map(), definitions: new Map() };
+export function plainDisplay(context: Context, runId: string, after: number): Display {
+  const steps = new StepLines();
+  const hinted = new Set<string>();
   // Lines wait for the next frame. By then it is known whether a failure stops the run, whose ending then tells it.
-  const untold: { text: string; failed?: string }[] = [];
+  const untold: { text: string; failed?: string; event?: RunEvent }[] = [];
   const waits = new Map<string, string>();
   const printed = new Map<string, string[]>();
   let stopping = false;
-  const flush = (): void => untold.splice(0).forEach(({ text }) => note(text));
+  const flush = (): void => withoutEchoes(untold.splice(0)).forEach(({ text }) => note(text));
 
   return {
     event(event) {
-      if (event.type === 'step.started') past.starts.set(event.step, (past.starts.get(event.step) ?? 0) + 1);
-      if (event.type === 'plan.adopted') past.definitions = definitionsOf(event);
+      steps.add(event);
       if (event.seq <= after) return;
       if (event.type === 'run.stopping') {
         stopping = event.stopReason !== 'cancelled';
         const culprit = untold.findLast(({ failed }) => failed === (event.error.step ?? '@planner'));
         if (culprit)
-          culprit.text = culprit.failed === '@planner' ? 'Planning failed' : `${culprit.failed}: failed`;
+          culprit.text =
+            culprit.failed === '@planner'
+              ? 'Planning failed'
+              : `${steps.nameOf(culprit.failed ?? '')}: failed`;
       }
-      const line = turningPoint(event) ?? eventLine(event, past);
+      const line =
+        turningPoint(event) ?? steps.lineOf(event) ?? eventLine(event, (step) => steps.nameOf(step));
       const failed =
         event.type === 'step.failed' ? event.step : event.type === 'plan.failed' ? '@planner' : undefined;
-      if (line !== undefined) untold.push({ text: oneLine(line, 500), failed });
+      if (line !== undefined) untold.push({ text: oneLine(line, 500), failed, event });
+      if (event.type === 'step.sleeping' && event.event !== undefined && !hinted.has(event.event)) {
+        hinted.add(event.event);
+        untold.push({ text: sendHint(context, runId, event.event) });
+      }
       if (event.type === 'plan.adopted') untold.push(...planLines(event).map((text) => ({ text })));
     },
     add: (text) => void untold.push({ text }),
@@ -83,10 +86,10 @@ function newOutput({ steps }: RunView, tails: Tails, told: Map<string, string[]>
   });
 }
 
-function eventLine(event: RunEvent, { starts, definitions }: Past): string | undefined {
+function eventLine(event: RunEvent, nameOf: (step: string) => string): string | undefined {
   // A call was named when it started.
   if (event.type === 'tool.called' && event.errorType === null) return undefined;
-  if ('agent' in event) return `${event.agent}: ${conversationText(event)}`;
+  if ('agent' in event) return `${nameOf(event.agent)}: ${conversationText(event)}`;
   switch (event.type) {
     case 'run.started': {
       const start = `Run ${event.id} started${byWhom(event.startedBy)} in ${event.workspace}`;
@@ -102,7 +105,7 @@ function eventLine(event: RunEvent, { starts, definitions }: Past): string | und
     case 'snapshot.started':
       return 'Taking the first snapshot';
     case 'check.started':
-      return `${event.step ?? 'The run'}: checking: ${event.command}`;
+      return `${nameOf(event.step ?? 'The run')}: checking: ${event.command}`;
     case 'run.retried':
       return `The run goes on${event.workspace ? ` in ${event.workspace}` : ''}${event.by ? `, retried by ${event.by}` : ''}`;
     case 'run.stopping':
@@ -111,41 +114,20 @@ function eventLine(event: RunEvent, { starts, definitions }: Past): string | und
         : undefined;
     case 'plan.adopted':
       if (event.steps.length === 0) return 'The planner has answered, with no steps to run';
-      return `The plan has ${plural(event.steps.length, 'step')}. ${planOrigin(event) ?? ''} ${(event.author === 'model' && event.rationale) || ''}`;
+      return `The plan has ${plural(countSteps(event), 'step')}. ${planOrigin(event) ?? ''} ${(event.author === 'model' && event.rationale) || ''}`;
     case 'plan.reconsidered':
       return doubtText(event);
     case 'plan.kept':
       return 'The plan stays as it is';
-    case 'step.repairing':
-      return `${event.step}: goes back to the agent to mend: ${errorLine(event.error)}`;
-    case 'step.started': {
-      const count = starts.get(event.step) ?? 1;
-      const call = callText(definitions.get(event.step));
-      return `${event.step}: started${count > 1 ? ` (try ${count})` : ''}${call ? `: ${call}` : ''}`;
-    }
-    case 'step.expanded':
-      return `${event.step}: ${plural(event.items, 'item')}`;
-    case 'step.retried':
-      return `${event.step}: failed, and is tried again: ${errorLine(event.error)}`;
-    case 'step.completed':
-      return `${event.step}: ${completionText(event)}`;
-    case 'step.failed':
-      return `${event.step}: ${event.error.type === 'blocked' ? 'blocked' : 'failed'}: ${errorLine(event.error)}`;
-    case 'step.skipped':
-      return `${event.step}: skipped: ${event.reason}`;
-    case 'step.cancelled':
-      return `${event.step}: cancelled`;
     case 'check.ended':
       // What follows from a failed check tells of it.
-      return event.check.passed ? `${event.step ?? 'The run'}: check passed` : undefined;
+      return event.check.passed ? `${nameOf(event.step ?? 'The run')}: check passed` : undefined;
     case 'files.opened':
       return event.isolated ? 'The run works in a private copy' : undefined;
     case 'files.changed':
-      return `${event.step ?? 'The run'}: ${changedText(event)}`;
+      return `${nameOf(event.step ?? 'The run')}: ${changedText(event)}`;
     case 'run.restored':
       return `${event.undo ? 'Restore undone' : 'Restored'}${byWhom(event.by)}: ${someNames(event.paths, event.count)}`;
-    case 'undo.started':
-      return `${event.step}: undoing`;
     case 'gate.approved':
     case 'gate.rejected': {
       const verdict =
@@ -159,15 +141,6 @@ function eventLine(event: RunEvent, { starts, definitions }: Past): string | und
     case 'decision.ignored':
       return `A decision was ignored: ${event.message}`;
     default:
-      return reworkText(event);
+      return reworkText(event, nameOf);
   }
-}
-
-function completionText({ cut, unknown, stale }: EventOf<'step.completed'>): string {
-  const notes = [
-    cut && 'its output was cut at the size limit',
-    unknown && 'its output is unknown',
-    stale && 'it is stale',
-  ];
-  return ['completed', ...notes].filter(Boolean).join('; ');
 }

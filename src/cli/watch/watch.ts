@@ -2,6 +2,7 @@ import { pause } from '../../client/transport.js';
 import type { LogPiece } from '../../core/view/records.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
+import { howToSend } from '../describe-run.js';
 import { EXIT } from '../failure.js';
 import { isScreen, note, print, printJson } from '../output.js';
 import { leaveBookmark, readBookmark } from './bookmark.js';
@@ -79,7 +80,7 @@ export async function follow(
   const after = options.all ? 0 : await readBookmark(context, run);
   // On a terminal, the checklist is the present state.
   if (after === undefined && !isScreen(process.stderr))
-    for (const { text } of checklist(run, BRIEFLY)) note(text);
+    for (const { text } of checklist(run, BRIEFLY, undefined, howToSend(context, run))) note(text);
   await watch(context, run, options, after ?? run.seq);
 }
 
@@ -105,7 +106,9 @@ async function show(
 ): Promise<RunView> {
   const client = await context.client();
   const onScreen = isScreen(process.stderr);
-  const display = onScreen ? checklistDisplay(process.stderr, after) : plainDisplay(after);
+  const display = onScreen
+    ? checklistDisplay(context, process.stderr, after)
+    : plainDisplay(context, first.id, after);
   const tails = new Tails(client, onScreen ? TAIL_MS.screen : TAIL_MS.plain);
   const desk = new GateDesk(context, client, display, { yes, signal });
   const backoffs = new Set<string>();

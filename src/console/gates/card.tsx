@@ -3,9 +3,10 @@ import type { DecideRequest } from '../../core/api/requests.js';
 import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
 import { changesOf, formOf, type GateForm, leadsWithCommand } from '../../core/view/gate-form.js';
+import { withItem } from '../../core/view/nesting.js';
 import { awaitsOnlyWorker, describeQuorum, whyNotCounted } from '../../core/view/quorum.js';
 import type { GateView } from '../../core/view/schema.js';
-import { visible } from '../format.js';
+import { oneLine, visible } from '../format.js';
 import { Ago, Alert, Badge, ChangesLink, Code } from '../parts.js';
 import { useAction } from '../requests.js';
 import { runLink } from '../route.js';
@@ -66,7 +67,7 @@ export function GateCard(props: Props): ReactNode {
       <div className="heading">
         <Badge status={tone}>{TITLES[formOf(gate)]}</Badge>
         {linked && <a href={runLink(run, gate.step ?? undefined)}>{visible(run)}</a>}
-        {gate.step && <code className="muted">{gate.step}</code>}
+        {gate.step && <code className="muted">{oneLine(withItem(gate.step, gate.item))}</code>}
         <small className="muted end">
           opened <Ago at={gate.openedAt} />
           {gate.expiresAt && (

@@ -25,7 +25,7 @@ export function Figures({ run }: { run: RunView }): ReactNode {
         />
         <small className="muted">
           Started <Ago at={run.startedAt} /> ·{' '}
-          {run.endedAt ? `took ${took(run)}` : run.queued ? 'queued' : run.phase}
+          {run.endedAt ? `took ${took(run)}` : run.queued ? 'queued' : run.sleeping ? 'sleeping' : run.phase}
         </small>
       </section>
       <Budget run={run} />

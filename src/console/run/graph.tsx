@@ -1,8 +1,10 @@
 import { Graph, layout } from '@dagrejs/dagre';
 import { type ReactNode, useEffect, useMemo, useRef, useState } from 'react';
+import { nameOf } from '../../core/plan/step-id.js';
+import { groupsAround, roundText, withItem } from '../../core/view/nesting.js';
 import { marksOf } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
-import { count, took } from '../format.js';
+import { count, oneLine, took } from '../format.js';
 import { runLink } from '../route.js';
 import { toneOf } from './marks.js';
 import { around, holds, type Shape, shapesOf } from './shapes.js';
@@ -61,7 +63,11 @@ function curve(points: Point[]): string {
 }
 
 export function PlanGraph({ run, selected }: { run: RunView; selected: string | undefined }): ReactNode {
-  const all = useMemo(() => shapesOf(run.steps), [run.seq]);
+  const path = groupsAround(selected ?? '')
+    .reverse()
+    .flatMap((id) => run.steps.find((step) => step.id === id) ?? []);
+  const within = path.at(-1)?.id;
+  const all = useMemo(() => shapesOf(run.steps, within), [run.seq, within]);
   const shapes = around(all, selected);
   const structure = JSON.stringify(shapes.map(({ id, deps }) => [id, deps]));
   const { width, height, centres, edges } = useMemo(() => draw(shapes), [structure]);
@@ -84,6 +90,18 @@ export function PlanGraph({ run, selected }: { run: RunView; selected: string | 
 
   return (
     <>
+      {path[0] && (
+        <p className="muted">
+          <a href={runLink(run.id, path[0].id)}>The plan</a>
+          {path.map((group) => (
+            <span key={group.id}>
+              {' › '}
+              <a href={runLink(run.id, group.id)}>{oneLine(withItem(nameOf(group.id), group.item))}</a>
+              {group.round !== undefined && `, ${roundText(group)}`}
+            </span>
+          ))}
+        </p>
+      )}
       {shapes.length < all.length && (
         <p className="muted">
           The {shapes.length} steps nearest to <code>{selected}</code>. Choose another to move, or find it
@@ -124,11 +142,13 @@ function Box({
   current: boolean;
 }): ReactNode {
   if (!at) return null;
-  const { step, members, isGroup } = shape;
+  const { step, members, isBundle } = shape;
   const done = members.filter(({ status }) => status === 'completed').length;
   const many = members.length > 0;
-  const marks = isGroup ? [] : marksOf(step);
-  const detail = many ? `${done}/${members.length}` : step.superseded ? 'replaced' : took(step) || step.type;
+  const marks = isBundle ? [] : marksOf(step);
+  const round = !isBundle && step.round !== undefined && `round ${step.round}`;
+  const time = step.superseded ? 'replaced' : took(step) || step.type;
+  const detail = round || (many ? `${done}/${members.length}` : time);
   return (
     <a
       className={`node ${toneOf(marks) ?? step.status}${many ? ' many' : ''}${step.superseded ? ' superseded' : ''}`}
@@ -138,9 +158,12 @@ function Box({
       data-row
       style={{ ...BOX, left: at.x - BOX.width / 2, top: at.y - BOX.height / 2 }}
     >
-      <strong className="clip">{isGroup ? count(members.length, 'step') : step.id}</strong>
+      <strong className="clip">
+        {isBundle ? count(members.length, 'step') : nameOf(step.id)}
+        {step.finally && <small> finally</small>}
+      </strong>
       <small className="clip">
-        <span>{marks.join(', ') || step.status}</span> · {detail}
+        <span>{marks.join(', ') || (step.sleep ? 'sleeping' : step.status)}</span> · {detail}
       </small>
     </a>
   );

@@ -1,10 +1,12 @@
-import type { ReactNode } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import { marksOf, type StepMark } from '../../core/view/rework.js';
 import type { StepView } from '../../core/view/schema.js';
+import { Badge } from '../parts.js';
 
 const MARKS: Record<StepMark, { tone: string; meaning: string }> = {
   stale: { tone: 'waiting', meaning: 'It was kept, though something that it rests on has changed since.' },
   undone: { tone: 'cancelled', meaning: 'Its undo has run.' },
+  'partly undone': { tone: 'cancelled', meaning: 'The undo of a step inside it has run.' },
   'undo failed': { tone: 'failed', meaning: 'Its effect may remain.' },
   'output unknown': {
     tone: 'waiting',
@@ -12,11 +14,19 @@ const MARKS: Record<StepMark, { tone: string; meaning: string }> = {
   },
 };
 
+export function StepBadge({ of: step }: { of: StepView }): ReactNode {
+  const isUndone = step.status === 'completed' && (step.undone ?? step.undoneInside);
+  return <Badge status={isUndone ? 'cancelled' : step.status}>{step.sleep ? 'sleeping' : step.status}</Badge>;
+}
+
 export function Marks({ of: step }: { of: StepView }): ReactNode {
   return marksOf(step).map((mark) => (
-    <span key={mark} className={`badge ${MARKS[mark].tone}`} title={MARKS[mark].meaning}>
-      {mark}
-    </span>
+    <Fragment key={mark}>
+      {' '}
+      <span className={`badge ${MARKS[mark].tone}`} title={MARKS[mark].meaning}>
+        {mark}
+      </span>
+    </Fragment>
   ));
 }
 

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { lastLines } from '../../core/view/last-lines.js';
+import { roundText, withItem } from '../../core/view/nesting.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { oneLine, took, visible } from '../format.js';
 import { useLoad } from '../requests.js';
@@ -12,7 +13,8 @@ const TAIL_LINES = 4;
 /** What a run that has not ended is doing, and what its other steps wait for. */
 export function Now({ run }: { run: RunView }): ReactNode {
   const working = run.steps.filter(({ doing }) => doing);
-  const steps = [...working, ...run.steps.filter(({ waitsFor }) => waitsFor)];
+  const held = run.steps.filter(({ waitsFor }) => waitsFor);
+  const steps = [...working, ...held.filter(({ sleep }) => sleep), ...held.filter(({ sleep }) => !sleep)];
   const tailed = working.filter(({ doing }) => doing?.command).slice(0, MOST_TAILS);
   if (run.parked || (!run.doing && steps.length === 0)) return null;
   return (
@@ -21,7 +23,8 @@ export function Now({ run }: { run: RunView }): ReactNode {
       {steps.slice(0, MOST_STEPS).map((step) => (
         <div key={step.id}>
           <p className="clip">
-            <a href={runLink(run.id, step.id)}>{step.id}</a>{' '}
+            <a href={runLink(run.id, step.id)}>{oneLine(withItem(step.id, step.item))}</a>{' '}
+            {step.round !== undefined && <span className="muted">{roundText(step)} · </span>}
             {step.doing && <code>{oneLine(step.doing.what)}</code>}{' '}
             <span className="muted">
               {step.doing

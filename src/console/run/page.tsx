@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { splitError } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { describeSleeping } from '../../core/view/sleep.js';
 import { ChangesTab } from '../files/changes.js';
 import { FilesSummary } from '../files/summary.js';
 import { plain, visible, words } from '../format.js';
@@ -61,7 +62,7 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
 
 /** Why nothing is happening, when nothing is. */
 function Standstill({ run }: { run: RunView }): ReactNode {
-  const { notices, parked, gates, error, stopReason, status, queued, holds } = run;
+  const { notices, parked, gates, error, stopReason, status, queued, sleeping, holds } = run;
   const { message: cause, undoReport } = splitError(run);
   const awaitsDecision = parked && !gates.some(({ pending }) => pending);
   return (
@@ -88,6 +89,17 @@ function Standstill({ run }: { run: RunView }): ReactNode {
           .
         </p>
       )}
+      {sleeping && (
+        <p className="banner waiting" role="status">
+          {describeSleeping(sleeping)}.{' '}
+          {sleeping.event !== undefined && (
+            <>
+              Send the event from <a href={runLink(run.id, sleeping.step)}>the step</a>, or with{' '}
+              <code>belay send</code>.
+            </>
+          )}
+        </p>
+      )}
       {holds !== undefined && (
         <p className="muted">
           It holds the key <code>{visible(holds)}</code>.
@@ -107,7 +119,8 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
   const current = run.steps.filter(({ superseded, parent }) => !superseded && parent === undefined);
   const step =
     run.steps.find(({ id }) => id === chosen) ??
-    (run.status === 'completed' ? current.at(-1) : byUrgency(current)[0]);
+    run.steps.find(({ id }) => id === run.sleeping?.step) ??
+    (run.status === 'completed' ? current.findLast((each) => !each.finally) : byUrgency(current)[0]);
   const planned = run.steps.length > 0;
   return (
     <div className={step && 'work'}>

@@ -1,6 +1,7 @@
 import { type ReactNode, useRef } from 'react';
 import type { BelayClient } from '../../client/client.js';
 import type { RunEvent } from '../../core/view/events.js';
+import { withoutEchoes } from '../../core/view/nesting.js';
 import { reworkText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
 import { eventsUpTo } from '../events.js';
@@ -11,7 +12,7 @@ import { useLoad } from '../requests.js';
 /** The lines of a run's events up to number `seq`. */
 interface Log {
   seq: number;
-  lines: { seq: number; at: string; text: string }[];
+  lines: { event: RunEvent; text: string }[];
 }
 
 /** Each retry and undo of a run, with what it did to finished steps. The bars show only a step's last try. */
@@ -25,8 +26,8 @@ export function ReworkLog({ run }: { run: RunView }): ReactNode {
       <h3>Retries and undo</h3>
       <Await of={log}>
         {({ lines }) => (
-          <Some of={lines}>
-            {({ seq, at, text }) => (
+          <Some of={withoutEchoes(lines)}>
+            {({ event: { seq, at }, text }) => (
               <p key={seq} className="heading">
                 <span className="message">{visible(plain(text))}</span>
                 <small className="muted end">
@@ -44,10 +45,10 @@ export function ReworkLog({ run }: { run: RunView }): ReactNode {
 /** A reset takes the view back. */
 async function readOn(client: BelayClient, run: RunView, known: Log): Promise<Log> {
   if (known.seq === run.seq) return known;
-  const log: Log = known.seq < run.seq ? structuredClone(known) : { seq: 0, lines: [] };
+  const log: Log = known.seq < run.seq ? { ...known, lines: [...known.lines] } : { seq: 0, lines: [] };
   for await (const event of eventsUpTo(client, run, log.seq)) {
     const text = textOf(event);
-    if (text !== undefined) log.lines.push({ seq: event.seq, at: event.at, text });
+    if (text !== undefined) log.lines.push({ event, text });
     log.seq = event.seq;
   }
   return log;

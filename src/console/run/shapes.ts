@@ -10,7 +10,7 @@ export interface Shape {
   /** The step that a click opens. */
   step: StepView;
   members: StepView[];
-  isGroup: boolean;
+  isBundle: boolean;
   deps: string[];
 }
 
@@ -27,9 +27,23 @@ export function groupBy(steps: StepView[], keyOf: (step: StepView) => string): M
   return groups;
 }
 
-export function shapesOf(steps: StepView[]): Shape[] {
+/** Steps of `finally` come after all that no other step follows. */
+function withFinallyLast(level: StepView[]): StepView[] {
+  const main = level.filter((step) => !step.finally);
+  const last = new Set(level.filter((step) => step.finally).map(({ id }) => id));
+  const needed = new Set(main.flatMap(({ deps }) => deps));
+  const ends = main.map(({ id }) => id).filter((id) => !needed.has(id));
+  return level.map((step) => {
+    if (!step.finally) return step;
+    const deps = step.deps.filter((id) => last.has(id));
+    return { ...step, deps: deps.length > 0 ? deps : ends };
+  });
+}
+
+/** The boxes of the plan's own steps, or of those right inside the group `within`. */
+export function shapesOf(steps: StepView[], within = ''): Shape[] {
   const byParent = groupBy(steps, ({ parent }) => parent ?? '');
-  const planned = byParent.get('') ?? [];
+  const planned = withFinallyLast(byParent.get(within) ?? []);
   const followers = new Map(planned.map(({ id }): [string, string[]] => [id, []]));
   for (const { id, deps } of planned) for (const dep of deps) followers.get(dep)?.push(id);
   const siblings = groupBy(planned, ({ id, deps }) => JSON.stringify([deps.toSorted(), followers.get(id)]));
@@ -39,14 +53,20 @@ export function shapesOf(steps: StepView[]): Shape[] {
     if (first && group.length > WIDEST) {
       for (const { id } of group) boxOf.set(id, first.id);
       return [
-        { id: first.id, step: byUrgency(group)[0] ?? first, members: group, isGroup: true, deps: first.deps },
+        {
+          id: first.id,
+          step: byUrgency(group)[0] ?? first,
+          members: group,
+          isBundle: true,
+          deps: first.deps,
+        },
       ];
     }
     return group.map((step) => ({
       id: step.id,
       step,
       members: byParent.get(step.id) ?? [],
-      isGroup: false,
+      isBundle: false,
       deps: step.deps,
     }));
   });

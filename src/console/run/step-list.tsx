@@ -1,10 +1,12 @@
 import { useState, type ReactNode } from 'react';
-import type { StepView } from '../../core/view/schema.js';
-import { dollars, took } from '../format.js';
-import { Badge, Some } from '../parts.js';
-import { runLink } from '../route.js';
-import { Marks } from './marks.js';
+import { ancestorsOf } from '../../core/plan/step-id.js';
+import { roundText, withItem } from '../../core/view/nesting.js';
 import { marksOf } from '../../core/view/rework.js';
+import type { StepView } from '../../core/view/schema.js';
+import { dollars, oneLine, took } from '../format.js';
+import { Some } from '../parts.js';
+import { runLink } from '../route.js';
+import { Marks, StepBadge } from './marks.js';
 
 export function StepList({
   run,
@@ -17,8 +19,13 @@ export function StepList({
 }): ReactNode {
   const [filter, setFilter] = useState('');
   const found = steps.filter((step) =>
-    [step.id, step.status, ...marksOf(step)].join(' ').toLowerCase().includes(filter.toLowerCase()),
+    [step.id, step.item, step.status, ...marksOf(step)]
+      .join(' ')
+      .toLowerCase()
+      .includes(filter.toLowerCase()),
   );
+  const ids = new Set(found.map(({ id }) => id));
+  const depthOf = ({ id }: StepView): number => ancestorsOf(id).filter((each) => ids.has(each)).length;
   return (
     <>
       <input
@@ -37,9 +44,13 @@ export function StepList({
               aria-current={step.id === selected}
               data-row
             >
-              <Badge status={step.status} />
-              <span className="clip">
-                {step.id} <Marks of={step} />
+              <StepBadge of={step} />
+              <span className="clip" style={{ paddingLeft: `${depthOf(step)}em` }}>
+                {oneLine(withItem(step.id, step.item))}
+                <Marks of={step} />{' '}
+                <small className="muted">
+                  {[step.finally && 'finally', roundText(step)].filter(Boolean).join(' · ')}
+                </small>
               </span>
               <small className="muted number">{step.usage && dollars(step.usage.usd)}</small>
               <small className="muted number">{took(step)}</small>

@@ -1,6 +1,7 @@
 import { useState, type ReactNode } from 'react';
+import { withItem } from '../../core/view/nesting.js';
 import type { RunView } from '../../core/view/schema.js';
-import { span, took } from '../format.js';
+import { oneLine, span, took } from '../format.js';
 import { Some } from '../parts.js';
 import { runLink } from '../route.js';
 import { criticalPath } from './critical-path.js';
@@ -14,7 +15,7 @@ export function Timeline({ run, selected }: { run: RunView; selected: string | u
   const total = Math.max(1, timeOf(run.endedAt));
   const percent = (ms: number): string => `${Math.max(0, Math.min(100, (ms / total) * 100))}%`;
   const steps = run.steps.filter(
-    ({ id, startedAt, parent }) => path.has(id) || (!onlyPath && startedAt !== null && parent === undefined),
+    ({ id, startedAt }) => path.has(id) || (!onlyPath && startedAt !== null && !id.includes('[')),
   );
   return (
     <>
@@ -37,7 +38,7 @@ export function Timeline({ run, selected }: { run: RunView; selected: string | u
             >
               <span className="clip">
                 <i title="On the critical path">{path.has(step.id) && '◆'}</i>
-                {step.id}
+                {oneLine(withItem(step.id, step.item))}
               </span>
               <span className="track" title={step.status}>
                 <span

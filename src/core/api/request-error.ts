@@ -17,7 +17,13 @@ export class RequestError extends Error {
 /** A refusal whose message quotes the first problem, for clients that show nothing else. */
 export function invalid(summary: string, problems: Problem[]): RequestError {
   const [first] = problems;
-  const cause = first ? `: ${first.path ? `${first.path}: ` : ''}${first.message}` : '';
+  const cause = first ? `: ${describeProblem(first)}` : '';
   const more = problems.length > 1 ? ` (and ${problems.length - 1} more)` : '';
   return new RequestError('invalid', summary + cause + more, problems);
+}
+
+/** A problem in a called flow has a place only in that flow's own file. */
+export function describeProblem({ file, line, column = 1, path, message }: Problem): string {
+  const place = file !== undefined && line !== undefined ? [`${file}:${line}:${column}`] : [file, path];
+  return [...place.filter(Boolean), message].join(': ');
 }

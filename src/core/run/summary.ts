@@ -1,6 +1,7 @@
 import type { ModelUsage, OpenedGate, RunStatus, RunSummary, StopReason } from '../view/schema.js';
+import { foremost, type Sleep, type Sleeping } from '../view/sleep.js';
 import { queuedOf } from './concurrency.js';
-import type { Ledger, RunState } from './state.js';
+import { type Ledger, type RunState, stepOf } from './state.js';
 
 /** How much of its goal a listed run shows. */
 export const GOAL_CHARS = 300;
@@ -33,11 +34,27 @@ export function summaryOf(state: RunState): StoredSummary {
     progress:
       status === 'completed' ? 100 : Math.min(99, Math.floor((100 * counts.ended) / (counts.steps || 1))),
     queued: queuedOf(state),
+    sleeping: sleepingOf(state),
     usage: usageOf(state.ledger),
     startedBy: spec.startedBy ?? null,
     startedAt: state.startedAt,
     endedAt: result ? new Date(state.nowMs).toISOString() : null,
   };
+}
+
+export function sleepingOf(state: RunState): Sleeping | undefined {
+  const { timers = [], flying, result } = state;
+  const timer = flying === 0 && !result && foremost(timers);
+  return timer ? { ...sleepOf(state, timer), step: timer.step, others: timers.length - 1 } : undefined;
+}
+
+export function sleepOf(
+  state: RunState,
+  { step, atMs, event }: NonNullable<RunState['timers']>[number],
+): Sleep {
+  const { stage } = stepOf(state, step);
+  const before = stage === 'repeat' || stage === 'retry' ? stage : 'wait';
+  return { before, until: new Date(atMs).toISOString(), event };
 }
 
 /** Undefined where only the run's events can tell whether every price was known. */

@@ -6,6 +6,7 @@ import { kindOf } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
 import type { Doing, GateView, RunView, StepView } from './schema.js';
+import { describeSleep } from './sleep.js';
 
 /** The arguments that say most about a call, in the order in which they are shown. */
 const TELLING = ['command', 'method', 'url', 'pattern', 'query', 'expression', 'path', 'glob'];
@@ -30,14 +31,6 @@ function definedIn({ steps, finally: last }: JsonObject, prefix: string): [strin
     const inner = isObject(def.definition) ? def.definition : def;
     return [[prefix + def.id, def], ...definedIn(inner, `${prefix}${def.id}/`)];
   });
-}
-
-/** What a sleeping step waits for, in words that follow "waits for". */
-function describeSleep({ before, until, event }: EventOf<'step.sleeping'>, at: string): string {
-  const isToday = until.slice(0, 10) === at.slice(0, 10);
-  const time = `${until.slice(isToday ? 11 : 0, 19).replace('T', ' ')} UTC`;
-  if (event !== undefined) return `the event ${event}, until ${time}`;
-  return before === 'wait' ? time : `its next ${before === 'repeat' ? 'round' : 'try'}, at ${time}`;
 }
 
 /** The command or the tool call of a step, as it is written. Other steps have none. */

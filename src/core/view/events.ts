@@ -1,8 +1,8 @@
-import { stepOutlineSchema } from './outline.js';
 import { z } from 'zod';
 import { budgetSchema, jsonSchema, problemSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
+import { sleepSchema, stepOutlineSchema } from './outline.js';
 import {
   actorSchema,
   blobSchema,
@@ -100,14 +100,7 @@ export const runEventSchema = z.discriminatedUnion('type', [
     ...outputSchema.shape,
   }),
   event('step.round_started', { step: step.describe('It and all inside it begin anew.'), round: z.int() }),
-  event('step.sleeping', {
-    step,
-    before: z
-      .enum(['wait', 'repeat', 'retry'])
-      .describe('It is a wait, or pauses before a round or a retry.'),
-    until: z.string(),
-    event: z.string().optional(),
-  }),
+  event('step.sleeping', { step, ...sleepSchema.shape }),
   event('event.received', {
     name: z.string(),
     id: z.string().optional(),

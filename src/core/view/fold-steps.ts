@@ -105,7 +105,7 @@ export class StepFold {
         return showOutput(step, { output, truncated, blob, cut, unknown });
       }
       case 'step.sleeping':
-        step.sleep = { until: event.until, event: event.event };
+        step.sleep = { before: event.before, until: event.until, event: event.event };
         break;
       case 'step.reopened':
         return void this.steps.set(step.id, reopened(step));

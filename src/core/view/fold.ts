@@ -3,8 +3,10 @@ import type { EventOf, RunEvent } from './events.js';
 import { foldFiles, isFilesEvent } from './fold-files.js';
 import { StepFold } from './fold-steps.js';
 import { interventionOf } from './interventions.js';
+import { childrenIn } from './nesting.js';
 import { withApproval } from './quorum.js';
 import type { GateView, RunView, StepView } from './schema.js';
+import { foremost, type Sleeping } from './sleep.js';
 import { Spending } from './spending.js';
 
 type Rest = Omit<RunView, 'steps' | 'gates' | 'progress' | 'usage' | 'notices'>;
@@ -45,7 +47,9 @@ export class RunFold {
       return { ...step, status, usage: this.spending.of(step.id), checks: [...step.checks] };
     });
     this.activity.describe(steps, open, run);
+    markUndoneInside(steps);
     const doing = this.activity.ofRun(run);
+    const sleeping = doing ? undefined : sleepingOf(steps);
     const live = steps.filter((step) => !step.superseded);
     const ended = live.filter((step) => step.endedAt !== null).length;
     const progress =
@@ -55,6 +59,7 @@ export class RunFold {
     return {
       ...run,
       ...(doing && { doing }),
+      ...(sleeping && { sleeping }),
       status,
       progress,
       steps,
@@ -64,6 +69,11 @@ export class RunFold {
       checks: [...run.checks],
       interventions: [...run.interventions],
     };
+  }
+
+  /** One step as its own events have left it, at a constant cost. */
+  step(id: string): StepView | undefined {
+    return this.steps.get(id);
   }
 
   private head(): Rest {
@@ -159,6 +169,26 @@ export class RunFold {
       });
     }
   }
+}
+
+function markUndoneInside(steps: StepView[]): void {
+  if (!steps.some(({ undone }) => undone)) return;
+  const inside = childrenIn(steps);
+  // A step comes before those inside it.
+  for (const step of steps.toReversed()) {
+    const parts = inside(step.id).filter(({ status }) => status !== 'skipped');
+    if (step.status !== 'completed' || !parts.some(({ undone, undoneInside }) => undone ?? undoneInside))
+      continue;
+    step.undoneInside = parts.every(({ undone, undoneInside }) => undone ?? undoneInside === 'all')
+      ? 'all'
+      : 'some';
+  }
+}
+
+function sleepingOf(steps: StepView[]): Sleeping | undefined {
+  const sleepers = steps.flatMap(({ id, sleep }) => (sleep ? [{ ...sleep, step: id }] : []));
+  const first = foremost(sleepers.sort((a, b) => Date.parse(a.until) - Date.parse(b.until)));
+  return first && !steps.some(({ doing }) => doing) ? { ...first, others: sleepers.length - 1 } : undefined;
 }
 
 export const UNDECIDED = { status: 'open', decidedBy: null, decidedAt: null, comment: null } as const;

@@ -31,3 +31,15 @@ export const stepOutlineSchema = z.object({
   maxParallel: z.int().optional().describe('How many of its items are under way at once.'),
   finally: z.literal(true).optional().describe('It runs last, however the run ended.'),
 });
+
+export const sleepSchema = z.object({
+  before: z.enum(['wait', 'repeat', 'retry']).describe('It is a wait, or pauses before a round or a retry.'),
+  until: z.string().describe('ISO 8601, UTC'),
+  event: z.string().optional().describe('It wakes sooner if this event comes.'),
+});
+
+export const sleepingSchema = sleepSchema
+  .extend({ step: z.string(), others: z.int().describe('How many more steps sleep.') })
+  .describe(
+    'No step works, and some sleep. This is the first that waits for an event, or else the first to wake.',
+  );

@@ -6,17 +6,18 @@ import type { Intervention, RunView, StepView } from './schema.js';
 const UNDO_REPORT =
   / (?=The undo of [^\n.]+ (?:failed, so check what is left of it|did not run, so its effect stands)\.)/;
 
-export type StepMark = 'stale' | 'undone' | 'undo failed' | 'output unknown';
+export type StepMark = 'stale' | 'undone' | 'partly undone' | 'undo failed' | 'output unknown';
 
 /** What a step's status leaves out, the most urgent first. */
-export function marksOf({ stale, undone, undoFailed, unknown }: StepView): StepMark[] {
+export function marksOf({ stale, undone, undoneInside, undoFailed, unknown }: StepView): StepMark[] {
   const marks = [
     undoFailed && 'undo failed',
-    undone && 'undone',
+    (undone ?? undoneInside === 'all') && 'undone',
+    !undone && undoneInside === 'some' && 'partly undone',
     stale && 'stale',
     unknown && 'output unknown',
   ] as const;
-  return marks.filter((mark) => mark !== undefined);
+  return marks.filter((mark) => typeof mark === 'string');
 }
 
 /** Parts a run's error into why it stopped, and what it says of undos that failed or did not run. */
@@ -44,22 +45,22 @@ export function interventionText({ type, plan }: Intervention): { verb: string; 
 }
 
 /** The line of an event that takes back or reconsiders finished work. Other events have none. */
-export function reworkText(event: RunEvent): string | undefined {
+export function reworkText(event: RunEvent, nameOf = (step: string): string => step): string | undefined {
   switch (event.type) {
     case 'step.reopened':
-      return `${event.step}: will run again: ${event.why}`;
+      return `${nameOf(event.step)}: will run again: ${event.why}`;
     case 'step.stale':
-      return `${event.step}: stale: ${event.why}`;
+      return `${nameOf(event.step)}: stale: ${event.why}`;
     case 'step.kept':
-      return `${event.step}: kept from another place in the list`;
+      return `${nameOf(event.step)}: kept from another place in the list`;
     case 'step.output_given':
-      return `${event.step}: a person gave its output`;
+      return `${nameOf(event.step)}: a person gave its output`;
     case 'undo.completed':
-      return `${event.step}: undone`;
+      return `${nameOf(event.step)}: undone`;
     case 'undo.failed':
-      return `${event.step}: undo failed: ${event.error.message}`;
+      return `${nameOf(event.step)}: undo failed: ${event.error.message}`;
     case 'undo.waived':
-      return `${event.step}: its effect stands, though its undo failed`;
+      return `${nameOf(event.step)}: its effect stands, though its undo failed`;
     default:
       return undefined;
   }

@@ -3,7 +3,7 @@ import { budgetSchema, inputSchema, jsonSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
-import { stepOutlineSchema } from './outline.js';
+import { sleepingSchema, sleepSchema, stepOutlineSchema } from './outline.js';
 
 const time = z.string().describe('ISO 8601, UTC');
 
@@ -76,10 +76,7 @@ export const stepViewSchema = z.object({
   ...outputSchema.shape,
   status: z.enum(['pending', 'running', 'waiting', 'completed', 'failed', 'skipped', 'cancelled']),
   round: z.int().optional().describe('The round that its loop is in, from 1.'),
-  sleep: z
-    .object({ until: time, event: z.string().optional().describe('It wakes sooner if this event comes.') })
-    .optional()
-    .describe('It waits, pauses between rounds or backs off.'),
+  sleep: sleepSchema.optional().describe('It waits, pauses between rounds or backs off.'),
   error: runErrorSchema.nullable(),
   reason: z.string().optional().describe('Why the step was skipped.'),
   doing: doingSchema.optional().describe('Its command, its check or its latest tool call, while it runs.'),
@@ -87,6 +84,10 @@ export const stepViewSchema = z.object({
   superseded: z.literal(true).optional().describe('It failed, and a later revision of the plan left it out.'),
   stale: z.literal(true).optional().describe('It was kept, though what it rests on was undone or ran again.'),
   undone: z.literal(true).optional().describe('Its undo has run.'),
+  undoneInside: z
+    .enum(['some', 'all'])
+    .optional()
+    .describe('It completed, and steps or items in it are undone.'),
   undoFailed: z.literal(true).optional().describe('Its undo failed or could not run: see `undo.error`.'),
   usage: modelUsageSchema.optional(),
   tries: z.int(),
@@ -113,6 +114,7 @@ export const openedGateSchema = z.object({
   id: z.string(),
   kind: gateKindSchema,
   step: z.string().nullable(),
+  item: z.string().optional().describe('The start of the value of the item that its step is, or is in.'),
   message: z.string(),
   subject: z.record(z.string(), jsonSchema).describe('Exactly what an approval releases.'),
   approvers: z.array(z.string()).optional(),
@@ -233,6 +235,7 @@ export const runViewSchema = z.object({
   phase: phaseSchema,
   parked: z.boolean().describe('Nothing more can happen until a gate is decided.'),
   queued: queuedSchema.optional(),
+  sleeping: sleepingSchema.optional(),
   holds: z.string().optional().describe('The concurrency key that it holds.'),
   stopReason: stopReasonSchema.nullable(),
   error: runErrorSchema.nullable(),
@@ -261,6 +264,7 @@ export const runSummarySchema = runViewSchema
     status: true,
     stopReason: true,
     queued: true,
+    sleeping: true,
     progress: true,
     startedBy: true,
     startedAt: true,

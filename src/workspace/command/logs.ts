@@ -1,33 +1,19 @@
 import { lstat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { digest } from '../../platform/store/store.js';
-import { follow, type Following } from '../../platform/waiting.js';
 import { readRange, sizeOf } from './printed.js';
 import type { Spool } from './spool.js';
 
-const POLL_MS = 100;
 const PIECE_BYTES = 256 * 1024;
 
-/** Gives what has been printed since it was last called. A `stream` names one of the two of one command. */
-export type LogReader = () => AsyncGenerator<{ stream: string; bytes: Buffer }>;
-
-/** What a step's commands have printed, oldest command first, for as long as `more()`. */
-export async function* followLogs(
-  read: LogReader,
-  following: Following & { everyMs: number },
-): AsyncGenerator<Buffer> {
-  for await (const { bytes } of follow(read, following)) yield bytes;
+export interface Printed {
+  /** Names one of the two streams of one command. */
+  stream: string;
+  bytes: Buffer;
 }
 
-/** Of the commands on this machine. */
-export function commandLogs(
-  spool: Spool,
-  run: string,
-  step: string,
-  following: Following,
-): AsyncGenerator<Buffer> {
-  return followLogs(commandLogReader(spool, run, step), { ...following, everyMs: POLL_MS });
-}
+/** Gives what has been printed since it was last called. */
+export type LogReader = () => AsyncGenerator<Printed>;
 
 /** Leaves out the commands that began before `sinceMs`. */
 export function commandLogReader(spool: Spool, run: string, step: string | null, sinceMs = 0): LogReader {

@@ -1,12 +1,10 @@
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Bucket, digest } from '../../platform/store/store.js';
-import type { Following } from '../../platform/waiting.js';
-import { followLogs, type LogReader } from './logs.js';
+import type { LogReader } from './logs.js';
 import { readRange, sizeOf } from './printed.js';
 
 const COPY_MS = 1000;
-const POLL_MS = 300;
 const PIECE_BYTES = 256 * 1024;
 const STREAMS = ['out', 'err'];
 
@@ -45,11 +43,6 @@ export async function shareLogs<T>(
   await copying;
   await copy();
   return result;
-}
-
-/** What a step's commands have printed on any machine, oldest command first, for as long as `more()`. */
-export function sharedLogs(bucket: Bucket, step: string, following: Following): AsyncGenerator<Buffer> {
-  return followLogs(sharedLogReader(bucket, step), { ...following, everyMs: POLL_MS });
 }
 
 /** Leaves out the commands that began before `sinceMs`. */

@@ -50,7 +50,10 @@ test('a viewer reads every route that reads, and changes nothing', async () => {
   expect(Object.keys(paths).length).toBeGreaterThan(10);
   for (const [path, methods] of Object.entries(paths)) {
     for (const method of Object.keys(methods)) {
-      const { status } = await fetch(service.url + path.replace(/\{\w+\}/g, 'x'), { method, headers });
+      const { status } = await fetch(service.url + path.replace(/\{\w+\}/g, 'x'), {
+        method: method.toUpperCase(),
+        headers,
+      });
       const reads =
         method === 'get' || ['/v1/plans/validate', '/v1/sign-in-codes', '/v1/sessions'].includes(path);
       expect([method, path, status === 403]).toEqual([method, path, !reads]);

@@ -49,11 +49,13 @@ test('the service is replaced when a key or the config changes, and only then', 
   expect(isRunning(second)).toBe(false);
 });
 
-test('an idle service stays while a step runs, and exits once only a gate remains', async () => {
+test('an idle service stays while a step runs or sleeps, and exits once only a gate remains', async () => {
   const steps = [
     { id: 'work', type: 'bash', command: 'sleep 5' },
-    { id: 'mark', type: 'bash', command: 'echo done > mark', deps: ['work'] },
-    { id: 'ship', type: 'approval', message: 'Ship?', deps: ['mark'] },
+    { id: 'alone', type: 'wait', duration: '5s', deps: ['work'] },
+    { id: 'ship', type: 'approval', message: 'Ship?', deps: ['alone'] },
+    { id: 'beside-a-gate', type: 'wait', duration: '5s', deps: ['alone'] },
+    { id: 'mark', type: 'bash', command: 'echo done > mark', deps: ['beside-a-gate'] },
   ];
   belay = await makeWorkspace({
     files: { 'flow.json': JSON.stringify({ steps }) },

@@ -3,6 +3,7 @@ import { shortHash } from '../../text.js';
 import { isIsolated } from '../files/snapshots.js';
 import type { Gate, GateTarget } from '../gate-state.js';
 import { emit, type RunState, stepOf } from '../state.js';
+import { itemsAround } from '../steps/results.js';
 import { yieldSlot } from '../steps/slots.js';
 import type { ApprovalTerms } from './approval.js';
 
@@ -25,8 +26,10 @@ export function openGate(state: RunState, { target, timeoutMs, ...rest }: GateOp
       ? null
       : state.nowMs + (timeoutMs ?? DEFAULT_EXPIRY_MS);
   const copy = copyAround(state, rest.step);
+  const item = rest.step && itemsAround(state, rest.step);
   const shown = {
     ...rest,
+    ...(item && { item }),
     ...(copy && { copy }),
     kind: target.kind,
     expiresAt: expiryMs === null ? null : new Date(expiryMs).toISOString(),

@@ -129,6 +129,12 @@ export function shownItem({ item }: StepState): string {
   return item ? clipLine(asText(item.output), ITEM_CHARS) : '';
 }
 
+/** The value of the item that a step is or stands in. With lists inside lists, the outermost comes first. */
+export function itemsAround(state: RunState, id: string): string | undefined {
+  const holders = [id, ...ancestorsOf(id)].flatMap((each) => own(state.steps, each) ?? []);
+  return holders.map(shownItem).filter(Boolean).reverse().join(', ') || undefined;
+}
+
 const LABEL_ITEM_CHARS = 24;
 
 /** Names a step in Temporal's Web UI, with the item and the round that it is in. */
