@@ -7,7 +7,7 @@ const ending = (type, undos, steps) =>
     id: 'r',
     status: 'failed',
     stopReason: 'step_failed',
-    error: { type, message: `It broke.${undoReport({ epoch: 1, undos })}` },
+    error: { type, message: `It broke.${undoReport({ spec: {}, epoch: 1, undos })}` },
     interventions: [],
     checks: [],
     steps,

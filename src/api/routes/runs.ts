@@ -7,7 +7,6 @@ import {
   runIdSchema,
   startRequestSchema,
 } from '../../core/api/requests.js';
-import { sentSchema } from '../../core/api/send.js';
 import { durationMs } from '../../core/duration.js';
 import { LIMITS, LONGEST_TIMER_MS } from '../../core/limits.js';
 import { durationSchema, jsonSchema } from '../../core/plan/schema.js';
@@ -17,7 +16,15 @@ import { runStatusSchema, runSummarySchema, runViewSchema } from '../../core/vie
 import { authoriseFollowUp, authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';
-import { pageOf, pageQuery, problems, prunedSchema, runParams, startedRunSchema } from './schemas.js';
+import {
+  pageOf,
+  pageQuery,
+  problems,
+  prunedSchema,
+  runParams,
+  sentSchema,
+  startedRunSchema,
+} from './schemas.js';
 
 const eventIdSchema = z
   .string()

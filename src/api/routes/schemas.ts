@@ -30,6 +30,12 @@ export const decisionSchema = z.object({
   gate: gateViewSchema,
 });
 
+export const sentSchema = z.object({
+  applied: z.boolean().describe('False while the event is recorded but no worker has taken it up.'),
+  repeated: z.boolean().describe('An event with this name and id came before, so this one changed nothing.'),
+  takenBy: z.string().nullable().describe('The step that took it. Null if it is kept for a later wait.'),
+});
+
 export const warningsSchema = z
   .array(problemSchema)
   .describe('What is surely wrong with a valid plan. A warning never stops a run.');

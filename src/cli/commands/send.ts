@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeSent } from '../../core/api/send.js';
 import { readJson } from '../../core/json-text.js';
 import type { Json } from '../../core/json.js';
 import type { Context } from '../context.js';
@@ -24,11 +25,7 @@ export function sendCommand(belay: Command, context: Context): void {
     )
     .action(async (run: string, name: string, json: string | undefined, { id }: { id?: string }) => {
       const data = json === undefined ? null : dataIn(json);
-      const [client, { guardRun }, { describeSent }] = await Promise.all([
-        context.client(),
-        import('../secrets/guard.js'),
-        import('../../core/api/send.js'),
-      ]);
+      const [client, { guardRun }] = await Promise.all([context.client(), import('../secrets/guard.js')]);
       const sent = await guardRun(context, run, 'continue', () => client.send(run, { name, data, id }));
       if (context.json) return printJson(sent);
       print(`${describeSent(sent, name)} Follow the run: ${context.hint('follow', [run])}`);

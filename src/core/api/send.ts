@@ -1,5 +1,4 @@
 // An event from outside, for a run's `wait` steps.
-import { z } from 'zod';
 import type { Json } from '../json.js';
 
 export interface SendRequest {
@@ -10,13 +9,14 @@ export interface SendRequest {
   id?: string;
 }
 
-export const sentSchema = z.object({
-  applied: z.boolean().describe('False while the event is recorded but no worker has taken it up.'),
-  repeated: z.boolean().describe('An event with this name and id came before, so this one changed nothing.'),
-  takenBy: z.string().nullable().describe('The step that took it. Null if it is kept for a later wait.'),
-});
-
-export type Sent = z.infer<typeof sentSchema>;
+export interface Sent {
+  /** False while the event is recorded but no worker has taken it up. */
+  applied: boolean;
+  /** An event with this name and id came before, so this one changed nothing. */
+  repeated: boolean;
+  /** The step that took it. Null if it is kept for a later wait. */
+  takenBy: string | null;
+}
 
 /** What became of an event, for its sender. */
 export function describeSent({ applied, repeated, takenBy }: Sent, name: string): string {
