@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { orExit, root, say } from './checkout.js';
 import { build } from './compile.js';
+import { frugalTemporal } from './frugal-temporal.js';
 import { install } from './install.js';
 
 /** Sets the checkout up, then runs jest and takes its exit status. */
@@ -17,7 +18,7 @@ export async function setUpCheckout() {
   // Found once here, so that test files running side by side don't each fetch a copy.
   const { findTemporalCli } = await import('../dist/src/service/temporal/cli.js');
   const temporalCli = await orExit(() => findTemporalCli({ env: process.env, log: say }));
-  return { BELAY_TEMPORAL_CLI: temporalCli };
+  return { BELAY_TEMPORAL_CLI: frugalTemporal(temporalCli) };
 }
 
 /** Runs those sets of jest.config.js on the checkout as it is, and takes its exit status. */

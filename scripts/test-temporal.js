@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { freePort } from '../test/support/ports.js';
 
@@ -21,8 +21,8 @@ export async function startSharedTemporal(cli) {
   const folder = mkdtempSync(join(tmpdir(), 'belay-test-temporal-'));
   const server = spawn(cli, [...serverArguments({ port, uiPort: 0 }), ...FOR_TESTS], {
     cwd: folder,
-    // Collecting garbage less often spends some memory to save CPU.
-    env: { ...process.env, GOGC: '400' },
+    // Every test file waits for this server, so one thread is too few.
+    env: { ...process.env, GOMAXPROCS: String(availableParallelism()) },
   });
   const ended = once(server, 'close').finally(() => rmSync(folder, { recursive: true, force: true }));
   let log = '';
