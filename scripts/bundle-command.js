@@ -6,7 +6,7 @@ import { dist, replaceFile, root } from './checkout.js';
 import { writeLicences } from './licences.js';
 
 export const APP = join(dist, 'app');
-const MAIN = 'src/cli/main.ts';
+export const MAIN = 'src/cli/main.ts';
 const MATH = 'src/tools/math.ts';
 /** The sources whose files in dist/ are written here. */
 export const BUNDLED = [MAIN, MATH].map((path) => join(root, path));
@@ -17,42 +17,46 @@ const REQUIRE = `import { createRequire as __createRequire } from 'node:module';
 const require = __createRequire(import.meta.url);`;
 const CHOOSER = `#!/usr/bin/env node
 const isService = ['serve', 'api', 'worker'].includes(process.argv[2]);
-await import(isService ? '../../app/service.js' : '../../app/command.js');
+const { main } = isService
+  ? (await import('../platform/bundle.js')).loadBundle(new URL('../../app/service.js', import.meta.url))
+  : await import('../../app/command.js');
+await main();
 `;
 
+/** What the command's bundle and the service's have in common. */
+export const COMMON = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'es2023',
+  // Its default build hides its imports from a bundler.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+  // Functions keep their names, for the sake of stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  legalComments: 'none',
+  metafile: true,
+  write: false,
+};
+
 /**
- * Bundles the `belay` command twice, and gives the bundles' files. A command that ends soon loads the
- * few pieces that it needs. A service loads one file, so it goes on if a new build replaces that.
+ * Bundles the `belay` command, and gives the files. A command that ends soon loads the few pieces
+ * that it needs. A service loads a bundle of its own, so it goes on if a new build replaces that.
  */
 export async function bundleCommand() {
   const { build } = await import('esbuild');
-  const common = {
-    absWorkingDir: root,
+  const { outputFiles } = await build({
+    ...COMMON,
+    entryPoints: { command: MAIN },
     outdir: APP,
     plugins: [{ name: 'belay', setup }],
     banner: { js: REQUIRE },
-    bundle: true,
     format: 'esm',
-    platform: 'node',
-    target: 'es2023',
-    // Its default build hides its imports from a bundler.
-    alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
-    // Functions keep their names, for the sake of stack traces.
-    minifyWhitespace: true,
-    lineLimit: 200,
-    legalComments: 'none',
-    metafile: true,
-    write: false,
-  };
-  const [pieces, whole] = await Promise.all([
-    build({ ...common, entryPoints: { command: MAIN }, splitting: true }),
-    build({ ...common, entryPoints: { service: MAIN } }),
-  ]);
-  const files = [...pieces.outputFiles, ...whole.outputFiles];
-  for (const { path, text } of files) replaceFile(path, text);
-  writeLicences(join(APP, 'service.js'), Object.keys(whole.metafile.inputs), root);
+    splitting: true,
+  });
+  for (const { path, text } of outputFiles) replaceFile(path, text);
   replaceFile(join(dist, 'src/cli/main.js'), CHOOSER);
-  return files.map(({ path }) => path);
+  return outputFiles.map(({ path }) => path);
 }
 
 function setup({ onResolve, onLoad }) {
@@ -70,12 +74,18 @@ function setup({ onResolve, onLoad }) {
   onResolve({ filter: /^\.\/math\.js$/ }, ({ importer }) =>
     isOwn(importer) ? { path: '../src/tools/math.js', external: true } : undefined,
   );
-  // A module finds the files beside it from where it lies in dist/.
-  onLoad({ filter: /\.ts$/ }, ({ path }) => {
-    const url = `new URL('../${relative(root, path).replace(/ts$/, 'js')}', import.meta.url).href`;
-    return { loader: 'ts', contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
-  });
-  // zod imports its own English. The other languages are half of its size.
+  onLoad({ filter: /\.ts$/ }, ({ path }) => ({ loader: 'ts', contents: ownSource(path) }));
+  withoutLocales(onLoad);
+}
+
+/** One of Belay's modules, changed so that it finds the files beside it from where it lies in dist/. */
+export function ownSource(path) {
+  const url = `new URL('../${relative(root, path).replace(/ts$/, 'js')}', import.meta.url).href`;
+  return readFileSync(path, 'utf8').replaceAll('import.meta.url', url);
+}
+
+/** zod imports its own English. The other languages are half of its size. */
+export function withoutLocales(onLoad) {
   onLoad({ filter: /zod\/v4\/locales\/index\.js$/ }, () => ({ contents: 'export {};' }));
 }
 

@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { join, relative, sep } from 'node:path';
 import { APP, bundleCommand, BUNDLED, inlineMath } from './bundle-command.js';
 import { bundleConsole, CONSOLE_FILES, CONSOLE_SOURCE } from './bundle-console.js';
+import { bundleService } from './bundle-service.js';
 import { cache, dist, exclusively, filesUnder, readText, replaceFile, root, say } from './checkout.js';
 import { writeLicences } from './licences.js';
 
@@ -24,8 +25,13 @@ export async function build() {
     for (const path of sources.filter(isAsset)) replaceFile(inDist(path), readFileSync(path, 'utf8'));
     await transpile(sources.filter(isTranspiled));
     const declarations = declare();
-    const [bundles] = await Promise.all([bundleCommand(), bundleConsole(), inlineMath()]);
-    const wanted = new Set([...outputs, ...declarations, ...bundles]);
+    const [command, service] = await Promise.all([
+      bundleCommand(),
+      bundleService(),
+      bundleConsole(),
+      inlineMath(),
+    ]);
+    const wanted = new Set([...outputs, ...declarations, ...command, ...service]);
     for (const path of [APP, ...FOLDERS.map((folder) => join(dist, folder))].flatMap(filesUnder)) {
       if (!wanted.has(path.replace(/\.LICENSES\.txt$/, ''))) rmSync(path);
     }
@@ -44,6 +50,7 @@ function survey() {
     ...RECIPE,
     join(root, 'scripts/bundle-command.js'),
     join(root, 'scripts/bundle-console.js'),
+    join(root, 'scripts/bundle-service.js'),
     join(root, 'scripts/licences.js'),
     ...sources,
     ...filesUnder(CONSOLE_SOURCE),
