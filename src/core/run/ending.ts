@@ -46,8 +46,7 @@ export function endRun(state: RunState, result: Result): void {
   }
   plan.order = nodes.map(({ id }) => id);
   setPhase(state, 'finally');
-  const outlines = outlinesOf(state, plan.order).map((outline) => ({ ...outline, finally: true as const }));
-  emit(state, { type: 'steps.placed', within: null, steps: outlines, kept: [] });
+  emit(state, { type: 'steps.placed', within: null, steps: outlinesOf(state, plan.order), kept: [] });
   wire(state);
 }
 

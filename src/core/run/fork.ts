@@ -61,10 +61,11 @@ function isCompletion(event: RunEvent): event is EventOf<'step.completed' | 'ste
 
 /** The fork's first state. Its parent's work keeps its epochs, so what was stale there is stale here. */
 export function fork(
-  parent: RunState,
+  from: RunState,
   { spec, events, moment, message, shown }: Fork,
   nowMs: number,
 ): RunState {
+  const parent = from.cleanUp ? structuredClone(from) : from;
   const adopted = events.findLast((event) => event.type === 'plan.adopted');
   if (!parent.plan || !adopted) throw new Error('A run with no plan has no step to fork after.');
   const state = blankState({ ...spec, namesRun: parent.spec.namesRun }, nowMs, shown);

@@ -29,7 +29,9 @@ export function abandon(state: RunState): void {
   // What was in flight is charged in full. The next execution says so.
   state.unreported = state.outbox
     .splice(0)
-    .flatMap(({ seq, at, ...body }) => (body.type === 'model.called' ? [body] : []));
+    .flatMap(({ seq, at, ...body }) =>
+      body.type === 'model.called' || body.type === 'steering.ignored' ? [body] : [],
+    );
   state.seq = seq;
 }
 

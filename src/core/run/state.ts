@@ -217,7 +217,7 @@ export interface RunState {
   /** The number of the last event that anyone can have seen. */
   published: number;
   outbox: RunEvent[];
-  /** Charges that were booked after the run was terminated. */
+  /** Charges that were booked, and steering that was dropped, after the run was terminated. */
   unreported?: EventBody[];
 }
 

@@ -22,7 +22,8 @@ export type StoredSummary = Omit<RunSummary, 'startedBy' | 'usage'> &
 
 /** The run's row in a list. */
 export function summaryOf(state: RunState): StoredSummary {
-  const { spec, counts, result } = state;
+  const { spec, result } = state;
+  const { counts } = state.cleanUp ?? state;
   const status = statusOf(state);
   return {
     id: spec.id,

@@ -51,6 +51,7 @@ export class StepFold {
       else
         this.steps.set(id, {
           ...pending(outline),
+          round: outline.round,
           tries: earlier?.tries ?? 0,
           checks: earlier?.checks ?? [],
         });
@@ -164,12 +165,12 @@ export class StepFold {
   }
 
   private expand(
-    { id: parent, type, deps, until, maxIterations }: StepView,
+    { id: parent, type, deps, until, maxIterations, finally: isLast }: StepView,
     event: EventOf<'step.expanded'>,
   ): void {
     const items = Array.from({ length: event.items }, (_, index): StepOutline => {
       const item = event.values?.[index];
-      return { id: `${parent}[${index}]`, type, deps, parent, item, until, maxIterations };
+      return { id: `${parent}[${index}]`, type, deps, parent, item, until, maxIterations, finally: isLast };
     });
     this.replace(parent, items, new Set(event.kept?.map((index) => `${parent}[${index}]`)));
   }

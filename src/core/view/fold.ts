@@ -50,7 +50,7 @@ export class RunFold {
     markUndoneInside(steps);
     const doing = this.activity.ofRun(run);
     const sleeping = doing ? undefined : sleepingOf(steps);
-    const live = steps.filter((step) => !step.superseded);
+    const live = steps.filter((step) => !step.superseded && !step.finally);
     const ended = live.filter((step) => step.endedAt !== null).length;
     const progress =
       run.status === 'completed' ? 100 : Math.min(99, Math.floor((100 * ended) / (live.length || 1)));

@@ -28,6 +28,7 @@ export const stepOutlineSchema = z.object({
     .optional()
     .describe('Its loop ends when this holds. With `forEach`, each item has the loop.'),
   maxIterations: z.int().optional(),
+  round: z.int().optional().describe('The round that its loop is in, from 1.'),
   maxParallel: z.int().optional().describe('How many of its items are under way at once.'),
   finally: z.literal(true).optional().describe('It runs last, however the run ended.'),
 });

@@ -75,7 +75,6 @@ export const stepViewSchema = z.object({
   ...stepOutlineSchema.shape,
   ...outputSchema.shape,
   status: z.enum(['pending', 'running', 'waiting', 'completed', 'failed', 'skipped', 'cancelled']),
-  round: z.int().optional().describe('The round that its loop is in, from 1.'),
   sleep: sleepSchema.optional().describe('It waits, pauses between rounds or backs off.'),
   error: runErrorSchema.nullable(),
   reason: z.string().optional().describe('Why the step was skipped.'),

@@ -11,9 +11,10 @@ export const keyOf = (call) => call.resumes ?? call.position;
 
 /** What each kind of activity may answer. A new kind of call gets its entry here. */
 const ANSWERS = {
-  prepare: ({ when, forEach, message }, { dice }) => {
+  prepare: ({ when, forEach, message, settings }, { dice }, { label }) => {
     if (dice.oneIn(25)) return failed('bad_reference');
-    if (when !== undefined && dice.oneIn(4)) return { kind: 'skipped' };
+    if (settings) return { kind: 'ready', settings: { duration: '3s' } };
+    if (when !== undefined && dice.oneIn(label.endsWith(': until') ? 2 : 4)) return { kind: 'skipped' };
     if (forEach === undefined) return { kind: 'ready', message };
     // The list may come from a step that was run again, so it need not be the same as last time.
     const list = dice.oneIn(3) ? dice.pick([[], [1], [1, 3], [1, 2, 3], [3, 2, 1]]) : forEach;

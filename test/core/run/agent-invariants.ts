@@ -1,7 +1,9 @@
+import { isInside } from '../../../src/core/plan/step-id.js';
 import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { keyOf } from './activities.js';
 import { hasCopy, isWriter } from './file-invariants.js';
 import { must, mustEqual } from './must.js';
+import { isFinally } from './scenarios.js';
 
 const PHASES = ['plan', 'handoff', 'execute', 'escalated'];
 const MAY_GO_ON = ['budget_exhausted', 'model_unavailable'];
@@ -45,10 +47,13 @@ export function continuity(world) {
       const goesOn = kind === 'quote' || ['go_on', 'use_tools', 'propose', 'ask'].includes(next?.to);
       conversation.over ||= !goesOn && (!isOutage || input.stop === true);
     },
-    event({ type, step, error, kept, steps }) {
+    event({ type, step, within, error, kept, steps }) {
       const fails = type === 'step.failed' && !['model_unavailable', 'files_failed'].includes(error.type);
       if (fails || type === 'step.retried' || type === 'step.completed') mayEnd((id) => id === step);
-      if (type === 'step.expanded') mayEnd((id) => id.startsWith(`${step}[`));
+      if (type === 'step.expanded' || type === 'steps.placed')
+        mayEnd((id) => isInside(id, step ?? within ?? id));
+      if (type === 'step.round_started') mayEnd((id) => id === step || isInside(id, step));
+      if (type === 'run.retried') mayEnd(isFinally);
       if (type === 'undo.completed') mayEnd(() => true);
       if (type === 'plan.adopted') mayEnd((id) => !kept.includes(id.split('[')[0]));
       if (type === 'plan.failed') mayEnd((id) => id === '@planner');

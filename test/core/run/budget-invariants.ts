@@ -110,9 +110,9 @@ export function waitingForRoom(world) {
   const modelFlies = () => [...world.flying.values()].some(({ input }) => input.kind === 'model');
   let aborted = false;
   return {
-    event({ type, kind, message, stopReason, error }) {
+    event({ type, kind, message, stopReason, error, phase }) {
       if (type === 'run.stopping') aborted = ['cancelled', 'deadline'].includes(stopReason);
-      if (type === 'run.retried') aborted = false;
+      if (type === 'run.retried' || phase === 'finally') aborted = false;
       const asks = type === 'gate.opened' && kind === 'budget';
       const stops = type === 'run.stopping' && stopReason === 'budget_exhausted';
       if ((asks || stops) && !/maxSteps|Gate/.test(message ?? error.message))

@@ -1,6 +1,7 @@
 import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { isOnce, keyOf } from './activities.js';
 import { must, mustEqual } from './must.js';
+import { isFinally } from './scenarios.js';
 
 const commandOf = (action) => action.command ?? action.args?.name;
 export const workOf = ({ action, scope }) => `${commandOf(action)} ${scope.item?.output}`;
@@ -138,6 +139,7 @@ export function undoOrder(world) {
   let standing = [];
   let winding = false;
   let undoing;
+  let [stopping, committed] = [false, false];
   const hasUndo = new Map();
   /** A call that may have acted keeps the undo that it began with. */
   const open = new Set();
@@ -150,7 +152,7 @@ export function undoOrder(world) {
   }
   const watcher = effects(world, {
     happened(call) {
-      if (hasUndo.get(keyOf(call))) standing.push({ entry: keyOf(call) });
+      if (hasUndo.get(keyOf(call)) && !isFinally(call.step)) standing.push({ entry: keyOf(call) });
     },
     didNotHappen: (call) => open.delete(keyOf(call)),
     undone: (entry) => (standing = standing.filter((effect) => effect.entry !== entry)),
@@ -166,6 +168,10 @@ export function undoOrder(world) {
       else must(effect.begun, 'a live run undoes only what it had begun to undo', input);
     },
     event({ type, step, phase, stopReason, error }) {
+      // Completion is a commit point, also where `finally` then fails the run.
+      if (type === 'run.completed' || (phase === 'finally' && !stopping))
+        [committed, standing] = [true, standing.filter(({ failed, cutShort }) => failed || cutShort)];
+      if (type === 'run.stopping') stopping = true;
       if (type === 'phase.changed') winding = phase === 'undoing';
       if (type === 'undo.failed' && !winding) noteFailures();
       if (type === 'undo.waived') noteFailures();
@@ -183,7 +189,7 @@ export function undoOrder(world) {
       must(standing.length === 0 || error.message.includes('undo'), 'an undo that failed is reported');
     },
     retried() {
-      [undoing, winding] = [undefined, false];
+      [undoing, winding, stopping, committed] = [undefined, false, false, false];
       for (const effect of standing) effect.tried = false;
       noteFailures();
     },
@@ -191,7 +197,7 @@ export function undoOrder(world) {
   return {
     ...watcher,
     rested() {
-      if (world.state.result?.stopReason === 'completed') return;
+      if (committed) return;
       mustEqual(
         world.state.undos.map(({ call }) => call.undoes),
         standing.map(({ entry }) => entry),

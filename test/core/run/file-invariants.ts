@@ -1,5 +1,6 @@
 import { actsOutside } from './files.js';
 import { must, mustEqual } from './must.js';
+import { byPath, isFinally } from './scenarios.js';
 
 export const isWriter = (def) => def.type === 'agent' && !def.readonly;
 export const hasCopy = (def) => isWriter(def) && Boolean(def.isolate || def.attempts || def.protect);
@@ -17,14 +18,15 @@ export function snapshots(world) {
     },
     event({ type, step, definition, author }) {
       answered ||= type === 'files.opened';
-      // A merge reports even on a run that could not start.
-      if (type === 'step.started' && snapshots && world.defOf(step).type !== 'merge')
+      // A merge reports, and `finally` runs, even on a run that could not start.
+      if (type === 'step.started' && snapshots && world.defOf(step).type !== 'merge' && !isFinally(step))
         must(opened, 'no step starts before a required snapshot');
       if (type === 'run.completed' && world.state.files)
         must(answered, 'a run that takes snapshots says whether it could');
       if (type !== 'plan.adopted') return;
-      modelMayWrite ||= author === 'model' || definition.steps.some(isWriter);
-      asked ||= definition.steps.some(hasCopy);
+      const defs = [...byPath(definition)].map(([, def]) => def);
+      modelMayWrite ||= author === 'model' || defs.some(isWriter);
+      asked ||= defs.some(hasCopy);
     },
     started({ label, conversation, input }) {
       const { kind, role, step, copy, run, readonly, action } = input;
@@ -34,7 +36,7 @@ export function snapshots(world) {
         must(opened, 'the planner waits for a required snapshot');
       if (kind !== 'tool') return;
       if (isolate && !readonly && action.tool !== 'calc')
-        must(opened && run.files?.copy, 'an isolated run works in its copy', label);
+        must((opened || isFinally(step)) && run.files?.copy, 'an isolated run works in its copy', label);
       if (run.files?.copy) mustEqual(run.files.copy.protect, isolate.protect, 'no plan lifts `protect`');
       if (role === 'agent' && !readonly && snapshots !== false)
         must(run.files || answered, 'what a model writes is recorded', label);
@@ -155,7 +157,7 @@ export function attempts(world) {
       if (type === 'step.started') must(!held.has(step), 'no attempt follows an effect unasked', step);
       if (type === 'run.retried' || type === 'plan.adopted')
         for (const id of acted) if (!Object.hasOwn(world.state.conversations, id)) acted.delete(id);
-      if (['step.failed', 'step.completed'].includes(type)) failures.delete(step);
+      if (['step.failed', 'step.completed', 'step.round_ended'].includes(type)) failures.delete(step);
       if (type !== 'step.retried' || !world.defOf(step).attempts) return;
       failures.set(step, (failures.get(step) ?? 0) + 1);
       if (acted.has(step)) held.add(step);
@@ -210,7 +212,7 @@ export function delivery(world) {
       must(mode !== 'never' && input.hash === released, 'an apply is sent once for what was approved', input);
       released = undefined;
     },
-    event({ type, gate: id, comment, message }) {
+    event({ type, step, gate: id, comment, message }) {
       must(
         !mustStop || ['run.stopping', 'decision.ignored'].includes(type),
         'a plain no stops the run',
@@ -218,7 +220,7 @@ export function delivery(world) {
       );
       if (type === 'run.stopping' || type === 'run.retried') stopping = type === 'run.stopping';
       mustStop &&= !stopping;
-      if (['step.started', 'plan.reconsidered', 'run.retried'].includes(type))
+      if (['step.started', 'plan.reconsidered', 'run.retried'].includes(type) && !isFinally(step))
         [released, reviewed, guarded] = [undefined, false, false];
       if (type === 'steering.ignored' && message.includes('asks for changes')) request = undefined;
       const gate = id && world.openGates().find((open) => open.id === id && open.kind === 'changes');
@@ -229,7 +231,12 @@ export function delivery(world) {
       }
       if (type !== 'run.completed' || !world.view().files?.isolated) return;
       must(reviewed, 'an isolated run sums up what it last did');
-      if (mode !== 'never') mustEqual(world.disk.unapplied, [], 'a completed run has applied its changes');
+      if (mode !== 'never')
+        mustEqual(
+          world.disk.unapplied.filter((write) => !isFinally(write.step)),
+          [],
+          'a completed run has applied its changes',
+        );
     },
     // A person who retries with other work has spoken since.
     retried({ plan, rerun, restored }) {
@@ -243,7 +250,11 @@ export function delivery(world) {
       }
       if (mode === 'never') mustEqual(world.disk.folder, [], "`never` leaves the user's folder alone");
       if (stopReason === 'completed' && mode !== 'never' && !unheard)
-        must(!files?.unapplied, 'the view shows that the changes were applied');
+        mustEqual(
+          Boolean(files?.unapplied),
+          world.disk.unapplied.length > 0,
+          'the view shows whether the changes were applied',
+        );
       if (world.state.files?.status !== 'open') return;
       mustEqual(files.isolated, mode !== undefined, 'the view shows whether the run is isolated');
       for (const list of ['touched', 'warnings'])

@@ -1,3 +1,4 @@
+import { holdsSteps } from '../../../src/core/plan/tree.js';
 import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { openGatesOf, summaryOf } from '../../../src/core/run/summary.js';
 import { runEventSchema } from '../../../src/core/view/events.js';
@@ -15,11 +16,18 @@ import {
 import { borrowedApprovals, forkedEffects, inheritance } from './fork-invariants.js';
 import { takesTurns } from './key.js';
 import { must, mustEqual } from './must.js';
+import { endings, nesting } from './nested.js';
 import { replans, revisions, steering, verification } from './plan-invariants.js';
 import { quorums } from './quorum.js';
+import { isFinally } from './scenarios.js';
+import { sleeps } from './waits.js';
 
 const ENDED = ['completed', 'failed', 'skipped', 'cancelled'];
-const liveSteps = (world) => world.view().steps.filter((step) => !step.superseded);
+/** The steps that are in the graph: the plan's, or in their place those of `finally`. */
+const liveSteps = (world) =>
+  world
+    .view()
+    .steps.filter((step) => !step.superseded && Boolean(step.finally) === Boolean(world.state.cleanUp));
 const statusIn = (world, id) => world.view().steps.find((step) => step.id === id).status;
 
 /** A step starts only after all that it needs, however far back, and only merges start in a stopping run. */
@@ -101,10 +109,12 @@ function approvals(world) {
       if (world.inheriting) return;
       if (type === 'plan.adopted' && world.state.spec.review)
         must(released.delete('/plan') || steps.length === kept.length, 'each revision waits for its review');
-      if (type === 'step.started') released.delete(step);
+      // A try may only look again at the `until` of a round that was approved.
+      const isAnew = () => world.defOf(step).until === undefined;
+      if ((type === 'step.started' && isAnew()) || type === 'step.round_ended') released.delete(step);
       if (type !== 'step.completed') return;
       const def = world.defOf(step);
-      if (def.type === 'approval' && !(def.forEach && def.id === step))
+      if (def.type === 'approval' && (!def.forEach || step.endsWith(']')))
         must(released.has(step), 'an approval step completes only when approved', step);
     },
     rested() {
@@ -125,9 +135,12 @@ function limits(world) {
   function fits(step) {
     if (world.state.closing || world.state.spec.goal) return;
     const { steps, budget } = world.view();
-    const started = steps.filter(({ parent, tries }) => !parent && tries > 0).map(({ id }) => id);
-    if (step.includes('[') || started.includes(step) || whileClosing.has(step) || conditioned.has(step))
-      return;
+    const counts = (id) => !id.includes('[') && !holdsSteps(world.defOf(id));
+    const started = steps.filter(({ id, tries }) => counts(id) && tries > 0).map(({ id }) => id);
+    // A step in a loop counts once.
+    const isRepeated = world.state.steps[step].try > 1;
+    if (!counts(step) || isRepeated || isFinally(step)) return;
+    if (started.includes(step) || whileClosing.has(step) || conditioned.has(step)) return;
     must(started.length < (budget.maxSteps ?? Infinity), 'maxSteps holds', step);
   }
   return {
@@ -157,7 +170,8 @@ function honestEnding(world) {
       for (const { id, status, parent, undo, reason } of liveSteps(world)) {
         must(ENDED.includes(status), 'every step of an ended run has ended', id);
         if (type !== 'run.completed') continue;
-        const counts = parent ? statusIn(world, parent) === 'completed' : world.defOf(id).required !== false;
+        const isRequired = id.endsWith(']') || world.defOf(id).required !== false;
+        const counts = isRequired && (!parent || statusIn(world, parent) === 'completed');
         must(!counts || status === 'completed' || status === 'skipped', 'no success over a failure', id);
         // A step that was undone may fail or be skipped at its condition, and then it or its items still show that undo.
         const neverBegan =
@@ -183,6 +197,11 @@ function eventLog(world) {
 function shownStatus(world, { id, node, status, stage }) {
   if (ENDED.includes(status)) return status;
   if (world.openGates().some((gate) => gate.step === id)) return 'waiting';
+  // A group is under way from its opener's start, or from that of a step in it.
+  if (world.state.steps[`${id}/`]) {
+    const isBusy = world.view().steps.some((step) => step.parent === id && step.status === 'running');
+    return isBusy || statusIn(world, id) !== 'pending' ? 'running' : 'pending';
+  }
   const awaitsCondition = id === node && stage === 'prepare' && world.defOf(id).when !== undefined;
   return awaitsCondition && statusIn(world, id) === 'pending' ? 'pending' : status;
 }
@@ -199,13 +218,15 @@ function viewAgrees(world) {
         'the view shows the run as it is',
       );
       mustEqual(
-        liveSteps(world).map(({ id, status }) => [id, status]),
-        liveSteps(world).map(({ id }) => [id, shownStatus(world, state.steps[id])]),
+        liveSteps(world).filter(({ id, status }) => status !== shownStatus(world, state.steps[id])),
+        [],
         'the view shows each step as it is',
       );
       const ids = (gates) => gates.map((gate) => gate.id);
       mustEqual(ids(world.openGates()), ids(openGatesOf(state)), 'the view shows the open gates');
-      const idle = !state.result && state.flying + state.queue.length + state.sleepers.length === 0;
+      const idle =
+        !state.result &&
+        state.flying + state.queue.length + state.sleepers.length + (state.timers?.length ?? 0) === 0;
       if (hasHadTurn(state)) mustEqual(view.parked, idle, 'a run is parked when only gates remain');
     },
   };
@@ -267,4 +288,14 @@ export const INVARIANTS = [
   honestEnding,
   viewAgrees,
   counters,
+];
+
+/** These know a step by its command, or the plan as one list. `effects/` judges the same of plans with groups. */
+const FLAT_ONLY = [dependencyOrder, atMostOnce, inheritance, borrowedApprovals, forkedEffects];
+
+export const NESTED_INVARIANTS = [
+  ...INVARIANTS.filter((each) => !FLAT_ONLY.includes(each)),
+  nesting,
+  endings,
+  sleeps,
 ];

@@ -74,7 +74,7 @@ export function oddDecision(world) {
 
 export function retryRequest(world) {
   const { dice } = world;
-  const step = dice.oneIn(3) ? dice.pick(world.view().steps) : undefined;
+  const step = dice.oneIn(3) ? dice.pick(world.view().steps.filter((each) => !each.finally)) : undefined;
   const reloads = world.state.spec.goal === null && !step && dice.oneIn(5);
   return {
     plan: reloads ? reloaded(world) : undefined,
@@ -88,6 +88,11 @@ export function retryRequest(world) {
 function reloaded({ plan, dice }) {
   const toggled = ({ isolate, attempts, protect, ...step }) =>
     (isolate ?? attempts ?? protect) ? step : { ...step, isolate: true };
-  const steps = plan.steps.map((step) => (step.type === 'agent' && dice.oneIn(2) ? toggled(step) : step));
-  return checked({ ...plan, steps });
+  const edited = (holder) => ({
+    ...holder,
+    steps: holder.steps.map((step) =>
+      step.type === 'group' ? edited(step) : step.type === 'agent' && dice.oneIn(2) ? toggled(step) : step,
+    ),
+  });
+  return checked(edited(plan));
 }

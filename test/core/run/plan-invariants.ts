@@ -1,4 +1,6 @@
+import { isInside, parentOf, shownAs } from '../../../src/core/plan/step-id.js';
 import { must } from './must.js';
+import { isFinally } from './scenarios.js';
 
 const REFUSALS = ['rejected', 'in_doubt'];
 
@@ -14,7 +16,7 @@ export function revisions(world) {
   return {
     started({ step, input }) {
       if (input.pending?.[0]?.task?.for === 'planner') questioned = true;
-      if (input.when !== undefined) conditioned.add(step);
+      if (input.when !== undefined) conditioned.add(shownAs(step));
     },
     event({ type, step, steps, kept, phase }) {
       if (type === 'plan.reconsidered') questioned = true;
@@ -23,7 +25,10 @@ export function revisions(world) {
       retried ||= type === 'run.retried';
       if (type === 'run.retried') for (const id of steps) completed.delete(id);
       if (type === 'step.reopened') completed.delete(step);
-      if (type === 'step.completed' && !step.includes('[')) completed.add(step);
+      if (type === 'step.round_started')
+        for (const id of completed) if (isInside(id, step)) completed.delete(id);
+      if (phase === 'finally') stopping = true;
+      if (type === 'step.completed' && !step.includes('[') && !isFinally(step)) completed.add(step);
       if (type === 'plan.adopted')
         for (const id of completed) {
           // After a retry, one that still waits for what it rests on is the planner's to keep or to drop.
@@ -80,13 +85,13 @@ export function steering(world) {
         for (const heard of task?.guidance ?? [text]) unheard.delete(heard);
       }
     },
-    event({ type, message, why, stopReason, error }) {
+    event({ type, step, message, why, stopReason, error }) {
       if (type === 'run.steered') unheard.add(message);
       if (type === 'steering.ignored') unheard.delete(message.split('"')[1]);
       if (type === 'run.completed') must(unheard.size === 0, 'steering is not lost silently', [...unheard]);
       if (type === 'run.stopping' || type === 'run.retried') stopping = type === 'run.stopping';
       if (type === 'plan.reconsidered') onlySteered = why.every((reason) => reason === 'steered');
-      if (type === 'step.cancelled') must(stopping, 'only a stopping run cancels a step');
+      if (type === 'step.cancelled' && !parentOf(step)) must(stopping, 'only a stopping run cancels a step');
       if (stopReason === 'max_replans' && error.message.endsWith('invalid_plan'))
         must(!onlySteered, 'steering that the planner fails on does not fail the run');
     },
@@ -105,7 +110,8 @@ export function verification(world) {
       if (input.role === 'check' && input.step === null && outcome.kind === 'done')
         passed.add(input.action.command);
     },
-    event({ type }) {
+    event({ type, step }) {
+      if (isFinally(step)) return;
       if (['plan.adopted', 'step.started', 'step.completed', 'run.retried'].includes(type)) passed.clear();
       const { accept, planOnly } = world.state.spec;
       if (type !== 'run.completed' || planOnly) return;

@@ -13,10 +13,22 @@ export function checked(plan, frozen = []) {
   return checked;
 }
 
-const sometimes = (arbitrary, oneIn = 4) =>
+/** A plan's steps at every depth, each under its id in a run, less the places of items. */
+export function* byPath({ steps, finally: last = [] }, prefix = '') {
+  for (const def of [...steps, ...last]) {
+    yield [prefix + def.id, def];
+    if (def.type === 'group' || def.type === 'flow')
+      yield* byPath(def.definition ?? def, `${prefix}${def.id}/`);
+  }
+}
+
+/** By the ids that nested.ts gives those steps. */
+export const isFinally = (id) => id?.startsWith('last') === true;
+
+export const sometimes = (arbitrary, oneIn = 4) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary, weight: 1 });
 
-const sketch = fc.record({
+export const sketch = fc.record({
   type: fc.constantFrom('bash', 'bash', 'bash', 'tool', 'agent', 'agent', 'approval', 'merge'),
   deps: fc.array(fc.nat(7), { maxLength: 2 }),
   watches: sometimes(fc.nat(7), 5),
@@ -51,7 +63,7 @@ const sketch = fc.record({
 });
 
 /** Edges lead only to earlier steps, so every graph is free of cycles. */
-function stepFrom(
+export function stepFrom(
   { type, deps, watches, forEach, undoable, effect, approvers, quorum, agent, copy, ...common },
   index,
 ) {
@@ -70,7 +82,7 @@ function stepFrom(
   return { id, description: id, type, deps: index > 0 ? deps.map(earlier) : [], when, ...common, ...own };
 }
 
-const plans = fc
+export const flatPlans = fc
   .record({
     steps: fc.array(sketch, { minLength: 1, maxLength: IDS.length, size: 'max' }),
     reversed: fc.boolean(),
@@ -134,13 +146,14 @@ const forks = fc.array(
 );
 
 /** A plan, a request, its forks, and the dice that settle everything that the world leaves to chance. */
-export const scenarios = fc.noBias(
-  fc
-    .record({
-      plan: plans,
-      request: requests.map(isolatingOneAgent),
-      forks: sometimes(forks, 3),
-      dice: fc.array(fc.nat(9999), { maxLength: 1500, size: 'max' }),
-    })
-    .map(sometimesKeyed),
-);
+export const scenariosOf = (plan) =>
+  fc.noBias(
+    fc
+      .record({
+        plan,
+        request: requests.map(isolatingOneAgent),
+        forks: sometimes(forks, 3),
+        dice: fc.array(fc.nat(9999), { maxLength: 1500, size: 'max' }),
+      })
+      .map(sometimesKeyed),
+  );

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { runEventSchema } from '../../../src/core/view/events.js';
-import { INVARIANTS } from './invariants.js';
-import { scenarios } from './scenarios.js';
+import { INVARIANTS, NESTED_INVARIANTS } from './invariants.js';
+import { nestedScenarios } from './nested.js';
+import { flatPlans, scenariosOf } from './scenarios.js';
 import { World } from './world.js';
 
 const seed = Number(process.env.SIMULATION_SEED ?? 1);
@@ -25,6 +26,11 @@ const EXPECTED = [
   'a fork of a live run',
   'a fork of an ended run',
   'a fork of a fork',
+];
+
+const EXPECTED_NESTED = [
+  ...['steps.placed', 'step.round_ended', 'step.round_started', 'step.sleeping'],
+  ...['event.received', 'event.ignored', 'repeated', 'malformed'],
 ];
 
 const tally = (met) => (world) => {
@@ -51,12 +57,23 @@ const tally = (met) => (world) => {
 };
 
 // Shrinking a failure can take minutes, so it is asked for with SIMULATION_SHRINK=1.
-test('random runs keep every invariant, and between them meet every event', () => {
+function simulate(scenarios, invariants, runs) {
   const met = new Set();
   const property = fc.property(
     scenarios,
-    (scenario) => void new World(scenario, [...INVARIANTS, tally(met)]).play(),
+    (scenario) => void new World(scenario, [...invariants, tally(met)]).play(),
   );
-  fc.assert(property, { seed, numRuns, endOnFailure: !process.env.SIMULATION_SHRINK });
-  expect(EXPECTED.filter((what) => !met.has(what))).toEqual([]);
+  fc.assert(property, { seed, numRuns: runs, endOnFailure: !process.env.SIMULATION_SHRINK });
+  return met;
+}
+
+test('random runs keep every invariant, and between them meet every event', () => {
+  const met = simulate(scenariosOf(flatPlans), INVARIANTS, numRuns);
+  expect(EXPECTED.filter((what) => !met.has(what) && !EXPECTED_NESTED.includes(what))).toEqual([]);
+});
+
+test('so do runs with groups, called flows, loops, waits and finally', () => {
+  const met = simulate(nestedScenarios, NESTED_INVARIANTS, numRuns / 4);
+  const alsoMet = ['a fork of a live run', 'undo.completed', 'step.reopened', 'approval gate.approved'];
+  expect([...EXPECTED_NESTED, ...alsoMet].filter((what) => !met.has(what))).toEqual([]);
 });

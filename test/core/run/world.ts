@@ -1,3 +1,4 @@
+import { definedAs, shownAs } from '../../../src/core/plan/step-id.js';
 import { apply, reattach } from '../../../src/core/run/apply.js';
 import { begin } from '../../../src/core/run/begin.js';
 import { decide } from '../../../src/core/run/decide.js';
@@ -10,7 +11,8 @@ import { Disk, forkedState } from './files.js';
 import { disturbHolder, keyMoves } from './key.js';
 import { oddDecision, retryRequest, soundDecision } from './people.js';
 import { STARTER } from './quorum.js';
-import { checked } from './scenarios.js';
+import { byPath, checked } from './scenarios.js';
+import { timeMoves } from './waits.js';
 
 const MAX_TURNS = 5000;
 const MAX_RETRIES = 4;
@@ -128,6 +130,7 @@ export class World {
       ...[...this.flying.values()].map((call) => () => this.end(call, answer(call, this))),
       ...this.openGates().map((gate) => () => this.signal(soundDecision(this, gate))),
       ...keyMoves(this),
+      ...timeMoves(this),
     ];
     const offersChanges = this.openGates().some(({ kind }) => kind === 'changes');
     if (offersChanges && this.dice.oneIn(4)) return this.steer(`word ${++this.signals}`);
@@ -219,7 +222,7 @@ export class World {
 
   /** The definition of a step, or of the step that an item belongs to. */
   defOf(id) {
-    return this.defs.get(id.split(/[[@]/)[0]);
+    return this.defs.get(definedAs(shownAs(id)).replace(/@\d+'*/g, ''));
   }
 
   private firstState({ goal = null, oneAgent, files, concurrency, ...request }) {
@@ -281,9 +284,9 @@ export class World {
 
   /** A frozen step no longer waits for steps that the revision replaced. */
   private define({ definition, steps }) {
-    for (const [index, def] of definition.steps.entries()) {
-      const waitsFor = steps[index].deps;
-      this.defs.set(def.id, { ...def, deps: def.deps?.filter((id) => waitsFor.includes(id)), waitsFor });
+    for (const [path, def] of byPath(definition)) {
+      const waitsFor = steps.find(({ id }) => id === path)?.deps ?? [];
+      this.defs.set(path, { ...def, deps: def.deps?.filter((id) => waitsFor.includes(id)), waitsFor });
     }
   }
 

@@ -6,7 +6,7 @@ import type { StepState } from '../step-state.js';
 import { failForGood } from '../steps/end.js';
 import { waitedForBy } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
-import { ancestorsOf, isOpener, shownAs } from '../../plan/step-id.js';
+import { isOpener, parentOf, shownAs } from '../../plan/step-id.js';
 import { spanOf } from '../steps/nesting.js';
 import { resultOf } from '../steps/results.js';
 import { isUnsettled } from './record.js';
@@ -48,6 +48,15 @@ export function reopenFor(state: RunState, part: StepState, why: string, afresh 
   if (afresh) dropConversation(state, part.id);
   keepForReaders(state, part.node);
   for (const { id } of reopen(state, part, afresh)) emit(state, { type: 'step.reopened', step: id, why });
+  const group = isListed(state, part.node) ? parentOf(part.node) : undefined;
+  if (group === undefined || stepOf(state, group).status !== 'completed') return;
+  reopenFor(
+    state,
+    stepOf(state, group),
+    isOpener(part.id) ? why : `it reports on ${part.node}, which has not ended`,
+    true,
+  );
+  stepOf(state, group).incidental = true;
 }
 
 /** What became of a step's earlier work or undo could not be found out, so the step cannot go on. */
@@ -56,9 +65,6 @@ export function giveUp(state: RunState, step: StepState, error: RunError): void 
   if (!isListed(state, step.id)) return halt(state, 'step_failed', { ...error, step: step.id });
   // An undo that began may have done its work, so what rests on the step is stale.
   if (state.undos.some((undo) => undo.node === step.id && isUnsettled(undo))) step.undoneIn = state.epoch;
-  // A group that was kept has to be open to take the failure.
-  for (const id of ancestorsOf(step.id))
-    if (stepOf(state, id).status === 'completed') reopenFor(state, stepOf(state, id), error.message, true);
   if (step.status === 'completed') reopenFor(state, step, error.message);
   if (!hasEnded(step)) failForGood(state, step, error);
   state.unreviewed = true;

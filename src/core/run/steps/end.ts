@@ -30,6 +30,7 @@ import {
   loops,
   moveWindow,
   openAncestors,
+  roundOf,
 } from './nesting.js';
 import { freeSlot, wake } from './slots.js';
 import { sleepUntil } from './timers.js';
@@ -214,7 +215,7 @@ export function conditionOf(state: RunState, step: StepState): string | undefine
 
 export function announceStart(state: RunState, step: StepState): void {
   if (isGroup(state, step)) return;
-  const round = loops(state, stepOf(state, shownAs(step.id))) ? (step.loop?.round ?? 1) : undefined;
+  const round = roundOf(state, stepOf(state, shownAs(step.id)));
   emit(state, { type: 'step.started', step: step.id, try: step.try, round });
 }
 

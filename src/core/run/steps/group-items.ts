@@ -40,6 +40,7 @@ export function listGroups(state: RunState, opener: StepState, values: (Output |
   const kept = done.filter((id) => stayed.has(itemAround(list, id)));
   emit(state, { type: 'steps.placed', within: list.id, steps: outlinesOf(state, inside), kept });
   for (const id of done) if (!stayed.has(itemAround(list, id))) announceKept(state, stepOf(state, id));
+  if (state.epoch > 0) opener.ranIn = state.epoch;
   finishWork(state, opener, { output: null });
 }
 

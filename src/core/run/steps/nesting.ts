@@ -50,6 +50,13 @@ export function loops(state: RunState, step: StepState): boolean {
   return !isOpener(step.id) && nodeOf(state, step.node).def.until !== undefined && !fansOut(state, step);
 }
 
+/** Undefined if it does not loop, or has not begun. */
+export function roundOf(state: RunState, step: StepState): number | undefined {
+  if (!loops(state, step)) return undefined;
+  const { loop, status, work } = loopHolderOf(state, step);
+  return loop?.round ?? (status === 'running' || work ? 1 : undefined);
+}
+
 /** What it stands in, innermost first. A called flow has ended by the time that its `finally` steps run. */
 export function openAncestors(state: RunState, id: string): StepState[] {
   return ancestorsOf(shownAs(id))
@@ -77,6 +84,8 @@ export function spoiledBy(state: RunState, { id, status, reason }: StepState): s
 /** Why a step whose dependencies have ended is skipped after all, if it is. */
 export function whySkipped(state: RunState, step: StepState): string | undefined {
   const { def, links } = nodeOf(state, step.node);
+  const over = ancestorsOf(step.id).find((id) => own(state.steps, id)?.status === 'failed');
+  if (over !== undefined && !state.cleanUp) return `${over} has failed`;
   if (kindOf(def).outlivesFailure || isGroup(state, step)) return undefined;
   const failing = failingAround(state, step.id);
   if (failing) return `${failing.failing?.step ?? failing.id} failed before it could start`;
@@ -128,7 +137,7 @@ export function moveWindow(state: RunState, { id }: StepState): void {
   const list = indexOf(id) === undefined ? undefined : parentOf(id);
   for (const item of (list !== undefined && windowOf(state, stepOf(state, list))) || []) {
     const nodes = isItem(item) ? [item] : spanOf(state, item.id).map((each) => stepOf(state, each));
-    for (const step of nodes.flatMap((node) => (node.items ? listOf(state, node) : [node])))
+    for (const step of nodes.flatMap((node) => [node, ...(node.items ? listOf(state, node) : [])]))
       if (step.beyondWindow && step.status === 'pending') wake(state, step);
   }
 }

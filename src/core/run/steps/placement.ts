@@ -9,7 +9,7 @@ import type { StepOutline } from '../../view/schema.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepNode } from '../step-state.js';
 import { waitsFor } from './graph.js';
-import { isGroup } from './nesting.js';
+import { isGroup, roundOf } from './nesting.js';
 import { shownItem } from './results.js';
 
 export interface Placed extends Pick<StepNode, 'def' | 'links'> {
@@ -137,7 +137,9 @@ export function outlinesOf(state: RunState, ids: string[]): StepOutline[] {
       parent: parentOf(step.id),
       item: step.item && shownItem(step),
       ...(until !== undefined && { until, maxIterations }),
+      round: roundOf(state, step),
       maxParallel,
+      finally: state.cleanUp && true,
     };
   });
 }
