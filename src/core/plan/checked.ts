@@ -15,7 +15,7 @@ export interface Links {
   unneeded?: string[];
   /** Those of `reads` that only give it its list. */
   listOnly?: string[];
-  /** Its checks or its `until` read its own output. */
+  /** Its checks, its `until` or its next round read its own output. */
   checksOwnOutput?: true;
   /** Of a group or a called flow. */
   inner?: PlanLinks;

@@ -77,6 +77,7 @@ function linkList(
 ): { links: Links[]; outward: Tie[] } {
   const outward: Tie[] = [];
   const links = steps.map((step, index): Links => {
+    const { previous } = reader;
     const { ties, inner } = tiesOf(reader, step, [...base, index], visible);
     const isOwn = ({ id, depth }: Tie): boolean => depth === 0 && id === step.id;
     for (const { id, at, field } of ties.filter(isOwn)) {
@@ -91,9 +92,9 @@ function linkList(
     const others = ties.filter((tie) => !isOwn(tie));
     const outlives = step.type === 'merge' || step.join === 'any';
     for (const tie of others) if (tie.depth > 0) outward.push({ ...tie, must: tie.must && !outlives });
-    const checksOwnOutput = ties.some(
-      (tie) => isOwn(tie) && tie.field !== 'undo' && tie.condition !== 'status',
-    );
+    const readsLastRound = step.until !== undefined && reader.previous > previous;
+    const checksOwnOutput =
+      readsLastRound || ties.some((tie) => isOwn(tie) && tie.field !== 'undo' && tie.condition !== 'status');
     return {
       ...linksOf(others, ended),
       ...(checksOwnOutput && { checksOwnOutput }),

@@ -51,6 +51,8 @@ export function* stringsIn(value: unknown, at: Path): Generator<[string, Path]> 
 export class NameReader {
   readonly findings: Finding[] = [];
   namesRun = false;
+  /** How often `previous` has been named so far. */
+  previous = 0;
 
   report(code: string, at: Path, message: string): void {
     this.findings.push({ code, at, message });
@@ -114,6 +116,7 @@ export class NameReader {
   private name(root: string, key: string | undefined, at: Path, visible: Visible, lead: string): void {
     const wrong = (why: string): void => this.report('unknown_reference', at, lead + why);
     const field = GIVEN_BY.get(root);
+    if (root === 'previous') this.previous++;
     if (field !== undefined) {
       if (!(field === 'forEach' ? visible.forEach : visible.until))
         wrong(`"${root}" exists only inside a step with ${field}${field === 'until' ? IN_ROUNDS : ''}`);

@@ -134,10 +134,13 @@ export interface StepState {
   /** The step's own call succeeded, whatever its checks say. */
   work?: Work;
   /** A call that was cut short, as it was made and would be undone. Nobody has yet said whether it took effect. */
-  interrupted?: { call: ToolCall; undo?: Undo['call']; madeIn?: Epoch } & Pick<
-    Work,
-    'redefined' | 'action' | 'missing'
-  >;
+  interrupted?: Pick<Work, 'redefined' | 'action' | 'missing'> & {
+    call: ToolCall;
+    undo?: Undo['call'];
+    madeIn?: Epoch;
+    /** It was made in a later round of a loop that has started over. */
+    bygone?: true;
+  };
   /** The position of an interrupted call. With the same values, the next call takes over its key. */
   resumes?: string;
   /** A call or a gate is finding out what became of its earlier work or undo. */

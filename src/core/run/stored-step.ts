@@ -179,6 +179,7 @@ export const step = object({
     redefined: flag,
     action: string().optional(),
     missing,
+    bygone: flag,
   }).optional(),
   resumes: string().optional(),
   error: runErrorSchema.optional(),

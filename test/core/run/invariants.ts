@@ -111,7 +111,7 @@ function approvals(world) {
         must(released.delete('/plan') || steps.length === kept.length, 'each revision waits for its review');
       // A try may only look again at the `until` of a round that was approved.
       const isAnew = () => world.defOf(step).until === undefined;
-      if ((type === 'step.started' && isAnew()) || type === 'step.round_ended') released.delete(step);
+      if ((type === 'step.started' && isAnew()) || type === 'step.round_started') released.delete(step);
       if (type !== 'step.completed') return;
       const def = world.defOf(step);
       if (def.type === 'approval' && (!def.forEach || step.endsWith(']')))

@@ -43,6 +43,7 @@ export function interruptedResolved(state: RunState, part: StepState, outcome: D
       unforeseen: state.replaced?.includes(part.id) || undefined,
       checksOnly: true,
     });
+    if (interrupted?.bygone) delete part.work;
   } else if (outcome.absent) {
     part.resumes = interrupted?.call.resumes;
     delete part.interrupted;

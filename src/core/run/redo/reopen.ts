@@ -4,7 +4,7 @@ import { dropConversation } from '../planning/steering.js';
 import { emit, hasEnded, isListed, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { failForGood } from '../steps/end.js';
-import { waitedForBy } from '../steps/graph.js';
+import { liveRoundOf, waitedForBy } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
 import { isOpener, parentOf, shownAs } from '../../plan/step-id.js';
 import { spanOf } from '../steps/nesting.js';
@@ -20,12 +20,7 @@ export function reopen(state: RunState, part: StepState, afresh = false): StepSt
   if (part.status === 'completed') part.lastOutput = part.work?.output;
   const works = !part.items && !kindOf(nodeOf(state, part.node).def).harmlessTwice;
   if (afresh && works && part.work && !part.undone) step.repeatedIn = state.epoch;
-  if (afresh && part.loop) {
-    // It starts over, so its live round's steps were made on other values.
-    if (part.loop.effects > 0) step.repeatedIn = state.epoch;
-    if (part.loop.round > 1) step.changedIn = state.epoch;
-    delete part.loop;
-  }
+  const inside = afresh ? startOver(state, part) : [];
   if (afresh || part.undone) {
     // What rests on it is stale from now on, so that a person can be asked before it has run.
     if (works && part.work) step.ranIn = state.epoch;
@@ -38,9 +33,25 @@ export function reopen(state: RunState, part: StepState, afresh = false): StepSt
   const wasOpen = !hasEnded(part);
   part.status = 'pending';
   const parent = part === step ? [] : reopen(state, step);
-  if (wasOpen || part.aside) return parent;
+  if (wasOpen || part.aside) return [...parent, ...inside];
   if (!isOpener(part.id)) state.counts.ended--;
-  return [part, ...parent];
+  return [part, ...parent, ...inside];
+}
+
+/** A loop goes back to its first round, for which the work of a later one must not pass. */
+function startOver(state: RunState, holder: StepState): StepState[] {
+  const { loop } = holder;
+  delete holder.loop;
+  if (!loop || loop.round === 1) return [];
+  const step = stepOf(state, holder.node);
+  if (loop.effects > 0) step.repeatedIn = state.epoch;
+  step.changedIn = state.epoch;
+  const live = liveRoundOf(state, holder);
+  for (const { interrupted, groups } of live) {
+    if (interrupted) interrupted.bygone = true;
+    if (groups) groups.former = [];
+  }
+  return live.flatMap((part) => (part === holder ? [] : reopen(state, part, true)));
 }
 
 /** The same, while the run is under way. */

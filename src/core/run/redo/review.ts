@@ -3,7 +3,7 @@ import { openGate } from '../gates/gate.js';
 import type { Gate } from '../gate-state.js';
 import { hasEnded, nodeOf, type RunState, type StaleAnswer, stepOf } from '../state.js';
 import type { Epoch, StepState } from '../step-state.js';
-import { inDependencyOrder, partsOf, waitedForBy, waitsFor } from '../steps/graph.js';
+import { inDependencyOrder, liveRoundOf, partsOf, waitedForBy, waitsFor } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
 import { isOpener, nameOf, shownAs } from '../../plan/step-id.js';
 import { isGroup, spanOf } from '../steps/nesting.js';
@@ -119,7 +119,10 @@ function answerGivenFor({ staleAnswer }: RunState, { work, loop }: StepState): S
 }
 
 function isHarmless(state: RunState, part: StepState): boolean {
-  return !hasEffect(state, part) && (part.loop?.effects ?? 0) === 0;
+  if (!part.loop || part.loop.round === 1) return !hasEffect(state, part);
+  const mayStand = (each: StepState): boolean =>
+    Boolean(each.interrupted ?? each.loop?.effects) || (hasEffect(state, each) && !each.undone);
+  return !liveRoundOf(state, part).some(mayStand);
 }
 
 function answerFor(state: RunState, part: StepState, { why }: Staleness, answer: StaleAnswer): void {

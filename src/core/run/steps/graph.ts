@@ -1,4 +1,4 @@
-import { isOpener, openerOf, parentOf } from '../../plan/step-id.js';
+import { isOpener, openerOf, parentOf, shownAs } from '../../plan/step-id.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepNode, StepState } from '../step-state.js';
 import { kindOf } from './kinds.js';
@@ -39,6 +39,12 @@ export function partsOf(state: RunState, step: StepState): StepState[] {
   return [step, ...[...itemIds(step), ...(step.former ?? [])].map((id) => stepOf(state, id))];
 }
 
+/** All that works in a loop's round, given the step that holds the loop. */
+export function liveRoundOf(state: RunState, holder: StepState): StepState[] {
+  if (!isOpener(holder.id)) return [holder];
+  return spanOf(state, shownAs(holder.id)).flatMap((id) => partsOf(state, stepOf(state, id)));
+}
+
 /** The plan's steps, each after all that it waits for. */
 export function inDependencyOrder(state: RunState): string[] {
   const left = new Map((state.plan?.order ?? []).map((id) => [id, waitsFor(nodeOf(state, id)).length]));
@@ -65,12 +71,13 @@ export function link(state: RunState): void {
   linkAmong(state, state.plan?.order ?? []);
 }
 
-/** The same inside one group, whose opener has nothing more to wait for. */
+/** The same inside one group. Its ties to the steps around it stay as they are. */
 export function linkGroup(state: RunState, id: string): void {
   const { dependants, watchers } = nodeOf(state, id);
+  const { blockers } = nodeOf(state, openerOf(id));
   linkAmong(state, spanOf(state, id));
   Object.assign(nodeOf(state, id), { dependants, watchers });
-  nodeOf(state, openerOf(id)).blockers = 0;
+  nodeOf(state, openerOf(id)).blockers = blockers;
 }
 
 function linkAmong(state: RunState, ids: string[]): void {

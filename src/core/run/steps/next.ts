@@ -60,7 +60,7 @@ export function advance(state: RunState, step: StepState): void {
     case 'wait':
       return endWait(state, step);
     case 'until':
-      if (step.work?.output.unknown && links.checksOwnOutput) return askForOutput(state, step, 'Its "until"');
+      if (step.work?.output.unknown && links.checksOwnOutput) return askForOutput(state, step, 'Its loop');
       return send(state, step, 'until', {
         kind: 'prepare',
         scope: stepScope(state, step, 'after'),

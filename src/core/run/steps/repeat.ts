@@ -7,7 +7,7 @@ import { reopenFor } from '../redo/reopen.js';
 import { emit, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Loop, StepState } from '../step-state.js';
 import { beginTry, fail } from './end.js';
-import { linkGroup, partsOf, propagate } from './graph.js';
+import { linkGroup, liveRoundOf, partsOf, propagate } from './graph.js';
 import { vacant } from './items.js';
 import { durationMsOf } from './kinds.js';
 import { isGroup, loopHolderOf, spanOf } from './nesting.js';
@@ -44,7 +44,7 @@ function loopOf(state: RunState, step: StepState): Loop {
 export function beginRound(state: RunState, step: StepState): void {
   const loop = loopOf(state, step);
   const group = isGroup(state, step);
-  const parts = group ? spanOf(state, step.id).flatMap((id) => partsOf(state, stepOf(state, id))) : [step];
+  const parts = liveRoundOf(state, loopHolderOf(state, step));
   remember(state, loop, parts);
   Object.assign(loop, { round: loop.round + 1, previous: step.work?.output });
   emit(state, { type: 'step.round_started', step: step.id, round: loop.round });

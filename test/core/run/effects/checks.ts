@@ -10,7 +10,7 @@ function view(world) {
     const { state } = world;
     const { status, stopReason, progress, phase, steps } = world.view();
     const summary = summaryOf(state);
-    const live = steps.filter(({ superseded }) => !superseded);
+    const live = steps.filter((step) => !step.superseded && Boolean(step.finally) === Boolean(state.cleanUp));
     mustEqual(
       [status, stopReason, progress, phase, live.length],
       [summary.status, summary.stopReason, summary.progress, state.phase, state.counts.steps],
@@ -24,9 +24,12 @@ function view(world) {
     for (const shown of live) {
       const { id, status, work, undone } = state.steps[shown.id];
       // A step is shown as pending until its condition has held, and as waiting while it has an open gate.
+      // A group is shown as running from its opener's start.
       const isOpen = status === 'pending' || status === 'running';
       const mayDiffer =
-        shown.status === 'waiting' || (shown.status === 'pending' && world.witness.stepOf(id).def.when);
+        shown.status === 'waiting' ||
+        (shown.endedAt === null && Object.hasOwn(state.steps, `${id}/`)) ||
+        (shown.status === 'pending' && world.witness.stepOf(id).def.when);
       must(
         shown.status === status || (isOpen && mayDiffer),
         'the view shows each step as it is',
@@ -36,7 +39,9 @@ function view(world) {
       );
       if (status !== 'completed') continue;
       must(shown.stale === work.stale, 'the view shows what is stale', id, shown.stale, work.stale);
-      must(shown.undone === undone, 'the view shows what is undone', id, shown.undone, undone);
+      // What `finally` has cleaned up counts as undone only for a retry.
+      const isCleaned = state.result && state.plan.finally && undone;
+      must(shown.undone === undone || isCleaned, 'the view shows what is undone', id, shown.undone, undone);
       must(shown.unknown === work.output.unknown, 'the view shows what is unknown', id);
     }
   }

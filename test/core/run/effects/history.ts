@@ -8,7 +8,7 @@ import { SeededDice, weighted } from './seeded-dice.js';
 import { Witness } from './witness.js';
 import { Worker } from './worker.js';
 
-const MAX_MOVES = 3000;
+const MAX_MOVES = 20_000;
 const MOVES = weighted({ progress: 190, roll: 3, cancel: 2, terminate: 2, list: 2, stray: 6 });
 const UPSETS = ['roll', 'cancel', 'terminate'];
 
@@ -90,6 +90,8 @@ export class History extends World {
   progress() {
     const waits = [...this.flying.values(), ...this.witness.undecided.values()];
     const backlog = this.wakeAtMs !== null && this.wakeAtMs <= this.nowMs;
+    if (this.state.timers?.length && (waits.length === 0 || this.dice.oneIn(4)))
+      return void (this.nowMs = Math.max(this.nowMs, this.wakeAtMs ?? 0));
     if (waits.length === 0) {
       if (this.inbox.length === 0 && !backlog)
         throw new Error('Broken: a run that has not ended waits for something');

@@ -1,5 +1,7 @@
 // What commands do to the world outside the run.
+import { definedAs } from '../../../../src/core/plan/step-id.js';
 import { weighted } from './seeded-dice.js';
+import { isPartOf } from './witness.js';
 
 const VALUES = ['w', 'x', 'y', 'z'];
 const ENDINGS = weighted({
@@ -13,7 +15,7 @@ const ENDINGS = weighted({
 const UNDO_ENDINGS = [...ENDINGS, ...weighted({ 'acts, then fails': 3 })];
 const STOPPED_ENDINGS = ['is killed', 'acts, then is killed', 'acts, then is killed', 'succeeds'];
 
-export const stepIdOf = ({ call }) => call.step.split('[')[0];
+export const stepIdOf = ({ call }) => definedAs(call.step);
 const failure = (type, interrupted?) => ({ ok: false, error: { type, message: type }, interrupted });
 
 /**
@@ -79,6 +81,7 @@ export class Outside {
     else if (verb === 'fresh' || verb === 'order' || verb === 'charge') attempt.output = this.freshName(tag);
     else attempt.output = tag;
     if (verb === 'destroy') this.destroy(name, this.attempts.get(attempt.undoes));
+    else if (verb === 'clean') this.clean(tag);
     else if (verb === 'order') attempt.made = `${tag}|${attempt.output}`;
     else if (verb === 'create' || verb === 'charge' || verb === 'put') attempt.made = name;
   }
@@ -86,6 +89,12 @@ export class Outside {
   private freshName(tag) {
     this.printed.set(tag, (this.printed.get(tag) ?? 0) + 1);
     return `${tag}.${this.printed.get(tag)}`;
+  }
+
+  /** A `finally` step takes away all that a step has made, of what the run knows. */
+  private clean(tag) {
+    for (const attempt of this.attempts.values())
+      if (attempt.made && attempt.reported && isPartOf(attempt.work, tag)) attempt.destroyed = true;
   }
 
   /** Everything of that name goes, whichever execution made it. Two steps, or two repeats of an item, make two things. */

@@ -1,4 +1,6 @@
 // People who look before they answer: they tell the truth, or they reject.
+import { definedAs } from '../../../../src/core/plan/step-id.js';
+import { byPath } from '../scenarios.js';
 
 export function decisionOn(world, gate) {
   const decision = { gate: gate.gate, by: 'ann' };
@@ -24,7 +26,14 @@ function editFor({ dice, outside, state, witness }, { gate, kind, step, subject 
 }
 
 function outputOf(witness, id) {
-  const outputs = witness.partsOf(id).map(({ work }) => witness.resultOf(work)?.output ?? null);
+  const { def } = witness.stepOf(id);
+  const ofPart = ({ id: part, work }) => {
+    const last = (def.definition ?? def).steps?.at(-1);
+    if (!last) return witness.resultOf(work)?.output ?? null;
+    const { id: inner, status, output, unknown } = witness.shown(`${part}/${last.id}`);
+    return status === 'completed' && unknown ? outputOf(witness, inner) : output;
+  };
+  const outputs = witness.partsOf(id).map(ofPart);
   return witness.steps.get(id)?.def.forEach ? outputs : outputs[0];
 }
 
@@ -34,8 +43,10 @@ export function retryRequest(world) {
   const { steps, stopReason } = world.view();
   const request = {};
   if (!flow.isGoal && dice.oneIn(4)) request.plan = world.nextPlan();
-  const stays = ({ id, parent }) => request.plan?.plan.steps.some((def) => def.id === (parent ?? id)) ?? true;
-  const named = steps.filter((step) => !step.superseded && stays(step));
+  const paths = request.plan && new Map(byPath(request.plan.plan));
+  const named = steps.filter(
+    (step) => !step.superseded && !step.finally && (paths?.has(definedAs(step.id)) ?? true),
+  );
   if (named.length > 0 && (dice.oneIn(3) || (stopReason === 'completed' && !request.plan)))
     request.rerun = Array.from({ length: dice.pick([1, 1, 1, 2]) }, () => dice.pick(named).id);
   if (dice.oneIn(4)) request.stale = dice.pick(['rerun', 'keep']);

@@ -1,7 +1,9 @@
 // The four promises about effects. None of these looks at the run's state.
 import { renderText } from '../../../../src/core/plan/references.js';
+import { ancestorsOf, definedAs, nameOf, parentOf } from '../../../../src/core/plan/step-id.js';
 import { must } from '../must.js';
 import { stepIdOf } from './outside.js';
+import { isPartOf } from './witness.js';
 
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
@@ -14,9 +16,9 @@ function once({ witness, outside, flow }) {
   const excuseStep = (id, why = '') => {
     // An item that has no place in the list just now is known by the value that the gate names.
     const [, value] = /the item "(\w)"/.exec(why) ?? [];
-    const { work } = witness.steps.get(id) ?? (value ? witness.stepOf(id) : witness.partsOf(id)[0]) ?? {};
-    const items = `${work} for ${value ?? ''}`;
-    excuse((attempt) => attempt.work === work || attempt.work.startsWith(items));
+    if (!witness.stepOf(id)) return;
+    const whole = value ? `${witness.wholeOf(parentOf(id))} for ${value}` : witness.wholeOf(id);
+    excuse((attempt) => isPartOf(attempt.work, whole));
   };
   return {
     retried({ rerun = [], stale }) {
@@ -49,7 +51,7 @@ function once({ witness, outside, flow }) {
         if (other.ending === 'acts, then fails') continue;
         const wasCutShort = other.ending !== 'succeeds';
         must(
-          other.reported || !wasCutShort,
+          other.reported || !wasCutShort || other.isBygone,
           'an interrupted effect is settled before its step acts again',
           other.line,
           line,
@@ -80,7 +82,7 @@ function undo({ outside }) {
 /** In a completed run, finished work and all that it rests on still stand, unless it is marked stale. */
 function standing(world) {
   const { witness, outside } = world;
-  function stands({ id, work, value }, def) {
+  function stands({ id, work }, def) {
     const { status, stale, output, unknown } = witness.shown(id);
     if (status !== 'completed') return;
     // A command that the plan brings back goes on from its own last execution, not from that of its stand-in.
@@ -97,39 +99,56 @@ function standing(world) {
     );
     if (stale) return;
     must(!attempt.destroyed, 'what a completed step made still stands', id);
-    const before = witness.stepOf(id).before.map((other) => witness.steps.get(other).work);
-    for (const { destroyed, committed, work, line } of attempt.ground) {
+    const before = witness
+      .before(witness.stepOf(id).id)
+      .map((other) => witness.steps.get(other).def.description);
+    for (const { destroyed, committed, tag, line } of attempt.ground) {
       // A plan that is written after the run has completed is believed where it drops a dependency.
-      if (committed && !before.includes(work.split(' ')[0])) continue;
+      if (committed && !before.includes(tag)) continue;
       must(!destroyed, 'what finished work rests on still stands', id, line);
     }
-    // Nothing is made stale by an approval that is asked again, or by a new check that fails on the same work.
-    const read = (root) => {
-      if (root === 'item') return value;
-      const then = attempt.call.input.scope.steps.find((result) => result.id === root)?.output;
-      const isSameWork = ({ work }) => attempt.ground.includes(witness.attempts.get(work)?.at(-1));
-      const now = witness.shown(root);
-      const isAsItWas =
-        now.type === 'approval' || (now.status !== 'completed' && witness.partsOf(root).every(isSameWork));
-      return (isAsItWas && then ? then : now).output;
-    };
-    const line = renderText(def.command, read);
+    const line = renderText(def.command, (root) => valueOf(id, root, attempt));
     must(line === attempt.line, 'finished work ran on the values that the run shows', id, attempt.line, line);
   }
+  function valueOf(id, root, attempt) {
+    const { steps, named, inputs } = attempt.call.input.scope;
+    const around = [id, ...ancestorsOf(id)];
+    if (root === 'item') return around.map((each) => witness.itemOf(each)).find(Boolean).value;
+    if (root === 'iteration') return around.map((each) => witness.roundOf(each)).find(Boolean);
+    if (root === 'previous') return named.previous.output;
+    if (root === 'inputs') return inputs.output;
+    // Nothing is made stale by an approval that is asked again, or by a new check that fails on the same work.
+    const then = steps.find((result) => nameOf(result.id) === root)?.output;
+    const isSameWork = ({ work }) => attempt.ground.includes(witness.attempts.get(work)?.at(-1));
+    const now = witness.shown(witness.meant(id, root));
+    const isAsItWas =
+      now.type === 'approval' || (now.status !== 'completed' && witness.partsOf(now.id).every(isSameWork));
+    return (isAsItWas && then ? then : now).output;
+  }
+  function earlierRoundsStand({ id }) {
+    const { status, stale } = witness.shown(id);
+    for (let round = 1; status === 'completed' && !stale && round < witness.roundOf(id); round++)
+      for (const { destroyed, line } of witness.rounds.get(`${witness.wholeOf(id)} round ${round}`))
+        must(!destroyed, "what a completed loop's earlier rounds made still stands", id, line);
+  }
+  let isOver = false;
   return {
     began({ role, undoes, line }) {
       if (role === 'undo')
         must(!outside.attempts.get(undoes)?.committed, 'the work of a completed run is not undone', line);
     },
-    event({ type }) {
-      if (type !== 'run.completed') return;
+    event({ type, phase }) {
+      if (type === 'run.stopping' || type === 'run.retried') isOver = type === 'run.stopping';
+      // What `finally` takes away was there when the work was complete.
+      if (isOver || (type !== 'run.completed' && phase !== 'finally')) return;
+      isOver = true;
       for (const { id, def } of witness.steps.values()) {
-        if (
-          def.command &&
-          witness.shown(id).status === 'completed' &&
-          !(def.forEach && witness.shown(id).stale)
-        )
-          for (const part of witness.partsOf(id)) stands(part, def);
+        const { status, stale, finally: isLast } = witness.shown(id);
+        if (isLast || status !== 'completed' || (def.forEach && stale)) continue;
+        for (const part of witness.partsOf(id)) {
+          earlierRoundsStand(part);
+          if (def.command) stands(part, def);
+        }
       }
     },
   };
@@ -146,16 +165,20 @@ function approval(world) {
   const reopenedLate = new Set();
   let underWay = false;
   /** The approvals that a step cannot do without, as it can where a merge or a condition stands between. */
-  const needed = ({ def, waitsFor }) =>
-    def.type === 'merge'
-      ? []
-      : waitsFor
-          .filter((id) => def.deps?.includes(id))
-          .flatMap((id) => [id, ...needed(witness.steps.get(id))]);
+  const needed = ({ id, def, waitsFor }) => {
+    const isStrict = def.type !== 'merge' && def.join !== 'any';
+    const own = isStrict ? waitsFor.filter((dep) => def.deps?.includes(nameOf(dep))) : [];
+    return [...own, parentOf(id) ?? []]
+      .flat()
+      .flatMap((other) => [other, ...needed(witness.steps.get(other))]);
+  };
 
   /** A step that has started goes on under the approvals that it had then, through its items and its `retries`. */
   function approvalsFor(step) {
-    const all = step.before.map((id) => witness.steps.get(id)).filter(({ def }) => def.type === 'approval');
+    const all = witness
+      .before(step.id)
+      .map((id) => witness.steps.get(id))
+      .filter(({ def }) => def.type === 'approval');
     const isGiven = ({ id }) =>
       witness.shown(id).status === 'completed' || (step.def.when && reopenedLate.has(id));
     return {
@@ -184,9 +207,9 @@ function approval(world) {
     if (unseen)
       return ['an approval is asked again when something before it has run again', guard.id, id, unseen.line];
     for (const { id: source, output } of scope.steps) {
-      if (source === guard.id && output === null && command.includes(`{{${source}}}`))
+      if (source === guard.id && output === null && command.includes(`{{${nameOf(source)}}}`))
         return ['a command gets the answer to its approval', guard.id, id];
-      const seen = given.scope.steps.find((result) => result.id === source)?.output;
+      const seen = given.scope.steps.find((result) => definedAs(result.id) === definedAs(source))?.output;
       if (seen !== undefined && !JSON.stringify(seen).includes('unknown') && !isSame(seen, output))
         return ['a command gets the values that were approved', guard.id, id, seen, output];
     }
@@ -200,6 +223,8 @@ function approval(world) {
         asked.set(call.step, { scope, ground: witness.groundOf(call.step) });
       const { context } = call;
       if (!context || context.approvals) return;
+      // `finally` runs whatever became of the approvals.
+      if (witness.shown(call.step).finally) return void (context.approvals = []);
       const { missing, guards } = admitted.get(witness.stepOf(call.step).id);
       context.approvals = guards.map(({ given }) => given);
       if (missing) context.objection = ['a step waits for its approval', missing, call.step];
@@ -208,7 +233,7 @@ function approval(world) {
     event({ type, step, opened }) {
       if (type === 'step.started' && witness.steps.has(step) && !retrying.delete(step))
         admitted.set(step, approvalsFor(witness.steps.get(step)));
-      if (type === 'step.retried') retrying.add(step);
+      if (type === 'step.retried' || type === 'step.round_started') retrying.add(step);
       if (type === 'step.skipped' || type === 'step.cancelled' || type === 'step.failed')
         retrying.delete(step);
       if (type === 'step.reopened' && underWay) reopenedLate.add(step);

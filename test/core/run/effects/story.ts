@@ -1,3 +1,4 @@
+import { byPath } from '../scenarios.js';
 import { History } from './history.js';
 
 const QUIET = [
@@ -12,8 +13,10 @@ const QUIET = [
 const text = (value) =>
   JSON.stringify(value, (key, part) => (part === null && key !== 'output' ? undefined : part));
 
-function planLines({ steps }) {
-  return steps.map(({ id, type, description, ...rest }) => `      ${id}: ${type} ${text(rest)}`);
+function planLines(plan) {
+  return [...byPath(plan)].map(
+    ([path, { id, type, description, steps, definition, ...rest }]) => `      ${path}: ${type} ${text(rest)}`,
+  );
 }
 
 function narrator(lines) {
@@ -23,6 +26,10 @@ function narrator(lines) {
       if (QUIET.includes(type)) return;
       if (type === 'plan.adopted')
         return void lines.push(`  ${type}, keeping ${text(rest.kept)}`, ...planLines(rest.definition));
+      if (type === 'steps.placed')
+        return void say(
+          `  ${type} ${rest.steps.map(({ id, item = '' }) => `${id} ${item}`.trim()).join(', ')}`,
+        );
       say(`  ${[type, gate, step].filter(Boolean).join(' ')} ${text(rest).replace(/^{}$/, '')}`);
     },
     started({ step, input: { resolveOnly, resumes, stop } }) {

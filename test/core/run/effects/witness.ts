@@ -1,27 +1,49 @@
 // What someone outside the core can know of a run, from its calls, its events and its view. The checks judge by this.
+import {
+  ancestorsOf,
+  definedAs,
+  indexOf,
+  isInside,
+  parentOf,
+  shownAs,
+} from '../../../../src/core/plan/step-id.js';
+import { holdsSteps } from '../../../../src/core/plan/tree.js';
+import { byPath } from '../scenarios.js';
 
 const ENDS = ['step.completed', 'step.failed', 'step.skipped', 'step.cancelled'];
 
+/** Whether a piece of work is that one, or an item, a round or an inner step of it. */
+export const isPartOf = (work, whole) => work.startsWith(whole) && ' /'.includes(work.charAt(whole.length));
+
 /**
- * *Work* is a step, or one value (and which repeat of it) of a step's list, whatever its id or place is now.
+ * *Work* is a step, or one value (and which repeat of it) of a step's list, in one round, whatever its id or place
+ * is now. Inside a group it begins with the group's: `c for x #0 round 2/ca`.
  *
  * The witness adds to each attempt: its `work`; `ground`, the attempts behind the finished steps before it;
- * `reported`, once the run has been told that it happened; and `completed`, once its step has completed with it.
+ * `reported`, once the run has been told that it happened; `completed`, once its step has completed with it;
+ * and `isBygone`, once its round is over.
  */
 export class Witness {
   /** The open gates, by id. */
   gates = new Map();
   /** Those of them that nobody has answered yet. */
   undecided = new Map();
-  /** The steps of the plan in force, each with its `def`, its `work` and the ids of all steps `before` it. */
+  /** The steps of the plan in force, and the groups that are items: each with its `def` and what it `waitsFor`. */
   steps = new Map();
   /** For each piece of work, its attempts, oldest first. */
   attempts = new Map();
+  /** For each round that has ended, by its work, the attempts that it ended with. */
+  rounds = new Map();
   /** Lists that are open again only to take in an output that a person gave. */
   private readonly regathering = new Set();
+  /** These two go by work, so they follow a group that moves in its list. */
   private readonly lists = new Map();
+  private readonly liveRounds = new Map();
   private readonly prepared = new Map();
   private readonly contexts = new Map();
+  private readonly befores = new Map();
+  private defs = new Map();
+  private endings = 0;
 
   constructor(private readonly world) {}
 
@@ -30,16 +52,65 @@ export class Witness {
     return this.world.fold.steps.get(id);
   }
 
+  /** For a plain item, its step. */
   stepOf(id) {
-    const bracket = id.indexOf('[');
-    return this.steps.get(bracket < 0 ? id : id.slice(0, bracket));
+    return this.steps.get(shownAs(id)) ?? this.steps.get(parentOf(id));
+  }
+
+  /** The work of a step or an item in all its rounds. */
+  wholeOf(id) {
+    const parent = parentOf(id);
+    if (indexOf(id) !== undefined) return `${this.wholeOf(parent)} for ${this.itemOf(id)?.name}`;
+    const { description } = this.defs.get(definedAs(id));
+    if (parent !== undefined) return `${this.workOf(parent)}/${description}`;
+    return this.shown(id)?.finally ? `${description} ending ${this.endings}` : description;
+  }
+
+  workOf(id) {
+    const round = this.roundOf(id);
+    return round === undefined ? this.wholeOf(id) : `${this.wholeOf(id)} round ${round}`;
+  }
+
+  roundOf(id) {
+    const { until, forEach } = this.defs.get(definedAs(id));
+    if (until === undefined || (forEach !== undefined && indexOf(id) === undefined)) return undefined;
+    return this.liveRounds.get(this.wholeOf(id)) ?? 1;
+  }
+
+  itemOf(id) {
+    return indexOf(id) === undefined ? undefined : this.lists.get(this.wholeOf(parentOf(id)))?.[indexOf(id)];
   }
 
   /** A step's items if it has a list, and otherwise the step itself: each with its `id` and its `work`. */
   partsOf(id) {
-    const step = this.steps.get(id);
-    if (step) return step.def.forEach === undefined ? [step] : (this.lists.get(id) ?? []);
-    return this.lists.get(this.stepOf(id)?.id)?.filter((item) => item.id === id) ?? [];
+    const step = this.stepOf(id);
+    if (!step) return [];
+    const isList = step.id === id && step.def.forEach !== undefined;
+    const ids = isList ? (this.lists.get(this.wholeOf(id)) ?? []).map((_, index) => `${id}[${index}]`) : [id];
+    return ids
+      .filter((each) => indexOf(each) === undefined || this.itemOf(each))
+      .map((each) => ({ id: each, work: this.workOf(each) }));
+  }
+
+  inside(id) {
+    return [...this.steps.keys()].filter((other) => isInside(other, id));
+  }
+
+  /** All that ends before a step begins, however far back. */
+  before(id) {
+    if (!this.befores.has(id)) {
+      const parent = parentOf(id);
+      const earlier = this.steps
+        .get(id)
+        .waitsFor.flatMap((dep) => [dep, ...this.inside(dep), ...this.before(dep)]);
+      this.befores.set(id, [...new Set([...earlier, ...(parent === undefined ? [] : this.before(parent))])]);
+    }
+    return this.befores.get(id);
+  }
+
+  /** The step that a name means, where it is written in another. */
+  meant(id, name) {
+    return [...ancestorsOf(id).map((group) => `${group}/${name}`), name].find((each) => this.steps.has(each));
   }
 
   /** The attempt whose result the work now shows. */
@@ -48,16 +119,21 @@ export class Witness {
   }
 
   groundOf(id) {
-    const ground = [];
-    for (const earlier of this.stepOf(id).before) {
-      if (this.shown(earlier).status !== 'completed' && !this.regathering.has(earlier)) continue;
-      for (const { id: part, work } of this.partsOf(earlier)) {
+    return this.resultsOf(this.before(this.stepOf(id).id));
+  }
+
+  private resultsOf(ids) {
+    const results = [];
+    for (const id of ids) {
+      if (!this.steps.get(id).def.command) continue;
+      if (this.shown(id).status !== 'completed' && !this.regathering.has(id)) continue;
+      for (const { id: part, work } of this.partsOf(id)) {
         const attempt = this.resultOf(work);
         // A person may choose to go on from work that is marked stale, even if nothing is left of it.
-        if (attempt && !(attempt.destroyed && this.shown(part).stale)) ground.push(attempt);
+        if (attempt && !(attempt.destroyed && this.shown(part).stale)) results.push(attempt);
       }
     }
-    return ground;
+    return results;
   }
 
   /** A call that is sent again keeps the work and the ground that it first had. */
@@ -66,19 +142,23 @@ export class Witness {
     if (role !== 'work' || resolveOnly) return;
     call.context = this.contexts.get(position);
     if (call.context) return;
-    call.context = { work: this.partsOf(step)[0].work, ground: this.groundOf(step) };
+    call.context = {
+      work: this.workOf(step),
+      tag: this.stepOf(step).def.description,
+      ground: this.groundOf(step),
+    };
     this.contexts.set(position, call.context);
   }
 
   began(attempt) {
     if (attempt.role !== 'work') return;
-    const { work, ground } = attempt.call.context;
-    Object.assign(attempt, { work, ground });
+    const { work, tag, ground } = attempt.call.context;
+    Object.assign(attempt, { work, tag, ground });
     if (!this.attempts.get(work)?.push(attempt)) this.attempts.set(work, [attempt]);
   }
 
   ended({ step }, outcome) {
-    if (outcome.kind === 'items') this.prepared.set(step, outcome.items);
+    if (outcome.kind === 'items') this.prepared.set(shownAs(step), outcome.items);
     if (outcome.journal) this.world.outside.attempts.get(outcome.journal.entry).reported = true;
   }
 
@@ -87,13 +167,33 @@ export class Witness {
     else if (ENDS.includes(event.type)) this.regathering.delete(event.step);
     switch (event.type) {
       case 'plan.adopted':
-        return this.adopt(event);
+        this.defs = new Map(byPath(event.definition));
+        this.steps.clear();
+        return this.place(event.steps);
+      case 'steps.placed':
+        if (event.within === null) this.endings++;
+        else this.expand(event.within);
+        return this.place(event.steps);
       case 'step.expanded':
-        return this.expand(this.steps.get(event.step));
+        return this.expand(event.step);
+      case 'step.round_started':
+        for (const id of this.inside(event.step))
+          if (id.includes('[', event.step.length)) this.steps.delete(id);
+        this.befores.clear();
+        return void this.liveRounds.set(this.wholeOf(event.step), event.round);
+      case 'step.started':
+        if (event.round !== undefined) this.liveRounds.set(this.wholeOf(event.step), event.round);
+        return;
+      case 'step.round_ended': {
+        const work = this.workOf(event.step);
+        const own = this.resultOf(work);
+        if (own) own.completed = true;
+        for (const attempt of this.world.outside.attempts.values())
+          if (attempt.work && isPartOf(attempt.work, work)) attempt.isBygone = true;
+        return void this.rounds.set(work, own ? [own] : this.resultsOf(this.inside(event.step)));
+      }
       case 'step.completed': {
-        const attempt = this.steps.get(event.step)?.def.forEach
-          ? undefined
-          : this.resultOf(this.partsOf(event.step)[0]?.work);
+        const attempt = this.stepOf(event.step) && this.resultOf(this.workOf(event.step));
         if (attempt) attempt.completed = true;
         return;
       }
@@ -117,31 +217,24 @@ export class Witness {
     }
   }
 
-  private adopt({ definition, steps: outlines }) {
-    const waitsFor = new Map(outlines.map(({ id, deps }) => [id, deps]));
-    const before = (id) => waitsFor.get(id).flatMap((dep) => [dep, ...before(dep)]);
-    this.steps = new Map(
-      definition.steps.map((def) => {
-        const { id } = def;
-        return [
-          id,
-          { id, def, work: def.description, waitsFor: waitsFor.get(id), before: [...new Set(before(id))] },
-        ];
-      }),
-    );
+  private place(outlines) {
+    this.befores.clear();
+    for (const { id, deps } of outlines) {
+      const def = this.defs.get(definedAs(id));
+      this.steps.set(id, {
+        id,
+        def: indexOf(id) === undefined ? def : { ...def, forEach: undefined },
+        waitsFor: deps,
+      });
+    }
   }
 
-  private expand({ id, work }) {
+  private expand(id) {
+    if (holdsSteps(this.steps.get(id).def)) for (const inner of this.inside(id)) this.steps.delete(inner);
     const values = this.prepared.get(id).map((item) => item?.output);
     const repeat = (value, index) => values.slice(0, index).filter((other) => other === value).length;
-    const item = (value, index) => ({
-      id: `${id}[${index}]`,
-      value,
-      work: `${work} for ${value} #${repeat(value, index)}`,
-    });
-    this.lists.set(
-      id,
-      values.map(item).filter(({ value }) => value !== undefined),
-    );
+    const item = (value, index) =>
+      value === undefined ? undefined : { value, name: `${value} #${repeat(value, index)}` };
+    this.lists.set(this.wholeOf(id), values.map(item));
   }
 }

@@ -2,6 +2,7 @@
 // The rest follows src/worker/calls: tool-call.ts, prepare.ts, compose.ts and judge.ts.
 import { evaluateCondition } from '../../../../src/core/plan/condition.js';
 import { renderJson, renderText } from '../../../../src/core/plan/references.js';
+import { nameOf } from '../../../../src/core/plan/step-id.js';
 import { ABSENT } from '../../../../src/core/run/call.js';
 import { callKey, decideEntry } from '../../../../src/worker/calls/journal-entry.js';
 import { failed } from '../activities.js';
@@ -22,9 +23,10 @@ const QUOTE = {
 
 class UnknownOutput extends Error {}
 
-function scopeOf({ item, steps }, unknownAs?) {
+function scopeOf({ item, inputs, named, steps }, unknownAs?) {
   return (root) => {
-    const output = root === 'item' ? item : steps.findLast(({ id }) => id === root)?.output;
+    const step = steps.findLast(({ id }) => nameOf(id) === root);
+    const output = step ? step.output : { item, inputs, ...named }[root];
     if (!output?.unknown) return output === undefined ? undefined : (output?.output ?? null);
     if (unknownAs === undefined) throw new UnknownOutput(root);
     return unknownAs;
@@ -34,14 +36,18 @@ function scopeOf({ item, steps }, unknownAs?) {
 const conditions = new Map();
 
 /** CEL is slow, and the same few questions come up again and again. */
-function holds(when, { steps: results }, item?) {
-  const watched = results.filter(({ id }) => when.includes(`steps.${id}.`));
+function holds(when, { steps: results, named }, item?) {
+  const iteration = named?.iteration?.output;
+  const watched = results
+    .map((result) => ({ ...result, id: nameOf(result.id) }))
+    .filter(({ id }) => when.includes(`steps.${id}.`));
   const readsOutput = when.includes('.output');
   const read = (id) => (readsOutput ? scopeOf({ steps: watched })(id) : null);
   const steps = Object.fromEntries(watched.map(({ id, status }) => [id, { status, output: read(id) }]));
-  const key = JSON.stringify([when, steps, item]);
+  const key = JSON.stringify([when, steps, item, iteration]);
   if (conditions.size > 50_000) conditions.clear();
-  if (!conditions.has(key)) conditions.set(key, evaluateCondition(when, { inputs: {}, item, steps }));
+  if (!conditions.has(key))
+    conditions.set(key, evaluateCondition(when, { inputs: {}, item, iteration, steps }));
   return conditions.get(key);
 }
 
@@ -77,10 +83,15 @@ export class Worker {
     };
   }
 
-  compose({ shape: { as, parts } }) {
+  compose({ shape: { as, parts, source, given, scope } }) {
+    if (as === 'inputs') return { kind: 'done', output: { output: renderJson(given, scopeOf(scope)) } };
+    if (as === 'expression') {
+      const [, name] = source.split('.');
+      return { kind: 'done', output: { output: name ? scopeOf(scope)(name) : 'none' } };
+    }
     if (as === 'list')
       return { kind: 'done', output: { output: parts.map(({ output }) => output?.output ?? null) } };
-    const report = ({ id, status, output }) => [id, { status, ...output }];
+    const report = ({ id, status, output }) => [nameOf(id), { status, ...output }];
     return { kind: 'done', output: { output: Object.fromEntries(parts.map(report)) } };
   }
 
