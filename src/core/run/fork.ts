@@ -134,9 +134,9 @@ function takeOver(state: RunState, parent: RunState, old: StepState, ended: Set<
 function takeOverReplaced(state: RunState, parent: RunState): void {
   for (const old of (parent.replaced ?? []).map((id) => stepOf(parent, id))) {
     const part = begun(parent, old);
-    if (!part.work) continue;
+    if (!part.work && !part.loop) continue;
     const { work, interrupted } = old;
-    Object.assign(part.work, {
+    Object.assign(part.work ?? {}, {
       doneIn: work?.doneIn ?? interrupted?.madeIn,
       allowedIn: work?.allowedIn,
       action: work?.action,

@@ -30,11 +30,14 @@ export interface Loop {
   /** How many effects of its earlier rounds still stand, and whether any was outside the run's files. */
   effects: number;
   outside?: true;
+  /** The digests of the `once` actions among them. */
+  actions?: string[];
   /** The count of the run's undos when the live round began. */
   undosBefore: number;
   /** As for `Work`. */
   doneIn?: Epoch;
   keptIn?: Epoch;
+  allowedIn?: Epoch;
   missing?: Missing;
 }
 

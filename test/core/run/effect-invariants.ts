@@ -4,7 +4,7 @@ import { must, mustEqual } from './must.js';
 import { isFinally } from './scenarios.js';
 
 const commandOf = (action) => action.command ?? action.args?.name;
-export const workOf = ({ action, scope }) => `${commandOf(action)} ${scope.item?.output}`;
+export const workOf = ({ action, scope, within }) => `${commandOf(action)} ${scope.item?.output} ${within}`;
 
 /** No position starts twice, except to re-attach, to stop, or because a person released it. */
 export function positions(world) {

@@ -167,8 +167,8 @@ export function attempts(world) {
       acted.delete(id);
       const { step: def, earlier } = input.pending[0].task;
       const count = failures.get(id);
-      // A try may fail at its condition, before it has a copy.
-      const hadCopy = count && def.when === undefined && hasCopy(def);
+      // A try may fail at its condition, before it has a copy, or at its `until`, once that is merged.
+      const hadCopy = count && (def.when ?? def.until) === undefined && hasCopy(def);
       if (!count) return;
       mustEqual(input.tier, def.attempts[count] ?? def.attempts.at(-1), 'each attempt has its model');
       if (hadCopy)

@@ -7,7 +7,7 @@ const touched = (writes) => ({ paths: writes.map(({ path }) => path), count: wri
 /** The tool `send` acts outside the files, and so do the commands of most steps. */
 export function actsOutside({ role, action }) {
   if (role === 'agent') return action.tool === 'send';
-  return role !== 'check' && !/ (1|plan|toString)\b/.test(action.command ?? action.args.name);
+  return role !== 'check' && !/[ /](1|plan|toString)( |$)/.test(action.command ?? action.args.name);
 }
 
 export class Disk {

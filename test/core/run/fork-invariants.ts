@@ -2,6 +2,7 @@ import { isOnce, keyOf } from './activities.js';
 import { effects, workOf } from './effect-invariants.js';
 import { actsOutside } from './files.js';
 import { must, mustEqual } from './must.js';
+import { byPath, isFinally } from './scenarios.js';
 
 const nodeOf = (id) => id.split('[')[0];
 
@@ -72,20 +73,25 @@ export function borrowedApprovals(world) {
 export function forkedEffects(world) {
   const inherited = new Set(world.forked?.parent.effectsSoFar());
   const [done, open] = [new Map(), new Set()];
-  const counts = (input) => input.role === 'work' && isOnce(input) && actsOutside(input);
-  const agentAt = (id) => `agent ${world.defOf(id).description} ${world.state.steps[id].item?.output}`;
+  const counts = (input) =>
+    input.role === 'work' && isOnce(input) && actsOutside(input) && !isFinally(input.step);
+  const agentAt = (id) =>
+    `agent ${world.defOf(id).description} ${world.state.steps[id].item?.output} ${world.withinOf({ step: id })}`;
   world.effectsSoFar = () => [...inherited, ...done.values(), ...open];
   const allow = (ids) => {
-    for (const id of ids)
+    for (const id of ids) {
+      const { description = id } = world.defOf(world.state.steps[id].node);
       for (const work of inherited)
-        if (work.split(' ')[1] === (world.defOf(world.state.steps[id].node).description ?? id))
-          inherited.delete(work);
+        if (`${work.split(' ')[1]}/`.startsWith(`${description}/`)) inherited.delete(work);
+    }
   };
   const watcher = effects(world, {
     mayRepeat: allow,
     started({ step, conversation, input }) {
       if (step && input.head === null)
         must(!inherited.has(agentAt(conversation)), 'a fork repeats no agent that acted outside', step);
+      // The one step that `finally` names in these plans counts as undone.
+      if (isFinally(step)) for (const [key, work] of done) if (/^\w+ a[ /]/.test(work)) done.delete(key);
       if (!counts(input) || input.resolveOnly) return;
       must(!inherited.has(workOf(input)), 'a fork repeats no effect unasked', input.position);
       open.add(workOf(input));
@@ -101,7 +107,7 @@ export function forkedEffects(world) {
       if (subject?.about === 'repeat') allow(subject.steps);
       if (type !== 'plan.adopted' || world.inheriting || revision === 1) return;
       // An agent is known by its step alone, and a planner that changes a step means it to run.
-      const commands = definition.steps.map(({ command }) => command?.split(' '));
+      const commands = [...byPath(definition)].map(([, { command }]) => command?.split(' '));
       const isReplaced = (work) => {
         const [verb, name] = work.split(' ');
         return verb === 'agent' || commands.some((words) => words?.[1] === name && words[0] !== verb);
@@ -117,7 +123,8 @@ export function forkedEffects(world) {
   return {
     ...watcher,
     ended(call, outcome) {
-      if (call.input.role === 'agent' && outcome.traces?.outside) done.set(call.id, agentAt(call.step));
+      if (call.input.role === 'agent' && outcome.traces?.outside && !isFinally(call.step))
+        done.set(call.id, agentAt(call.step));
       watcher.ended(call, outcome);
     },
   };

@@ -202,7 +202,8 @@ function shownStatus(world, { id, node, status, stage }) {
     const isBusy = world.view().steps.some((step) => step.parent === id && step.status === 'running');
     return isBusy || statusIn(world, id) !== 'pending' ? 'running' : 'pending';
   }
-  const awaitsCondition = id === node && stage === 'prepare' && world.defOf(id).when !== undefined;
+  const awaitsCondition =
+    id === node && ['prepare', 'retry'].includes(stage) && world.defOf(id).when !== undefined;
   return awaitsCondition && statusIn(world, id) === 'pending' ? 'pending' : status;
 }
 
@@ -291,7 +292,7 @@ export const INVARIANTS = [
 ];
 
 /** These know a step by its command, or the plan as one list. `effects/` judges the same of plans with groups. */
-const FLAT_ONLY = [dependencyOrder, atMostOnce, inheritance, borrowedApprovals, forkedEffects];
+const FLAT_ONLY = [dependencyOrder, atMostOnce, inheritance, borrowedApprovals];
 
 export const NESTED_INVARIANTS = [
   ...INVARIANTS.filter((each) => !FLAT_ONLY.includes(each)),

@@ -35,9 +35,9 @@ const tree = (depth) =>
 
 function stepsFrom(trees, where) {
   return trees.map(({ leaf, control: { loop, list, backoff, join, instead }, inner, called }, index) => {
-    const plain = stepFrom(leaf, index);
-    const { id, deps, when, required, retries } = plain;
-    const base = { id, description: `${where.path}${id}`, deps, when, required };
+    const plain = stepFrom(leaf, index, where.path);
+    const { id, description, deps, when, required, retries } = plain;
+    const base = { id, description, deps, when, required };
     let step = { ...plain, ...base, undo: where.last ? undefined : plain.undo };
     if (inner) {
       const steps = stepsFrom(inner, { ...where, path: `${base.description}/` });
@@ -68,7 +68,7 @@ const plans = (byPerson) =>
       steps: stepsFrom(steps, { path: '', byPerson }),
       finally:
         last &&
-        stepsFrom(last, { path: 'last ', byPerson, last: true }).map((step, index) => ({
+        stepsFrom(last, { path: 'last/', byPerson, last: true }).map((step, index) => ({
           ...step,
           id: `last${index}`,
           deps: step.deps.length > 0 ? [index === 0 ? 'a' : 'last0', 'a'] : [],

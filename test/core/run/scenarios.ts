@@ -66,20 +66,28 @@ export const sketch = fc.record({
 export function stepFrom(
   { type, deps, watches, forEach, undoable, effect, approvers, quorum, agent, copy, ...common },
   index,
+  prefix = '',
 ) {
   const earlier = (pick) => IDS[pick % index];
   const id = IDS[index];
-  const undo = undoable ? `undo work ${id} {{${id}}}` : undefined;
+  const description = prefix + id;
+  const undo = undoable ? `undo work ${description} {{${id}}}` : undefined;
   const own = {
-    bash: { command: `work ${id}`, forEach, undo, effect },
-    tool: { tool: effect === 'read' ? 'calc' : 'post', args: { name: `work ${id}` }, forEach, undo, effect },
+    bash: { command: `work ${description}`, forEach, undo, effect },
+    tool: {
+      tool: effect === 'read' ? 'calc' : 'post',
+      args: { name: `work ${description}` },
+      forEach,
+      undo,
+      effect,
+    },
     agent: { prompt: 'work', forEach, accept: agent.model ? ['check'] : common.accept, ...agent, ...copy },
     approval: { forEach, approvers, ...quorum },
     merge: {},
   }[type];
   const watching = index > 0 ? `steps["${earlier(watches)}"].status == "completed"` : 'true';
   const when = watches === undefined ? undefined : watching;
-  return { id, description: id, type, deps: index > 0 ? deps.map(earlier) : [], when, ...common, ...own };
+  return { id, description, type, deps: index > 0 ? deps.map(earlier) : [], when, ...common, ...own };
 }
 
 export const flatPlans = fc
@@ -91,7 +99,7 @@ export const flatPlans = fc
     output: sometimes(fc.constant('{{a}}'), 2),
   })
   .map(({ steps, reversed, ...rest }) => {
-    const listed = steps.map(stepFrom);
+    const listed = steps.map((step, index) => stepFrom(step, index));
     return { ...rest, steps: reversed ? listed.reverse() : listed };
   });
 

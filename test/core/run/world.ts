@@ -1,8 +1,9 @@
-import { definedAs, shownAs } from '../../../src/core/plan/step-id.js';
+import { ancestorsOf, definedAs, shownAs } from '../../../src/core/plan/step-id.js';
 import { apply, reattach } from '../../../src/core/run/apply.js';
 import { begin } from '../../../src/core/run/begin.js';
 import { decide } from '../../../src/core/run/decide.js';
 import { abandon, retry } from '../../../src/core/run/retry.js';
+import { roundOf } from '../../../src/core/run/steps/nesting.js';
 import { endedStateSchema } from '../../../src/core/run/stored.js';
 import { RunFold } from '../../../src/core/view/fold.js';
 import { answer } from './activities.js';
@@ -51,6 +52,8 @@ export class World {
   tasks = new Map();
   /** Each step as the newest plan that lists it defines it. */
   defs = new Map();
+
+  private readonly withins = new Map();
 
   disk = new Disk();
   /** The events that a fork began with. */
@@ -172,6 +175,7 @@ export class World {
     for (const call of this.overTheWire(start)) {
       const { conversation, step, use } = this.state.calls[call.id].owner;
       Object.assign(call, { conversation, step, use });
+      if (call.input.role === 'work') call.input.within = this.withinOf(call.input);
       if (call.input.head === null) this.tasks.set(conversation, call.input.pending[0].task);
       this.tell('started', call);
       this.flying.set(call.id, call);
@@ -223,6 +227,16 @@ export class World {
   /** The definition of a step, or of the step that an item belongs to. */
   defOf(id) {
     return this.defs.get(definedAs(shownAs(id)).replace(/@\d+'*/g, ''));
+  }
+
+  /** The items and rounds that a call is made in. One that is settled later keeps those that it had. */
+  withinOf({ step, position, resumes }) {
+    const key = resumes ?? position;
+    const parts = [step, ...ancestorsOf(step)].flatMap((id) => this.state.steps[id] ?? []);
+    const place = (part) =>
+      [part.id === step ? [] : (part.item?.output ?? []), roundOf(this.state, part) ?? []].flat();
+    if (key === undefined || !this.withins.has(key)) this.withins.set(key, parts.flatMap(place).join());
+    return this.withins.get(key);
   }
 
   private firstState({ goal = null, oneAgent, files, concurrency, ...request }) {

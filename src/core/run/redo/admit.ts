@@ -1,7 +1,7 @@
 // What must be settled before a step starts, or before one that is kept lets its dependants go.
 // Whatever settles it marks the run `unreviewed`, which brings the step here again.
 import { isOpener, shownAs } from '../../plan/step-id.js';
-import { spanOf } from '../steps/nesting.js';
+import { fansOut, outputSourcesOf, spanOf } from '../steps/nesting.js';
 import { isListed, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { failForGood } from '../steps/end.js';
@@ -29,6 +29,8 @@ export function admit(state: RunState, step: StepState): boolean {
   const unapproved = verdict === 'settled' && needsApprovalSince(state, step) > (node.approvedIn ?? Infinity);
   // Like an undo, `finally` does not wait for an output that the run has lost: the call that reads it fails.
   const needed = reads.filter((id) => !unneeded.includes(id) && (!state.cleanUp || isListed(state, id)));
+  if (node.links.checksOwnOutput && !fansOut(state, step))
+    needed.push(...outputSourcesOf(state, step).map(({ id }) => id));
   if (verdict === 'settled' && !unapproved && knowsOutputs(state, needed, `Step ${step.id}`)) return true;
   freeSlot(state, step);
   if (unapproved || (verdict === 'stale' && !staleGate(state))) reconsider(state);
@@ -61,8 +63,8 @@ function stands(state: RunState, step: StepState): boolean {
 
 function settle(state: RunState, step: StepState): 'settled' | 'settling' | 'stale' {
   if (state.epoch === 0 || state.cleanUp) return 'settled';
-  // A group that opens anew may no longer have a place for what was cut short in it.
-  const opens = isOpener(step.id) && step.status === 'pending';
+  // A group that opens anew may no longer have a place for what was cut short in it, and a loop may have to start over.
+  const opens = isOpener(step.id) && (step.status === 'pending' || step.loop !== undefined);
   const inside = opens ? spanOf(state, shownAs(step.id)).map((id) => stepOf(state, id)) : [step];
   if (
     inside.some((each) => each.status !== 'running' && each.status !== 'failed' && settleCalls(state, each))

@@ -104,12 +104,12 @@ export function place(
     // It was undone while the plan had no place for it.
     if (part.undone) reopen(state, part);
     if (changed && part.interrupted) part.interrupted.redefined = true;
-    if (reshaped) delete part.loop;
     if (!acts && earlier.def.undo !== def.undo) rewriteUndo(state, part);
     if (!acts && part.interrupted && def.probe !== undefined)
       Object.assign(part.interrupted.call, { probe: def.probe, probeOutput: def.probeOutput });
-    if (!part.work || (part.items && !reshaped)) continue;
-    if (reshaped || (acts && by === 'planner' && part.status !== 'completed')) discard(state, part);
+    if (reshaped && (part.work ?? part.loop)) discard(state, part);
+    else if (!part.work || part.items) continue;
+    else if (acts && by === 'planner' && part.status !== 'completed') discard(state, part);
     else if (changed) part.work.redefined = true;
     else if (rechecks && part.status === 'completed') {
       reopen(state, part);
@@ -131,11 +131,11 @@ function shapeOf(def: Step): string {
 
 /** What it did still stands, and is remembered and undone under another name. */
 function discard(state: RunState, part: StepState): void {
-  const { work, outside } = part;
+  const { work, loop, outside } = part;
   reopen(state, part, true);
   part.try++;
   const alias = aliasOf(state, part);
-  state.steps[alias] = { ...newStep(alias, part.node), aside: true, work, outside };
+  state.steps[alias] = { ...newStep(alias, part.node), aside: true, work, loop, outside };
   const undo = state.undos.findLast(({ id }) => id === work?.undo);
   if (undo) undo.step = alias;
 }

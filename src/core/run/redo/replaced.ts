@@ -1,7 +1,7 @@
 // A reload or a revision can leave an effect with no step to show it. A step that was written since may be the
 // same work under another name or in other words, so it waits until that is ruled out or a person has allowed it.
 import { own } from '../../json.js';
-import { ancestorsOf, isInside } from '../../plan/step-id.js';
+import { ancestorsOf, isInside, shownAs } from '../../plan/step-id.js';
 import { openGate } from '../gates/gate.js';
 import type { Gate } from '../gate-state.js';
 import { isListed, nodeOf, type RunState, stepOf } from '../state.js';
@@ -18,13 +18,12 @@ export function noteReplaced(state: RunState, by: 'person' | 'planner'): void {
   const former = [...placed].flatMap(({ groups }) => groups?.former ?? []);
   const isFormer = ({ id }: StepState): boolean => former.some((item) => id === item || isInside(id, item));
   const replaced = Object.values(state.steps).filter(
-    (part) => !placed.has(part) && (part.work ?? part.interrupted) && !isFormer(part),
+    (part) => !placed.has(part) && (part.work ?? part.interrupted ?? part.loop) && !isFormer(part),
   );
-  for (const { node, work } of replaced) {
-    if (!work) continue;
-    work.action ??= digestOf(nodeOf(state, node).def);
+  for (const { node, work, loop } of replaced) {
+    if (work) work.action ??= digestOf(nodeOf(state, node).def);
     if (by === 'person' && stepOf(state, renamedPart(state, node)).status === 'completed')
-      work.allowedIn = state.epoch;
+      for (const record of [work, loop]) if (record) record.allowedIn = state.epoch;
   }
   state.replaced = replaced.length > 0 ? replaced.map(({ id }) => id) : undefined;
 }
@@ -47,10 +46,15 @@ function actsAfter(state: RunState, step: StepState, epoch: Epoch = 0): boolean 
 }
 
 /** Whether the step does the same as that finished work, or nobody who wrote the plan knew of the work. */
-function mayRepeat(state: RunState, step: StepState, { work, undone }: StepState): boolean {
-  if (work?.effect !== 'once' || undone || step.status !== 'pending' || goesOnToChecks(step)) return false;
-  if (!actsAfter(state, step, work.allowedIn ?? work.doneIn)) return false;
-  return work.unforeseen ?? work.action === digestOf(nodeOf(state, step.id).def);
+function mayRepeat(state: RunState, step: StepState, { work, undone, loop }: StepState): boolean {
+  if (step.status !== 'pending' || goesOnToChecks(step)) return false;
+  const doesOneOf = (actions: (string | undefined)[] = []): boolean =>
+    actions.includes(digestOf(nodeOf(state, step.id).def));
+  if (loop?.effects && actsAfter(state, step, loop.allowedIn ?? loop.doneIn) && doesOneOf(loop.actions))
+    return true;
+  if (work?.effect !== 'once' || undone || !actsAfter(state, step, work.allowedIn ?? work.doneIn))
+    return false;
+  return work.unforeseen ?? doesOneOf([work.action]);
 }
 
 /** Holds a step that is about to start while it might repeat a replaced effect. False if it may go. */
@@ -79,7 +83,7 @@ export function awaitedBy(state: RunState, step: StepState): StepState | undefin
 }
 
 function askAboutRepeat(state: RunState, step: StepState, parts: StepState[]): void {
-  const earlier = [...new Set(parts.map(({ node }) => node))];
+  const earlier = [...new Set(parts.map(({ node }) => shownAs(node)))];
   const steps = repeaters(state, parts).map(({ id }) => id);
   const found = parts.some(({ work }) => work?.unforeseen)
     ? `The interrupted call of ${earlier.join(', ')} did take effect, and the plan no longer has it.`
@@ -99,8 +103,10 @@ export function repeatGate(state: RunState): Gate | undefined {
 }
 
 export function repeatAllowed(state: RunState, ids: string[]): void {
-  for (const { work } of ids.map((id) => stepOf(state, id)))
+  for (const { work, loop } of ids.map((id) => stepOf(state, id))) {
     if (work) Object.assign(work, { allowedIn: state.epoch, unforeseen: undefined });
+    if (loop) loop.allowedIn = state.epoch;
+  }
   state.unreviewed = true;
 }
 

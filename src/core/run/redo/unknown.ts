@@ -1,25 +1,27 @@
 // Work that a probe or a person vouched for may have no output. Whatever would act on that waits until it is given.
+import { own } from '../../json.js';
+import { parentOf } from '../../plan/step-id.js';
 import type { Output } from '../../view/schema.js';
 import { openGate } from '../gates/gate.js';
-import { emit, isItem, type RunState, stepOf } from '../state.js';
+import { emit, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
-import { itemIds } from '../steps/graph.js';
+import { fansOut, outputSourcesOf } from '../steps/nesting.js';
 import { wake } from '../steps/slots.js';
 import { setOwnOutput } from './record.js';
 import { reopenFor } from './reopen.js';
 
 /** False if any of these steps has an unknown output, which is then asked for. */
 export function knowsOutputs(state: RunState, ids: string[], reader: string): boolean {
-  const unknown = ids.map((id) => stepOf(state, id)).filter(isUnknown);
-  for (const step of unknown) {
-    const parts = step.items
-      ? itemIds(step)
-          .map((id) => stepOf(state, id))
-          .filter(isUnknown)
-      : [step];
-    for (const part of parts) askForOutput(state, part, reader);
-  }
+  const unknown = ids.flatMap((id) => unknownIn(state, stepOf(state, id)));
+  for (const part of unknown) askForOutput(state, part, reader);
   return unknown.length === 0;
+}
+
+/** The steps and items whose lost outputs leave this one's unknown. */
+function unknownIn(state: RunState, step: StepState): StepState[] {
+  if (!isUnknown(step)) return [];
+  const inner = outputSourcesOf(state, step).flatMap((source) => unknownIn(state, source));
+  return inner.length > 0 ? inner : [step];
 }
 
 function isUnknown({ status, work }: StepState): boolean {
@@ -56,15 +58,15 @@ export function outputGiven(state: RunState, part: StepState, output: Output): v
     emit(state, { type: 'step.output_given', step: part.id, ...output });
   }
   if (part.status === 'running') return wake(state, part);
-  const parent = stepOf(state, part.node);
-  if (
-    isItem(part) &&
-    parent.status === 'completed' &&
-    !itemIds(parent).some((id) => isUnknown(stepOf(state, id)))
-  ) {
+  const parent = part.aside ? undefined : own(state.steps, parentOf(part.id) ?? '');
+  if (parent && isUnknown(parent) && !outputSourcesOf(state, parent).some(isUnknown)) {
     // A merge that showed the list as unknown reports again, which makes stale what was done on its first report.
     state.epoch++;
-    reopenFor(state, parent, 'the outputs of its items are known now');
+    reopenFor(
+      state,
+      parent,
+      `the outputs of its ${fansOut(state, parent) ? 'items' : 'steps'} are known now`,
+    );
   }
   state.unreviewed = true;
 }

@@ -190,7 +190,8 @@ function stopInside(state: RunState, parent: StepState, error: RunError): void {
 export function beginTry(state: RunState, step: StepState): void {
   step.try++;
   step.checksPassed = 0;
-  step.stage = goesOnToChecks(step) ? 'check' : 'prepare';
+  // A group's steps may have run again since, so it looks at them anew.
+  step.stage = goesOnToChecks(step) && !isGroup(state, step) ? 'check' : 'prepare';
   delete step.work?.checksOnly;
   delete step.settings;
   delete step.checksApproved;

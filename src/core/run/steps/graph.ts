@@ -2,7 +2,7 @@ import { isOpener, openerOf, parentOf, shownAs } from '../../plan/step-id.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepNode, StepState } from '../step-state.js';
 import { kindOf } from './kinds.js';
-import { fansOut, moveWindow, spanOf, spoiledBy, whySkipped } from './nesting.js';
+import { fansOut, isGroup, moveWindow, spanOf, spoiledBy, whySkipped } from './nesting.js';
 import { freeSlot, wake } from './slots.js';
 import { dropTimer } from './timers.js';
 
@@ -148,6 +148,8 @@ export function propagate(state: RunState, work: string[]): void {
       continue;
     }
     if (step.status === 'pending') {
+      // A group ends after all its steps, whatever becomes of it.
+      if (node.blockers > 0 && isGroup(state, step)) continue;
       const reason = node.spoiled ?? (node.blockers === 0 ? whySkipped(state, step) : undefined);
       if (reason !== undefined) markSkipped(state, step, reason);
       else if (node.blockers === 0) wake(state, step);

@@ -1,5 +1,6 @@
 // How steps stand inside each other, and what that means for when one may start.
-import { own } from '../../json.js';
+import { type Json, own } from '../../json.js';
+import type { Step } from '../../plan/schema.js';
 import { ancestorsOf, indexOf, isOpener, openerOf, parentOf, shownAs } from '../../plan/step-id.js';
 import { holdsSteps } from '../../plan/tree.js';
 import { hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
@@ -39,6 +40,17 @@ export function listOf(state: RunState, { id, items, groups }: StepState): StepS
 /** The steps or the items right inside a group. */
 export function childrenOf(state: RunState, group: StepState): StepState[] {
   return nodeOf(state, group.id).links.after.map((id) => stepOf(state, id));
+}
+
+/** Those whose outputs make up its own: a list's items, or the last step of a group that has no `output`. */
+export function outputSourcesOf(state: RunState, step: StepState): StepState[] {
+  if (!isGroup(state, step) || fansOut(state, step)) return listOf(state, step);
+  return templateOf(nodeOf(state, step.id).def) === undefined ? childrenOf(state, step).slice(-1) : [];
+}
+
+/** A group's or a called flow's `output`. */
+export function templateOf(def: Step): Json | undefined {
+  return def.type === 'group' ? def.output : def.type === 'flow' ? def.definition?.output : undefined;
 }
 
 /** The step that keeps the state of a step's loop. */
@@ -125,7 +137,6 @@ function windowOf(state: RunState, list: StepState): StepState[] | undefined {
 }
 
 export function isBeyondWindow(state: RunState, step: StepState): boolean {
-  if (isGroup(state, step)) return false;
   return [stepOf(state, shownAs(step.id)), ...openAncestors(state, step.id)].some((item) => {
     const list = indexOf(item.id) === undefined ? undefined : parentOf(item.id);
     return list !== undefined && windowOf(state, stepOf(state, list))?.includes(item) === false;
@@ -138,7 +149,12 @@ export function moveWindow(state: RunState, { id }: StepState): void {
   for (const item of (list !== undefined && windowOf(state, stepOf(state, list))) || []) {
     const nodes = isItem(item) ? [item] : spanOf(state, item.id).map((each) => stepOf(state, each));
     for (const step of nodes.flatMap((node) => [node, ...(node.items ? listOf(state, node) : [])]))
-      if (step.beyondWindow && step.status === 'pending') wake(state, step);
+      if (
+        step.beyondWindow &&
+        step.status === 'pending' &&
+        (isItem(step) || nodeOf(state, step.id).blockers === 0)
+      )
+        wake(state, step);
   }
 }
 

@@ -14,7 +14,15 @@ import { checkCall, workCall } from './calls.js';
 import { beginTry, complete, conditionOf, cutShort, fail, finishWork } from './end.js';
 import { beginRound, retryGroup } from './repeat.js';
 import { durationMsOf, type HowItWorks, kindOf } from './kinds.js';
-import { childrenOf, dependenciesOf, failingAround, fansOut, isGroup, listOf } from './nesting.js';
+import {
+  childrenOf,
+  dependenciesOf,
+  failingAround,
+  fansOut,
+  isGroup,
+  listOf,
+  templateOf,
+} from './nesting.js';
 import { sleepUntil, takeEvent } from './timers.js';
 import type { FlowStep, GroupStep } from '../../plan/schema.js';
 import { parseTime, type Settings, unfilledSettings } from '../../plan/settings.js';
@@ -118,7 +126,7 @@ function closeGroup(state: RunState, group: StepState, def: GroupStep | FlowStep
   const children = childrenOf(state, group);
   if (failingAround(state, group.id) && children.some(({ status }) => status !== 'completed'))
     return cutShort(state, group);
-  const template = def.type === 'group' ? def.output : def.definition?.output;
+  const template = templateOf(def);
   if (template !== undefined)
     return compose(state, group, 'output', {
       as: 'template',

@@ -3,6 +3,7 @@
 import { openerOf } from '../../plan/step-id.js';
 import { dropConversation } from '../planning/steering.js';
 import { hasEffect } from '../redo/record.js';
+import { digestOf } from '../redo/redefine.js';
 import { reopenFor } from '../redo/reopen.js';
 import { emit, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Loop, StepState } from '../step-state.js';
@@ -79,6 +80,10 @@ function remember(state: RunState, loop: Loop, parts: StepState[]): void {
   const inner = parts.flatMap((part) => (part.loop && part.loop !== loop ? [part.loop] : []));
   for (const part of parts)
     if (part.interrupted || part.work?.undo !== undefined || hasEffect(state, part)) loop.effects++;
+  const once = parts.filter(({ work, interrupted }) => interrupted ?? work?.effect === 'once');
+  const actions = [loop, ...inner].flatMap((each) => each.actions ?? []);
+  for (const { node } of once) actions.push(digestOf(nodeOf(state, node).def));
+  if (actions.length > 0) loop.actions = [...new Set(actions)];
   for (const { effects } of inner) loop.effects += effects;
   if ([...parts, ...inner].some(({ outside }) => outside)) loop.outside = true;
   const first = state.undos.findLastIndex(({ id }) => id <= loop.undosBefore) + 1;

@@ -5,7 +5,7 @@ import { History } from './history.js';
 import { storyOf } from './story.js';
 
 /** Far enough apart for few of them to share a flow. */
-const SEEDS = Array.from({ length: 150 }, (_, n) => 1 + 25 * n);
+const SEEDS = Array.from({ length: 200 }, (_, n) => 1 + 25 * n);
 
 const EXPECTED = [
   ...[
@@ -33,6 +33,14 @@ const EXPECTED = [
   ...['doubt happened', 'doubt happened with output', 'doubt retry', 'output with output'],
   ...['undo happened', 'undo retry', 'undo keep', 'repeat retry'],
   ...['step.retried', 'step.reopened', 'step.stale', 'step.kept', 'step.skipped', 'check.ended'],
+  ...[
+    'steps.placed',
+    'step.round_started',
+    'step.sleeping',
+    'max_iterations',
+    'rerun inside a group',
+    'work cleans up',
+  ],
 ];
 
 /** Notes what a history meets. */
@@ -49,18 +57,26 @@ const tally = (met) => (world) => {
     before = now;
   }
   return {
-    finished: ({ role, ending }) => met.add(`${role} ${ending}`),
+    finished: ({ role, ending, line }) =>
+      met.add(`${role} ${ending}`).add(line.startsWith('clean') && 'work cleans up'),
     probed: (_attempt, answer) => met.add(`probe: ${answer}`),
     readUnknown: () => met.add('an undo meets an unknown output'),
     moved: (what) => met.add(what),
     rolled: () => world.outside.running.size > 0 && met.add('a command outlives its execution'),
     retried({ rerun = [], plan, stale }) {
-      for (const id of rerun) met.add(id.includes('[') ? 'rerun of an item' : 'rerun of a step');
+      for (const id of rerun)
+        met.add(
+          id.includes('/')
+            ? 'rerun inside a group'
+            : id.includes('[')
+              ? 'rerun of an item'
+              : 'rerun of a step',
+        );
       if (rerun.length > 0 && world.view().status === 'completed') met.add('rerun of a completed run');
       met.add(plan && 'reload').add(`stale: ${stale}`);
     },
-    event({ type, gate, opened, edit, stopReason, definition, author, revision }) {
-      met.add(type).add(stopReason);
+    event({ type, gate, opened, edit, stopReason, definition, author, revision, error }) {
+      met.add(type).add(stopReason).add(error?.type);
       if (type === 'plan.adopted') noteChanges(definition);
       if (author === 'model' && revision > 1) met.add('replan');
       if (type !== 'gate.approved') return;

@@ -80,7 +80,7 @@ function nestedSketch(dice, tag, earlier) {
 function edited(dice, original, version) {
   const steps = original.map((step) => ({ ...step }));
   const group = steps.find(({ inner }, index) => inner && dice.oneIn(steps.length - index));
-  if (group) return ((group.inner = edited(dice, group.inner, version)), steps);
+  if (group && !dice.oneIn(3)) return ((group.inner = edited(dice, group.inner, version)), steps);
   for (let left = dice.pick([1, 1, 2, 3]); left > 0; left--) {
     const index = dice.below(steps.length);
     const step = steps[index];
@@ -89,6 +89,7 @@ function edited(dice, original, version) {
     if (edit === 'rename') step.id = `${step.tag}_${version}`;
     if (edit === 'remove' && steps.some((other) => other !== step && !other.removed)) step.removed = true;
     if (edit === 'restore') for (const other of steps) other.removed = false;
+    if (edit === 'command' && step.inner) step.rounds = step.rounds ? undefined : 2;
     if (edit === 'undo') step.undo = !step.undo;
     if (edit === 'check') step.check = !step.check;
     if (edit === 'deps')

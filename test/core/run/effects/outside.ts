@@ -94,7 +94,8 @@ export class Outside {
   /** A `finally` step takes away all that a step has made, of what the run knows. */
   private clean(tag) {
     for (const attempt of this.attempts.values())
-      if (attempt.made && attempt.reported && isPartOf(attempt.work, tag)) attempt.destroyed = true;
+      if (attempt.made && (attempt.reported || attempt.isBygone) && isPartOf(attempt.work, tag))
+        attempt.destroyed = true;
   }
 
   /** Everything of that name goes, whichever execution made it. Two steps, or two repeats of an item, make two things. */

@@ -26,14 +26,7 @@ function editFor({ dice, outside, state, witness }, { gate, kind, step, subject 
 }
 
 function outputOf(witness, id) {
-  const { def } = witness.stepOf(id);
-  const ofPart = ({ id: part, work }) => {
-    const last = (def.definition ?? def).steps?.at(-1);
-    if (!last) return witness.resultOf(work)?.output ?? null;
-    const { id: inner, status, output, unknown } = witness.shown(`${part}/${last.id}`);
-    return status === 'completed' && unknown ? outputOf(witness, inner) : output;
-  };
-  const outputs = witness.partsOf(id).map(ofPart);
+  const outputs = witness.partsOf(id).map(({ work }) => witness.resultOf(work)?.output ?? null);
   return witness.steps.get(id)?.def.forEach ? outputs : outputs[0];
 }
 
