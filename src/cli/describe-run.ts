@@ -66,12 +66,23 @@ export function neverBegan({ startedAt, endedAt }: StepView): boolean {
 /** One aligned line for each of `steps`, at most `columns` wide. The error that stopped the run is left to its ending. */
 export function stepLines(run: RunView, steps: StepView[], columns: number): Line[] {
   const inside = childrenIn(run.steps);
+  const last = new Set(run.steps.filter((step) => step.finally).map(({ id }) => id));
   const culprit = run.steps.find(({ id }) => id === run.error?.step);
   const rows = steps.map((step) => {
     const { mark, word } = standing(step);
     const name = `${'  '.repeat(ancestorsOf(step.id).length)}${mark.text} ${oneLine(withItem(step.id, step.item))}`;
     const error = step.error && step !== culprit ? errorLine(step.error) : undefined;
-    return { step, name, word, colour: mark.colour, text: detail(step, failureText(step, inside) ?? error) };
+    return {
+      step,
+      name,
+      word,
+      colour: mark.colour,
+      text: detail(
+        step,
+        failureText(step, inside) ?? error,
+        last.has(step.id) && !last.has(step.parent ?? ''),
+      ),
+    };
   });
   const nameColumns = rows.reduce((most, { name }) => Math.max(most, Math.min(WIDEST_ID, width(name))), 0);
   const statusColumns = rows.reduce((most, { word }) => Math.max(most, word.length), 9);
@@ -131,12 +142,12 @@ export function elapsed({
   return endedAt === null && ms < 10_000 ? `${Math.max(0, Math.floor(ms / 1000))}s` : roughly(ms);
 }
 
-function detail(step: StepView, error: string | undefined): string {
+function detail(step: StepView, error: string | undefined, isLast: boolean): string {
   const isShown = step.status === 'completed' || step.sleep?.before === 'repeat';
   const output = isShown && step.output !== null ? valueText(step.output) : '';
   const text = step.doing?.what ?? error ?? step.reason ?? step.description ?? output;
   const notes = [
-    step.finally && groupsAround(step.id).length === 0 && 'finally',
+    isLast && 'finally',
     roundText(step),
     step.waitsFor !== undefined && `waits for ${step.waitsFor}`,
     step.tries > 1 && `try ${step.tries}`,

@@ -11,7 +11,7 @@ type Settings = Partial<Record<'forEach' | 'flow' | 'file' | 'duration' | 'time'
 export type GraphStep = StepOutline &
   Settings &
   Pick<AgentStep, 'isolate' | 'attempts' | 'protect'> &
-  Partial<Pick<StepView, 'status' | 'round'>>;
+  Partial<Pick<StepView, 'status' | 'round' | 'undone' | 'undoneInside'>>;
 
 const SHAPES = {
   bash: ['[', ']'],
@@ -33,6 +33,7 @@ const FILLS = {
   failed: '#f8d7da',
   skipped: '#e9ecef',
   cancelled: '#e9ecef',
+  undone: '#e9ecef',
 } as const;
 
 /** A Mermaid flowchart. Nodes are numbered, since a step's id may be one of Mermaid's keywords. */
@@ -44,7 +45,7 @@ export function mermaid(steps: GraphStep[]): string {
   function draw(step: GraphStep): string[] {
     const [name, children] = [names.get(step.id), inside.get(step.id)];
     const lines = linesOf(step).map(asText);
-    const { status } = step;
+    const status = statusOf(step);
     const [open, close] = SHAPES[step.type];
     if (!children) return [`${name}${open}"${lines.join('<br>')}"${close}${status ? `:::${status}` : ''}`];
     // Mermaid leaves room for one line of a subgraph's title.
@@ -73,9 +74,13 @@ export function mermaid(steps: GraphStep[]): string {
   }
 
   const styles = Object.entries(FILLS)
-    .filter(([name]) => steps.some(({ status }) => status === name))
+    .filter(([name]) => steps.some((step) => statusOf(step) === name))
     .map(([name, fill]) => `classDef ${name} fill:${fill},color:#000`);
   return `${['flowchart TD', ...withFinally(inside.get(undefined) ?? []), ...styles].join('\n  ')}\n`;
+}
+
+function statusOf({ status, undone, undoneInside }: GraphStep): keyof typeof FILLS | undefined {
+  return status === 'completed' && (undone ?? undoneInside) ? 'undone' : status;
 }
 
 function subgraph(head: string, body: string[]): string[] {
@@ -83,15 +88,16 @@ function subgraph(head: string, body: string[]): string[] {
 }
 
 function linesOf(step: GraphStep): string[] {
-  const { id, item, type, description, status, isolate, attempts, protect, forEach, maxParallel, until } =
-    step;
+  const { id, item, type, description, isolate, attempts, protect, forEach, maxParallel, until } = step;
   const subject = [step.flow, step.file, step.duration, step.time].find((each) => typeof each === 'string');
   const kind =
     typeof step.event === 'string' ? `wait for ${step.event}` : [type, subject].filter(Boolean).join(' ');
   const rounds = roundText(step) ?? `at most ${step.maxIterations ?? DEFAULT_ROUNDS} rounds`;
   const lines = [
     description,
-    [kind, isolate && 'isolated', status].filter(Boolean).join(', '),
+    [kind, isolate && 'isolated', step.undoneInside === 'some' ? 'partly undone' : statusOf(step)]
+      .filter(Boolean)
+      .join(', '),
     forEach !== undefined &&
       `for each of ${oneLine(typeof forEach === 'string' ? forEach : writeJson(forEach), 40)}${maxParallel ? `, ${maxParallel} at a time` : ''}`,
     until !== undefined && `until ${oneLine(until, 50)}, ${rounds}`,

@@ -94,8 +94,10 @@ export async function* readLogs(transport: Transport, call: Call): AsyncGenerato
         (opened) => opened,
       );
       // A tail comes as plain text, and so do all logs of a service of 0.1.0.
-      if (!response.headers.get('content-type')?.startsWith('text/event-stream'))
-        return yield await response.text();
+      if (!response.headers.get('content-type')?.startsWith('text/event-stream')) {
+        yield await response.text();
+        return;
+      }
       for await (const { event: name, data } of messages(response)) {
         if (name === 'end') return;
         const { text } = unread(lengths, data);

@@ -154,6 +154,7 @@ describe('groups, loops and waits', () => {
     expect(status).toMatch(/^ {4}↶ roll\[0\] \(a\) +partly undone/m);
     expect(status).toMatch(/^ {4}- roll\[2\] \(c\) +skipped.*\n {2}✓ page +completed .*\(finally\)$/m);
     expect(logs.trim().split('\n').sort()).toEqual(['roll[0]/smoke/get | a', 'roll[1]/smoke/get | b']);
+    expect(graph).toContain('group, partly undone"]');
     expect(graph.match(/subgraph/g)).toHaveLength(9);
     expect(graph).toMatch(/subgraph s1\["poll .*round 2 of 10"\][^]*s1 --> s3\n[^]*s3 -\.-> runf/);
 

@@ -107,3 +107,22 @@ test('a loop takes one line of the checklist, however many rounds it has had', (
     expect.stringMatching(/▸ build +running .*\(round 10000 of 10000\) make all$/),
   ]);
 });
+
+test('a run sleeps only while no step works, even one that makes no call', () => {
+  const outlines = [
+    { id: 'nap', type: 'wait', deps: [] },
+    { id: 'sum', type: 'value', deps: [] },
+  ];
+  const sleep = { step: 'nap', before: 'wait', until: '2030-01-01T09:30:00.000Z' };
+  const events = [
+    { type: 'plan.adopted', revision: 1, steps: outlines, kept: [], definition: {} },
+    started('nap'),
+    { type: 'step.sleeping', ...sleep },
+    started('sum'),
+  ];
+  expect(viewAfter(...events).sleeping).toBeUndefined();
+  expect(viewAfter(...events, { type: 'step.completed', step: 'sum', output: 1 }).sleeping).toEqual({
+    ...sleep,
+    others: 0,
+  });
+});

@@ -1,5 +1,7 @@
 import { writeJson } from '../../core/json-text.js';
-import { ancestorsOf, nameOf, parentOf } from '../../core/plan/step-id.js';
+import { isObject } from '../../core/json.js';
+import { ancestorsOf, nameOf, shownAs } from '../../core/plan/step-id.js';
+import { draftSteps } from '../../core/plan/tree.js';
 import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { type ConversationEvent, quotaText } from '../../core/view/spending.js';
@@ -119,9 +121,10 @@ export function planLines(event: EventOf<'plan.adopted'>): string[] {
     const group = id.slice(0, -nameOf(id).length);
     const deps =
       outlines.get(id)?.deps ?? (Array.isArray(written) ? written.map((dep) => group + valueText(dep)) : []);
+    const holder = group === '' ? event.definition : definitions.get(shownAs(group))?.definition;
     const facts = [
       valueText(type ?? null),
-      outlines.get(id)?.finally && !outlines.get(parentOf(id) ?? '')?.finally && 'finally',
+      isObject(holder) && draftSteps(holder.finally).includes(def) && 'finally',
       def.forEach !== undefined && 'for each item',
       typeof def.until === 'string' && `until ${oneLine(def.until, 60)}`,
       deps.length > 0 && `after ${someOf(deps)}`,

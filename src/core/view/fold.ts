@@ -188,7 +188,14 @@ function markUndoneInside(steps: StepView[]): void {
 function sleepingOf(steps: StepView[]): Sleeping | undefined {
   const sleepers = steps.flatMap(({ id, sleep }) => (sleep ? [{ ...sleep, step: id }] : []));
   const first = foremost(sleepers.sort((a, b) => Date.parse(a.until) - Date.parse(b.until)));
-  return first && !steps.some(({ doing }) => doing) ? { ...first, others: sleepers.length - 1 } : undefined;
+  if (!first) return undefined;
+  const inside = childrenIn(steps);
+  const works = ({ id, status, waitsFor, sleep }: StepView): boolean =>
+    status === 'running' &&
+    !sleep &&
+    waitsFor === undefined &&
+    inside(id).every(({ endedAt }) => endedAt !== null);
+  return steps.some(works) ? undefined : { ...first, others: sleepers.length - 1 };
 }
 
 export const UNDECIDED = { status: 'open', decidedBy: null, decidedAt: null, comment: null } as const;
