@@ -55,7 +55,7 @@ export function continuity(world) {
       if (type === 'step.round_started') mayEnd((id) => id === step || isInside(id, step));
       if (type === 'run.retried') mayEnd(isFinally);
       if (type === 'undo.completed') mayEnd(() => true);
-      if (type === 'plan.adopted') mayEnd((id) => !kept.includes(id.split('[')[0]));
+      if (type === 'plan.adopted') mayEnd((id) => !kept.includes(id.replace(/\[\d+\]$/, '')));
       if (type === 'plan.failed') mayEnd((id) => id === '@planner');
       if (type === 'run.retried' && steps.length > 0) mayEnd((id) => id === '@answer');
     },
