@@ -48,6 +48,11 @@ test('sends JSON with the key of the call, and parses JSON', async () => {
   });
 });
 
+test('encodes the query, leaves out what is null, and keeps what the URL has', async () => {
+  await http('/echo?a=%7E&b', { query: { cursor: 'p3+a/b==&c=#é', none: null, 'a b': '' } });
+  expect(seen.at(-1)).toBe('/echo?a=%7E&b&cursor=p3%2Ba%2Fb%3D%3D%26c%3D%23%C3%A9&a+b=');
+});
+
 test('takes its effect from the method', async () => {
   const tool = await bench.toolbox.get('http');
   const effects = [undefined, 'HEAD', 'PUT', 'DELETE', 'POST', 'PATCH'].map((method) =>

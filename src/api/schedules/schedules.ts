@@ -57,7 +57,7 @@ export class Schedules {
     if (!found || canonical(found.definition) !== canonical(definition)) {
       throw new RequestError(
         'conflict',
-        `Another schedule has the id "${id}". Remove it first, or choose another id.`,
+        `Another schedule has the id "${id}". Update that one, or choose another id.`,
       );
     }
     if (created && neverComes(calendarOf(found))) {

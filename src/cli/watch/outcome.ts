@@ -51,10 +51,11 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
   return EXIT.failed;
 }
 
-function adviseRetry(context: Context, { id, source, planFile, steps, stopReason }: RunView): void {
+function adviseRetry(context: Context, { id, source, planFile, steps, stopReason, error }: RunView): void {
   const wasCutShort = stopReason === 'budget_exhausted' || stopReason === 'model_unavailable';
   if (steps.length === 0 && !wasCutShort) return;
-  note(`To go on from here: ${context.hint('retry', [id])}`);
+  if (error?.type === 'denied') note('A retry keeps the permissions that the run started with.', 'dim');
+  else note(`To go on from here: ${context.hint('retry', [id])}`);
   if (stopReason === 'skipped') return;
   if (stopReason === 'budget_exhausted')
     note('Its spend still counts. --budget-usd sets a new limit.', 'dim');

@@ -37,9 +37,9 @@ export class StepLines {
     return news && `${this.nameOf(event.step)}: ${news}`;
   }
 
-  /** With the value of the nearest item that it is, or is in. */
+  /** With the values of the items that it is in, or is. */
   nameOf(id: string): string {
-    return withItem(id, [id, ...ancestorsOf(id)].map((each) => this.#fold.step(each)?.item).find(Boolean));
+    return withItem(id, ...[id, ...ancestorsOf(id)].map((each) => this.#fold.step(each)?.item).reverse());
   }
 
   #newsOf(event: RunEvent): string | undefined {

@@ -141,7 +141,9 @@ function evaluate<T>(source: string, use: CelUse, values: ConditionValues, read:
   try {
     const compiled = compile(source, use);
     const steps = Object.entries(values.steps).map(([id, step]) => [id, stepToCel(step)] as const);
-    const named = CONTEXT_NAMES.map((name) => [name, toCel(compiled.names.has(name) ? values[name] : null)]);
+    const named = CONTEXT_NAMES.map(
+      (name) => [name, toCel(compiled.names.has(name) ? values[name] : null)] as const,
+    );
     const context = { ...Object.fromEntries(named), inputs: toCel(values.inputs), steps: new Map(steps) };
     return read(environment().evaluate(compiled.source, context));
   } catch (error) {

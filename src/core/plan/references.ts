@@ -19,8 +19,8 @@ export interface Scope {
   untrustedInputs?: readonly string[];
   /** The names of the steps that it holds. */
   steps?: ReadonlySet<string>;
-  /** A path into one of these gives null: they are steps that were skipped before a `join: any`. */
-  skipped?: ReadonlySet<string>;
+  /** A path through a null in one of these gives null. */
+  mayBeNull?: ReadonlySet<string>;
 }
 
 export interface LookupOptions {
@@ -109,7 +109,7 @@ export function lookup(ref: Reference, scope: Scope, options: LookupOptions = {}
   let place = ref.root;
   for (const key of ref.path) {
     const parsed: Json | undefined = typeof value === 'string' ? parseJson(value, scope) : value;
-    if (parsed === null && (options.lenient ?? scope.skipped?.has(ref.root))) return null;
+    if (parsed === null && (options.lenient ?? scope.mayBeNull?.has(ref.root))) return null;
     const child: Json | undefined = parsed === undefined ? undefined : childOf(parsed, key);
     if (child === undefined) {
       throw new BadReference(`${ref.text}: ${place} ${whyNot(parsed === undefined ? value : parsed, key)}`);

@@ -16,8 +16,9 @@ export function groupsAround(id: string): string[] {
 }
 
 /** Such as `roll[1] (b)`. */
-export function withItem(id: string, item: string | undefined): string {
-  return item ? `${id} (${clip(item, ITEM_CHARS)})` : id;
+export function withItem(id: string, ...items: (string | undefined)[]): string {
+  const shown = items.flatMap((item) => (item ? clip(item, ITEM_CHARS) : []));
+  return shown.length > 0 ? `${id} (${shown.join(', ')})` : id;
 }
 
 /** A retry grants a loop its rounds anew, so it may be past `maxIterations`. */

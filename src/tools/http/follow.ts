@@ -9,7 +9,7 @@ import { ProxyFailure } from '../../platform/proxy.js';
 import { type BuiltInContext, CallLost } from '../tool.js';
 import { type Body, readBody, withoutSecrets } from './body.js';
 import { type Answer, exchange, type Hop } from './exchange.js';
-import { EFFECTS, type HttpInput, isPlainUrl, MOST_BYTES } from './input.js';
+import { EFFECTS, type HttpInput, isPlainUrl, MOST_BYTES, urlOf } from './input.js';
 
 const MAX_REDIRECTS = 5;
 const DEFAULT_BYTES = 1_000_000;
@@ -67,10 +67,8 @@ async function followRedirects(args: HttpInput, context: BuiltInContext): Promis
   }
 }
 
-function firstHop(
-  { url, method = 'GET', headers = {}, body }: HttpInput,
-  { idempotencyKey, secrets }: BuiltInContext,
-): Hop {
+function firstHop(args: HttpInput, { idempotencyKey, secrets }: BuiltInContext): Hop {
+  const { method = 'GET', headers = {}, body } = args;
   const given = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value] as const);
   const reserved = given.find(([name]) => RESERVED.includes(name));
   if (reserved)
@@ -82,7 +80,7 @@ function firstHop(
     ...(isJson && { 'content-type': 'application/json' }),
   };
   return {
-    url: new URL(url),
+    url: urlOf(args),
     method,
     headers: { ...defaults, ...Object.fromEntries(given), ...secrets?.headers },
     body: typeof body === 'string' ? body : isJson ? writeJson(body) : undefined,

@@ -1,5 +1,5 @@
 import type { Tool } from '../tool.js';
-import { EFFECTS, type HttpInput, input } from './input.js';
+import { EFFECTS, type HttpInput, input, urlOf } from './input.js';
 
 export const httpTool: Tool<HttpInput> = {
   name: 'http',
@@ -9,7 +9,7 @@ export const httpTool: Tool<HttpInput> = {
   input,
   effect: 'once',
   effectOf: ({ method = 'GET' }) => EFFECTS[method],
-  access: ({ url }) => ({ kind: 'url', url: new URL(url).href }),
+  access: (args) => ({ kind: 'url', url: urlOf(args).href }),
   withExact: (read, { body }) => ({ ...read, body }),
   async run(args, context) {
     const { follow } = await import('./follow.js');

@@ -19,6 +19,7 @@ export const input = z.strictObject({
     .string()
     .max(16_000)
     .refine(isPlainUrl, 'expected an http:// or https:// URL without a user or password in it'),
+  query: z.record(z.string(), z.string().nullable()).optional().describe('Encoded and added to the URL.'),
   method: z.preprocess((word) => (typeof word === 'string' ? word.toUpperCase() : word), method).optional(),
   headers: z.record(z.string(), z.string()).optional(),
   body: z.unknown().optional().describe('Text, or a value to send as JSON.'),
@@ -27,6 +28,14 @@ export const input = z.strictObject({
   timeout: durationSchema.optional().describe('Default 60s.'),
 });
 export type HttpInput = z.infer<typeof input>;
+
+/** The URL's own query stays as it is written. A parameter that is null is left out. */
+export function urlOf({ url, query = {} }: HttpInput): URL {
+  const whole = new URL(url);
+  const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== null);
+  if (given.length > 0) whole.search += `${whole.search && '&'}${new URLSearchParams(given).toString()}`;
+  return whole;
+}
 
 export function isPlainUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;

@@ -35,8 +35,11 @@ export async function loadScope(bucket: Bucket, scope: CallScope): Promise<Scope
     return roots.get(root);
   };
   const namesOf = (results: StepResult[]): Set<string> => new Set(results.map(({ id }) => nameOf(id)));
-  const skipped = joinsAny && namesOf(steps.filter(({ status }) => status === 'skipped'));
-  return Object.assign(read, { rounds: lossy, steps: namesOf(steps), skipped });
+  const names = namesOf(steps);
+  const mayBeNull = namesOf(joinsAny ? steps.filter(({ status }) => status === 'skipped') : []);
+  // There is no round before the first, and no `run.error` after a success.
+  for (const name of ['previous', 'run']) if (!names.has(name)) mayBeNull.add(name);
+  return Object.assign(read, { rounds: lossy, steps: names, mayBeNull });
 }
 
 /** What CEL reads. An output is fetched only if it is read, since one that is unknown or was cut cannot be. */

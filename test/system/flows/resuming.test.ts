@@ -8,9 +8,17 @@ import { counted, start } from '../retry/retried-runs.js';
 import { awaitFile, bash, byId, finish, group, value } from './flow-runs.js';
 
 let asked = 0;
-const web = createServer((_request, response) =>
-  ++asked === 1 ? response.writeHead(429, { 'retry-after': '1' }).end() : response.end('served'),
-);
+const PAGES = new Map([
+  ['/orders?size=2', { orders: [1, 2], next: 'p+2==' }],
+  ['/orders?size=2&cursor=p%2B2%3D%3D', { orders: [3], next: null }],
+]);
+let paged = 0;
+const web = createServer(({ url }, response) => {
+  const isFirst = (url === '/' ? ++asked : ++paged) === 1;
+  if (isFirst) response.writeHead(429, { 'retry-after': '1' }).end();
+  else if (url === '/') response.end('served');
+  else response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(PAGES.get(url)));
+});
 let service, site;
 beforeAll(async () => {
   await once(web.listen(0, '127.0.0.1'), 'listening');
@@ -87,6 +95,30 @@ describe('waiting', () => {
     expect(Date.parse(steps.soon.endedAt)).toBeGreaterThanOrEqual(Date.parse(steps.when.output));
     expect(sleepsOf(await events()).map(([step]) => step)).not.toContain('past');
   });
+
+  test.concurrent(
+    'a loop pages by the cursor of the round before, and heeds Retry-After with no backoff',
+    async () => {
+      const args = { url: `${site}/orders`, query: { size: 2, cursor: '{{previous.next}}' } };
+      const steps = [
+        { id: 'page', type: 'tool', tool: 'http', args, retries: 1 },
+        value('seen', '(previous == null ? [] : previous.orders) + steps.page.output.body.orders'),
+      ];
+      const output = { next: '{{page.body.next}}', orders: '{{seen}}' };
+      const pages = {
+        id: 'pages',
+        type: 'group',
+        until: 'steps.page.output.body.next == null',
+        steps,
+        output,
+      };
+      const last = [bash('tell', 'echo {{run.status}} {{run.error.message}}')];
+      const { run, events } = await finish(service, { steps: [pages], finally: last });
+      expect([run.error, run.output]).toEqual([null, { next: null, orders: [1, 2, 3] }]);
+      expect(byId(run).tell.output).toBe('completed null');
+      expect(sleepsOf(await events())).toEqual([['pages/page', 1000]]);
+    },
+  );
 
   test.concurrent("a server's Retry-After wins over backoff", async () => {
     const get = {

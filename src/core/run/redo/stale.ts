@@ -37,7 +37,8 @@ export function inheritCauses(state: RunState, id: string): void {
     const ranIn = onlyAllows ? 0 : Math.max(step.changedIn ?? 0, harmlessTwice ? 0 : (step.ranIn ?? 0));
     const ranAgain = ranIn > addedIn ? { step: other, epoch: ranIn } : undefined;
     // A group that is an item is the same item in another list.
-    const isListsItem = isOpener(other) && isOpener(id) && def.forEach !== undefined;
+    const isListsItem =
+      isOpener(other) && isOpener(id) && def.forEach !== undefined && step.status !== 'skipped';
     const again = isListsItem ? restsOn?.ran : latest(restsOn?.ran, restsOn?.listed, ranAgain);
     if (node.links.listOnly?.includes(other)) listed = latest(listed, again);
     else ran = latest(ran, again);

@@ -146,9 +146,8 @@ export function fail(state: RunState, step: StepState, cause: RunError): void {
 
 /** It doubles up to an hour. A server's own word wins, up to a day. */
 function backoffMs(def: Step, step: StepState, { retryAfterMs }: RunError): number {
-  const firstMs = durationMsOf(def, step, 'backoff');
-  if (firstMs === undefined) return 0;
   if (retryAfterMs !== undefined) return Math.min(retryAfterMs, 24 * HOUR_MS);
+  const firstMs = durationMsOf(def, step, 'backoff') ?? 0;
   return Math.min(firstMs * 2 ** (step.failures - 1), Math.max(firstMs, HOUR_MS));
 }
 

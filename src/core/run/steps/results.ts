@@ -137,13 +137,13 @@ export function itemsAround(state: RunState, id: string): string | undefined {
 
 const LABEL_ITEM_CHARS = 24;
 
-/** Names a step in Temporal's Web UI, with the item and the round that it is in. */
+/** Names a step in Temporal's Web UI, with the items and the round that it is in. */
 export function labelOf(state: RunState, step: StepState): string {
   const id = shownAs(step.id);
   const holders = [id, ...ancestorsOf(id)].flatMap((each) => own(state.steps, each) ?? []);
-  const [item, looping] = [holders.find((each) => each.item), holders.find((each) => loops(state, each))];
+  const looping = holders.find((each) => loops(state, each));
   const notes = [
-    ...(item ? [clip(shownItem(item), LABEL_ITEM_CHARS)] : []),
+    ...holders.toReversed().flatMap((each) => (each.item ? clip(shownItem(each), LABEL_ITEM_CHARS) : [])),
     ...(looping ? [`round ${loopHolderOf(state, looping).loop?.round ?? 1}`] : []),
   ];
   return notes.length > 0 ? `${id} (${notes.join(', ')})` : id;

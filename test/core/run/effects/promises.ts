@@ -268,8 +268,10 @@ function approval(world) {
           gate,
           attempt.line,
         );
+        // No approval before a loop has seen what its rounds give.
+        const top = witness.stepOf(ancestorsOf(attempt.call.step).at(-1) ?? attempt.call.step);
         must(
-          earlier.line === attempt.line,
+          earlier.line === attempt.line || JSON.stringify(top.def).includes('{{previous}}'),
           'an approval stands only for the same values',
           gate,
           earlier.line,
