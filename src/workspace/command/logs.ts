@@ -1,3 +1,4 @@
+import { lstatSync } from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { digest } from '../../platform/store/store.js';
@@ -18,8 +19,12 @@ export type LogReader = () => AsyncGenerator<Printed>;
 /** Leaves out the commands that began before `sinceMs`. */
 export function commandLogReader(spool: Spool, run: string, step: string | null, sinceMs = 0): LogReader {
   const offsets = new Map<string, number>();
+  // A loop leaves a folder for each round, and those that are read to their end are not looked at again.
+  const done = new Set<string>();
   return async function* () {
-    for (const folder of await inOrderOfStart(await spool.folders(run, step ?? ''), sinceMs)) {
+    const open = (await spool.folders(run, step ?? '')).filter((folder) => !done.has(folder));
+    for (const folder of await inOrderOfStart(open, sinceMs)) {
+      if (lstatSync(join(folder, 'exit'), { throwIfNoEntry: false })) done.add(folder);
       for (const name of ['out', 'err']) {
         const [file, stream] = [join(folder, name), `${digest(basename(folder), 16)}-${name}`];
         const size = sizeOf(file);
