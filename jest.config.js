@@ -32,6 +32,8 @@ export default {
     set('live', ['**/*.live.ts']),
   ],
   testSequencer: '<rootDir>/scripts/test-order.js',
+  // A worker keeps much of each file that it has run, and a large process is slow to fork and to collect.
+  workerIdleMemoryLimit: '250MB',
   testTimeout: 120_000,
   // A test file with a service spends some of its time waiting, so there are more files at work than cores.
   maxWorkers: Math.min(availableParallelism() + 2, 8),

@@ -21,6 +21,8 @@ import {
   WORKFLOW_TYPE,
 } from './temporal.js';
 
+/** Temporal has just answered, so it is there. A page can hold megabytes, which a busy server is slow to read. */
+const PAGE_TIMEOUT_MS = 3 * REQUEST_TIMEOUT_MS;
 const AWAY_PAUSE_MS = 500;
 
 export interface TimelineSources {
@@ -147,7 +149,7 @@ export class Timeline {
       // A decision may follow the run's last event in the history.
       const sawDecisions = cursor.log.openGates === 0 || (cursor.eventId ?? 0) >= eventId;
       if (cursor.closed || (cursor.log.seq >= seq && sawDecisions)) return cursor;
-      const late = await withTimeout(REQUEST_TIMEOUT_MS, [closing], async (signal) => {
+      const late = await withTimeout(PAGE_TIMEOUT_MS, [closing], async (signal) => {
         await this.poll.join(signal);
         return signal.aborted;
       });

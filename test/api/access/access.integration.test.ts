@@ -54,6 +54,11 @@ test('a viewer reads every route that reads, and changes nothing', async () => {
         method: method.toUpperCase(),
         headers,
       });
+      // A trigger takes a signature, and no token counts there.
+      if (path === '/v1/triggers/{name}') {
+        expect(status).toBe(404);
+        continue;
+      }
       const reads =
         method === 'get' || ['/v1/plans/validate', '/v1/sign-in-codes', '/v1/sessions'].includes(path);
       expect([method, path, status === 403]).toEqual([method, path, !reads]);

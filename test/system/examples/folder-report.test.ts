@@ -18,6 +18,6 @@ test('awkward names stay names, a bad file is reported, and a retry counts that 
     stderr: expect.stringMatching(/Error: 1 of 7 items failed[^]*data\/cut\.json: not JSON/),
   });
 
-  expect((await reader.next()).stderr.match(/counts\[\d+\](?=: started)/g)).toEqual(['counts[3]']);
+  expect((await reader.next()).stderr.match(/counts\[\d+\](?= \(.*\): started)/g)).toEqual(['counts[3]']);
   expect(reader.unread()).toEqual([]);
 });

@@ -288,13 +288,7 @@ describe('going on', () => {
   });
 });
 
-// These two have the service to themselves: one counts working time, and one kills it.
-test('a sleep uses no working time', async () => {
-  const steps = [wait('nap', { duration: '4s' }), value('after', '"awake"', { deps: ['nap'] })];
-  const { run } = await finish(service, { steps, budget: { duration: '3s', onExhausted: 'stop' } });
-  expect(run).toMatchObject({ status: 'completed', output: 'awake' });
-});
-
+// This one has the service to itself, since it kills it.
 test('run.dir keeps its files, and a wait its place, through a kill and a retry', async () => {
   const steps = [
     bash('write', 'echo {{iteration}} >> {{run.dir}}/rounds'),

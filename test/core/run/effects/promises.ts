@@ -115,7 +115,7 @@ function standing(world) {
     const { steps, named, inputs } = attempt.call.input.scope;
     const around = [id, ...ancestorsOf(id)];
     if (root === 'item') return around.map((each) => witness.itemOf(each)).find(Boolean).value;
-    if (root === 'iteration') return around.map((each) => witness.roundOf(each)).find(Boolean);
+    if (root === 'iteration') return witness.roundOf(around.find((each) => witness.stepOf(each).def.until));
     if (root === 'previous') return named.previous.output;
     if (root === 'inputs') return inputs.output;
     // Nothing is made stale by an approval that is asked again, or by a new check that fails on the same work.

@@ -68,13 +68,14 @@ export class Witness {
 
   workOf(id) {
     const round = this.roundOf(id);
-    return round === undefined ? this.wholeOf(id) : `${this.wholeOf(id)} round ${round}`;
+    return round === undefined || round === 1 ? this.wholeOf(id) : `${this.wholeOf(id)} round ${round}`;
   }
 
   roundOf(id) {
     const { until, forEach } = this.defs.get(definedAs(id));
-    if (until === undefined || (forEach !== undefined && indexOf(id) === undefined)) return undefined;
-    return this.liveRounds.get(this.wholeOf(id)) ?? 1;
+    if (forEach !== undefined && indexOf(id) === undefined) return undefined;
+    // A reload may take `until` away, and leave the work of the last round.
+    return this.liveRounds.get(this.wholeOf(id)) ?? (until === undefined ? undefined : 1);
   }
 
   itemOf(id) {
@@ -182,15 +183,17 @@ export class Witness {
         this.befores.clear();
         return void this.liveRounds.set(this.wholeOf(event.step), event.round);
       case 'step.started':
-        if (event.round !== undefined) this.liveRounds.set(this.wholeOf(event.step), event.round);
-        return;
+        return void this.liveRounds.set(this.wholeOf(event.step), event.round);
       case 'step.round_ended': {
         const work = this.workOf(event.step);
         const own = this.resultOf(work);
         if (own) own.completed = true;
         for (const attempt of this.world.outside.attempts.values())
           if (attempt.work && isPartOf(attempt.work, work)) attempt.isBygone = true;
-        return void this.rounds.set(work, own ? [own] : this.resultsOf(this.inside(event.step)));
+        return void this.rounds.set(
+          `${this.wholeOf(event.step)} round ${event.round}`,
+          own ? [own] : this.resultsOf(this.inside(event.step)),
+        );
       }
       case 'step.completed': {
         const attempt = this.stepOf(event.step) && this.resultOf(this.workOf(event.step));
