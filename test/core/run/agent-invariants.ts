@@ -11,9 +11,11 @@ const MAY_GO_ON = ['budget_exhausted', 'model_unavailable'];
 /** A conversation goes on from its newest head, and starts afresh only when it is over. */
 export function continuity(world) {
   const conversations = new Map();
+  let stopping = false;
   const mayEnd = (test) => conversations.forEach((conversation, id) => (conversation.over ||= test(id)));
   return {
-    started({ conversation: id, input }) {
+    started({ conversation: id, step, label, input }) {
+      if (label.endsWith(': until')) mayEnd((each) => each === step);
       if (input.kind !== 'quote' && input.kind !== 'model') return;
       if (input.head === null) {
         must(
@@ -47,7 +49,9 @@ export function continuity(world) {
       const goesOn = kind === 'quote' || ['go_on', 'use_tools', 'propose', 'ask'].includes(next?.to);
       conversation.over ||= !goesOn && (!isOutage || input.stop === true);
     },
-    event({ type, step, within, error, kept, steps }) {
+    event({ type, step, within, error, kept, steps, phase }) {
+      if (type === 'run.stopping' || type === 'run.retried') stopping = type === 'run.stopping';
+      if (phase === 'finally' && !stopping) mayEnd(() => true);
       const fails = type === 'step.failed' && !['model_unavailable', 'files_failed'].includes(error.type);
       if (fails || type === 'step.retried' || type === 'step.completed') mayEnd((id) => id === step);
       if (type === 'step.expanded' || type === 'steps.placed')

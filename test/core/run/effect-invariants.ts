@@ -181,7 +181,8 @@ export function undoOrder(world) {
         Object.assign(undoing, { tried: true, begun: true });
       }
       if (type === 'run.completed') must(!undoing, 'a completed run undoes nothing');
-      if (!['run.failed', 'run.cancelled'].includes(type) || error.message === 'terminated') return;
+      if (!['run.failed', 'run.cancelled'].includes(type) || error.message === 'terminated' || committed)
+        return;
       if (['budget_exhausted', 'model_unavailable'].includes(stopReason)) {
         return must(!undoing, 'a run that may go on undoes nothing');
       }

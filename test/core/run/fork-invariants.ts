@@ -91,7 +91,9 @@ export function forkedEffects(world) {
       if (step && input.head === null)
         must(!inherited.has(agentAt(conversation)), 'a fork repeats no agent that acted outside', step);
       // The one step that `finally` names in these plans counts as undone.
-      if (isFinally(step)) for (const [key, work] of done) if (/^\w+ a[ /]/.test(work)) done.delete(key);
+      const isCleaned = (work) => isFinally(step) && /^\w+ a[ /]/.test(work);
+      for (const [key, work] of done) if (isCleaned(work)) done.delete(key);
+      for (const work of inherited) if (isCleaned(work)) inherited.delete(work);
       if (!counts(input) || input.resolveOnly) return;
       must(!inherited.has(workOf(input)), 'a fork repeats no effect unasked', input.position);
       open.add(workOf(input));

@@ -54,7 +54,7 @@ export function replans(world) {
     event({ type, why, step, error }) {
       if (type === 'plan.reconsidered') asked = why.every((reason) => reason === 'steered');
       if (type === 'step.failed' && REFUSALS.includes(error.type)) refused.add(step);
-      if (type === 'step.started') refused.delete(step);
+      if (type === 'step.started' || type === 'step.completed') refused.delete(step);
       if (asked || (type !== 'plan.adopted' && type !== 'plan.failed')) return;
       must(++count <= world.view().budget.maxReplans, 'replans never pass maxReplans', count);
     },

@@ -89,6 +89,12 @@ function startWork(state: RunState, step: StepState, work: HowItWorks): void {
     case 'call':
       return send(state, step, work.label, workCall(state, step, work.action));
     case 'conversation':
+      // Only `finally` gets this far in a run whose first snapshot was not taken.
+      if (kindOf(work.def).isolated && state.files?.status !== 'open')
+        return fail(state, step, {
+          type: 'files_failed',
+          message: 'It is to work in a copy, and the run has no snapshot to make one from.',
+        });
       return advanceAgent(state, step, work.def);
     case 'gate': {
       // The gate opens once an activity has filled in its message.
