@@ -211,6 +211,7 @@ function announce(state: RunState, { id: step, status, work, error }: StepState)
   if (status === 'completed')
     emit(state, { type: 'step.completed', step, output: null, ...work?.output, stale: work?.stale });
   else if (error) emit(state, { type: 'step.failed', step, error });
+  else if (status === 'cancelled') emit(state, { type: 'step.cancelled', step });
   else
     emit(state, {
       type: 'step.skipped',

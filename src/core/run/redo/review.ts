@@ -95,7 +95,7 @@ export function decideStale(
     if (!stale) return [];
     const given = answerGivenFor(state, part);
     const repeatable = part.work?.effect === 'idempotent' && !part.work.redefined;
-    if (repeatable && !valuesKnown) return [];
+    if ((repeatable && !valuesKnown) || awaitsSettling(state, part)) return [];
     if (isHarmless(state, part) || (repeatable && valuesChangedIn(state, part) <= (part.work?.doneIn ?? 0))) {
       if (step.status === 'completed') step.incidental = true;
       reopenFor(state, part, stale.why, true);
@@ -111,6 +111,12 @@ export function decideStale(
 function isUnderWay(state: RunState, { id, status }: StepState): boolean {
   if (!isOpener(id) || status !== 'completed' || !nodeOf(state, id).restsOn) return false;
   return spanOf(state, shownAs(id)).some((each) => stepOf(state, each).status === 'running');
+}
+
+/** Whether a loop can start over unasked depends on what became of its interrupted calls. */
+function awaitsSettling(state: RunState, part: StepState): boolean {
+  if (!part.loop) return false;
+  return liveRoundOf(state, part).some(({ status, interrupted }) => interrupted && status === 'pending');
 }
 
 /** A retry's answer is for the work that there was then. */
@@ -165,6 +171,6 @@ export function staleGate(state: RunState): Gate | undefined {
 export function staleAnswered(state: RunState, ids: string[], answer: StaleAnswer): void {
   for (const part of ids.map((id) => stepOf(state, id))) {
     const stale = stalenessOf(state, part);
-    if (stale) answerFor(state, part, stale, answer);
+    if (stale) answerFor(state, part, stale, isUnderWay(state, part) ? 'keep' : answer);
   }
 }

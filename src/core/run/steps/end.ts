@@ -73,7 +73,8 @@ export function complete(state: RunState, step: StepState): void {
     step.changedIn = state.epoch;
   delete step.lastOutput;
   const parts = isGroup(state, step) ? childrenOf(state, step) : listOf(state, step);
-  const keptRounds = loopHolderOf(state, step).loop?.keptIn !== undefined;
+  const { keptIn, missing } = loopHolderOf(state, step).loop ?? {};
+  const keptRounds = (keptIn ?? missing) !== undefined;
   if (work && (keptRounds || ranOnOldReport(state, step) || parts.some((part) => part.work?.stale)))
     work.stale = true;
   markEnded(state, step, 'completed');

@@ -126,6 +126,8 @@ export function markEnded(state: RunState, step: StepState, status: StepState['s
   freeSlot(state, step);
   dropTimer(state, step);
   if (state.closing) return;
+  // A group does no work that would make stale what read its output.
+  if (status !== 'completed' && step.lastOutput && isGroup(state, step)) step.changedIn = state.epoch;
   // After a retry a step may end before it fans out, and nothing else would end the items that await it.
   for (const item of itemIds(step).map((id) => stepOf(state, id))) {
     if (item.status === 'pending') markSkipped(state, item, `${step.id} ended before it reached its items`);

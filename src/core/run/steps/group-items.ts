@@ -40,7 +40,10 @@ export function listGroups(state: RunState, opener: StepState, values: (Output |
   const kept = done.filter((id) => stayed.has(itemAround(list, id)));
   emit(state, { type: 'steps.placed', within: list.id, steps: outlinesOf(state, inside), kept });
   for (const id of done) if (!stayed.has(itemAround(list, id))) announceKept(state, stepOf(state, id));
-  if (state.epoch > 0) opener.ranIn = state.epoch;
+  if (state.epoch > 0) {
+    opener.ranIn = state.epoch;
+    state.unreviewed = true;
+  }
   finishWork(state, opener, { output: null });
 }
 

@@ -47,6 +47,9 @@ export function beginRound(state: RunState, step: StepState): void {
   const group = isGroup(state, step);
   const parts = liveRoundOf(state, loopHolderOf(state, step));
   remember(state, loop, parts);
+  // Steps of the round that is over may be due to be looked at again.
+  const ids = new Set(parts.map(({ id }) => id));
+  state.due.now = state.due.now.filter((id) => !ids.has(id));
   Object.assign(loop, { round: loop.round + 1, previous: step.work?.output });
   emit(state, { type: 'step.round_started', step: step.id, round: loop.round });
   for (const part of parts) {
