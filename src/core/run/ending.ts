@@ -2,6 +2,7 @@
 import { ancestorsOf, openerOf, parentOf, shownAs } from '../plan/step-id.js';
 import type { Output } from '../view/schema.js';
 import { hasHadTurn } from './concurrency.js';
+import { openFiles } from './files/snapshots.js';
 import { dropConversation, dropConversations, dropSteering } from './planning/steering.js';
 import { hasEffect, isUnsettled } from './redo/record.js';
 import { markStale } from './redo/stale.js';
@@ -30,6 +31,8 @@ export function endRun(state: RunState, result: Result): void {
   const { plan, halt, closing } = state;
   const nodes = hasHadTurn(state) ? finallyNodes(state) : [];
   if (!plan || nodes.length === 0) return finish(state, result);
+  // A retry that ended at its plan's review has not opened the copy in which they must work.
+  if (!state.files) openFiles(state);
   const { steps, ended } = state.counts;
   state.cleanUp = { result, halt, closing, order: plan.order, counts: { steps, ended } };
   Object.assign(state, { halt: null, closing: false, epoch: state.epoch + 1 });

@@ -94,6 +94,7 @@ export class StepFold {
       case 'step.expanded':
         return this.expand(step, event);
       case 'step.round_started':
+        this.startAround(step, event.at);
         return this.clear(step, {
           ...pending(step),
           status: 'running',
@@ -150,7 +151,11 @@ export class StepFold {
       tries: step.tries + 1,
       round,
     });
-    // After a retry, a group goes on without starting anew.
+    this.startAround(step, at);
+  }
+
+  /** After a retry, a group goes on without starting anew. */
+  private startAround(step: StepView, at: string): void {
     let group = this.steps.get(step.parent ?? '');
     for (; group?.status === 'pending'; group = this.steps.get(group.parent ?? ''))
       Object.assign(group, { status: 'running', startedAt: at });

@@ -4,7 +4,7 @@ import type { Step } from '../../plan/schema.js';
 import { shortHash } from '../../text.js';
 import { UNKNOWN_OUTPUT } from '../scope.js';
 import { nodeOf, type RunState, stepOf } from '../state.js';
-import { nameOf } from '../../plan/step-id.js';
+import { isOpener, nameOf } from '../../plan/step-id.js';
 import { holdsSteps } from '../../plan/tree.js';
 import type { Placed } from '../steps/placement.js';
 import type { Epoch, StepNode, StepState } from '../step-state.js';
@@ -95,6 +95,9 @@ export function place(
   const reshaped = shapeOf(earlier.def) !== shapeOf(def);
   if (reshaped) delete step.groups;
   const changed = acts || reshaped || (by !== 'planner' && groundOf(earlier) !== groundOf(node));
+  // A group's steps rest on all that it does.
+  if (changed && isOpener(id))
+    nodeOf(state, id).restsOn = { ...restsOn, ran: { step: id, epoch: state.epoch } };
   const rechecks =
     canonical([earlier.def.accept ?? [], earlier.def.until ?? null]) !==
     canonical([def.accept ?? [], def.until ?? null]);

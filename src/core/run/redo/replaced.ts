@@ -1,14 +1,17 @@
 // A reload or a revision can leave an effect with no step to show it. A step that was written since may be the
 // same work under another name or in other words, so it waits until that is ruled out or a person has allowed it.
 import { own } from '../../json.js';
-import { ancestorsOf, isInside, shownAs } from '../../plan/step-id.js';
+import { ancestorsOf, isInside, isOpener, shownAs } from '../../plan/step-id.js';
+import type { Step } from '../../plan/schema.js';
+import { holdsSteps, innerSteps } from '../../plan/tree.js';
 import { openGate } from '../gates/gate.js';
 import type { Gate } from '../gate-state.js';
 import { isListed, nodeOf, type RunState, stepOf } from '../state.js';
-import type { Epoch, StepState, Undo } from '../step-state.js';
+import type { Epoch, Loop, StepState, Undo, Work } from '../step-state.js';
 import { goesOnToChecks } from '../steps/end.js';
 import { partsOf, planSteps } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
+import { innerEnvOf, withEnv } from '../steps/placement.js';
 import { resolveInterrupted } from './interrupted.js';
 import { digestOf } from './redefine.js';
 
@@ -17,8 +20,12 @@ export function noteReplaced(state: RunState, by: 'person' | 'planner'): void {
   const placed = new Set(planSteps(state).flatMap((step) => partsOf(state, step)));
   const former = [...placed].flatMap(({ groups }) => groups?.former ?? []);
   const isFormer = ({ id }: StepState): boolean => former.some((item) => id === item || isInside(id, item));
+  const undoable = new Set(state.undos.map(({ step }) => step));
   const replaced = Object.values(state.steps).filter(
-    (part) => !placed.has(part) && (part.work ?? part.interrupted ?? part.loop) && !isFormer(part),
+    (part) =>
+      !placed.has(part) &&
+      (part.work ?? part.interrupted ?? part.loop ?? undoable.has(part.id)) &&
+      !isFormer(part),
   );
   for (const { node, work, loop } of replaced) {
     if (work) work.action ??= digestOf(nodeOf(state, node).def);
@@ -48,13 +55,21 @@ function actsAfter(state: RunState, step: StepState, epoch: Epoch = 0): boolean 
 /** Whether the step does the same as that finished work, or nobody who wrote the plan knew of the work. */
 function mayRepeat(state: RunState, step: StepState, { work, undone, loop }: StepState): boolean {
   if (step.status !== 'pending' || goesOnToChecks(step)) return false;
+  const { def, definedIn = 0 } = nodeOf(state, shownAs(step.id));
+  // A list's opener answers for steps that are not in the graph yet.
+  const isList = isOpener(step.id) && def.forEach !== undefined;
+  const isNewer = ({ allowedIn, doneIn }: Work | Loop): boolean =>
+    isList ? definedIn > (allowedIn ?? doneIn ?? 0) : actsAfter(state, step, allowedIn ?? doneIn);
   const doesOneOf = (actions: (string | undefined)[] = []): boolean =>
-    actions.includes(digestOf(nodeOf(state, step.id).def));
-  if (loop?.effects && actsAfter(state, step, loop.allowedIn ?? loop.doneIn) && doesOneOf(loop.actions))
-    return true;
-  if (work?.effect !== 'once' || undone || !actsAfter(state, step, work.allowedIn ?? work.doneIn))
-    return false;
-  return work.unforeseen ?? doesOneOf([work.action]);
+    digestsIn(def).some((digest) => actions.includes(digest));
+  if (loop?.effects && isNewer(loop) && doesOneOf(loop.actions)) return true;
+  return work?.effect === 'once' && !undone && isNewer(work) && (work.unforeseen ?? doesOneOf([work.action]));
+}
+
+function digestsIn(def: Step): string[] {
+  return holdsSteps(def)
+    ? innerSteps(def).flatMap((inner) => digestsIn(withEnv(inner, innerEnvOf(def))))
+    : [digestOf(def)];
 }
 
 /** Holds a step that is about to start while it might repeat a replaced effect. False if it may go. */
@@ -84,13 +99,13 @@ export function awaitedBy(state: RunState, step: StepState): StepState | undefin
 
 function askAboutRepeat(state: RunState, step: StepState, parts: StepState[]): void {
   const earlier = [...new Set(parts.map(({ node }) => shownAs(node)))];
-  const steps = repeaters(state, parts).map(({ id }) => id);
+  const steps = repeaters(state, parts).map(({ id }) => shownAs(id));
   const found = parts.some(({ work }) => work?.unforeseen)
     ? `The interrupted call of ${earlier.join(', ')} did take effect, and the plan no longer has it.`
     : `In an earlier version of the plan, ${earlier.join(', ')} had an effect that still stands.`;
   openGate(state, {
     target: { kind: 'doubt', about: 'repeat', parts: parts.map(({ id }) => id) },
-    step: step.id,
+    step: shownAs(step.id),
     message: `${found} ${steps.join(', ')} may do the same again. Run ${steps.length > 1 ? 'them' : 'it'} all the same?`,
     subject: { about: 'repeat', earlier, steps },
   });

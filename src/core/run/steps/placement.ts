@@ -40,6 +40,11 @@ export function withEnv<T extends Step>(def: T, env: Env): T {
   return env && runsCommands ? { ...def, env: { ...env, ...def.env } } : def;
 }
 
+/** A called flow has only its own. */
+export function innerEnvOf(def: GroupStep | FlowStep): Env {
+  return def.type === 'group' ? def.env : def.definition?.env;
+}
+
 function resolved({ needs, after, reads, outer, unneeded, listOnly, ...rest }: Links, prefix: string): Links {
   const at = (path: string, base = prefix): string =>
     path.startsWith('../') ? at(path.slice(3), base.replace(/[^/]*\/$/, '')) : base + path;
@@ -60,10 +65,9 @@ function nodesOfStep(state: RunState, id: string, def: Step, links: Links): Plac
   const { inner, checksOwnOutput, ...before } = links;
   const opener = openerOf(id);
   const isList = def.forEach !== undefined;
-  const env = def.type === 'group' ? def.env : def.definition?.env;
   const inside = isList
     ? nodesOfItems(state, { id, def, links })
-    : nodesOfSteps(state, opener, innerSteps(def), inner?.links ?? [], env);
+    : nodesOfSteps(state, opener, innerSteps(def), inner?.links ?? [], innerEnvOf(def));
   const children = inside
     .filter((node) => !isOpener(node.id) && parentOf(node.id) === id)
     .map((node) => node.id);

@@ -30,7 +30,7 @@ function once({ witness, outside, flow }) {
         for (const attempt of outside.attempts.values()) attempt.isKnown = attempt.reported;
       if (type === 'gate.approved' && opened.subject.about === 'repeat')
         for (const id of opened.subject.steps)
-          excuse(({ tag }) => tag === witness.stepOf(id).def.description);
+          excuse(({ work }) => work.split(/[ /]/).includes(witness.stepOf(id).def.description));
       if (type === 'gate.approved' && opened.kind === 'stale' && edit.outcome === 'rerun')
         for (const { id, why } of opened.subject.steps) excuseStep(id, why);
     },
