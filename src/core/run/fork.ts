@@ -176,7 +176,8 @@ function begun(parent: RunState, old: StepState): StepState {
   const { id, node, item, work, interrupted, ranIn } = old;
   const effect = work?.effect ?? interrupted?.call.effect ?? nodeOf(parent, node).def.effect ?? 'once';
   const rounds = loopOf(old);
-  const loop = rounds?.outside && rounds.effects > 0 ? { ...rounds, missing: 'forked' as const } : undefined;
+  const effects = rounds?.outside ? rounds.effects : 0;
+  const loop = rounds && rounds.round > 1 ? { ...rounds, effects, missing: 'forked' as const } : undefined;
   const blank = { ...newStep(id, node), item, loop };
   if (
     old.items ||

@@ -49,14 +49,15 @@ export function continuity(world) {
       const goesOn = kind === 'quote' || ['go_on', 'use_tools', 'propose', 'ask'].includes(next?.to);
       conversation.over ||= !goesOn && (!isOutage || input.stop === true);
     },
-    event({ type, step, within, error, kept, steps, phase }) {
+    event({ type, step, within, error, kept, steps, phase, round }) {
       if (type === 'run.stopping' || type === 'run.retried') stopping = type === 'run.stopping';
       if (phase === 'finally' && !stopping) mayEnd(() => true);
       const fails = type === 'step.failed' && !['model_unavailable', 'files_failed'].includes(error.type);
       if (fails || type === 'step.retried' || type === 'step.completed') mayEnd((id) => id === step);
       if (type === 'step.expanded' || type === 'steps.placed')
         mayEnd((id) => isInside(id, step ?? within ?? id));
-      if (type === 'step.round_started') mayEnd((id) => id === step || isInside(id, step));
+      const startsOver = type === 'step.started' && round === 1 && world.fold.steps.get(step).round > 1;
+      if (type === 'step.round_started' || startsOver) mayEnd((id) => id === step || isInside(id, step));
       if (type === 'run.retried') mayEnd(isFinally);
       if (type === 'undo.completed') mayEnd(() => true);
       if (type === 'plan.adopted') mayEnd((id) => !kept.includes(id.replace(/\[\d+\]$/, '')));

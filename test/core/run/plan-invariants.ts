@@ -32,7 +32,8 @@ export function revisions(world) {
       if (type === 'plan.adopted')
         for (const id of completed) {
           // After a retry, one that still waits for what it rests on is the planner's to keep or to drop.
-          must(kept.includes(id) || retried, 'a completed step is frozen', id);
+          // So is a step in a group that has failed.
+          must(kept.includes(id) || retried || parentOf(id), 'a completed step is frozen', id);
           if (!kept.includes(id)) completed.delete(id);
         }
       if (type !== 'step.started') return;

@@ -47,7 +47,8 @@ function startOver(state: RunState, holder: StepState): StepState[] {
   if (loop.effects > 0) step.repeatedIn = state.epoch;
   step.changedIn = state.epoch;
   const live = liveRoundOf(state, holder);
-  for (const { interrupted, groups } of live) {
+  for (const { id, interrupted, groups } of live) {
+    dropConversation(state, id);
     if (interrupted) interrupted.bygone = true;
     if (groups) groups.former = [];
   }

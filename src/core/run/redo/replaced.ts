@@ -98,11 +98,13 @@ export function awaitedBy(state: RunState, step: StepState): StepState | undefin
 }
 
 function askAboutRepeat(state: RunState, step: StepState, parts: StepState[]): void {
-  const earlier = [...new Set(parts.map(({ node }) => shownAs(node)))];
+  const namesOf = (some: StepState[]): string[] => [...new Set(some.map(({ node }) => shownAs(node)))];
+  const [earlier, unforeseen] = [namesOf(parts), namesOf(parts.filter(({ work }) => work?.unforeseen))];
   const steps = repeaters(state, parts).map(({ id }) => shownAs(id));
-  const found = parts.some(({ work }) => work?.unforeseen)
-    ? `The interrupted call of ${earlier.join(', ')} did take effect, and the plan no longer has it.`
-    : `In an earlier version of the plan, ${earlier.join(', ')} had an effect that still stands.`;
+  const found =
+    unforeseen.length > 0
+      ? `The interrupted call of ${unforeseen.join(', ')} did take effect, and the plan no longer has it.`
+      : `In an earlier version of the plan, ${earlier.join(', ')} had an effect that still stands.`;
   openGate(state, {
     target: { kind: 'doubt', about: 'repeat', parts: parts.map(({ id }) => id) },
     step: shownAs(step.id),

@@ -183,7 +183,8 @@ export class Witness {
         this.befores.clear();
         return void this.liveRounds.set(this.wholeOf(event.step), event.round);
       case 'step.started':
-        return void this.liveRounds.set(this.wholeOf(event.step), event.round);
+        if (event.round !== undefined) this.liveRounds.set(this.wholeOf(event.step), event.round);
+        return;
       case 'step.round_ended': {
         const work = this.workOf(event.step);
         const own = this.resultOf(work);
