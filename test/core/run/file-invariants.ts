@@ -1,3 +1,4 @@
+import { isInside } from '../../../src/core/plan/step-id.js';
 import { actsOutside } from './files.js';
 import { must, mustEqual } from './must.js';
 import { byPath, isFinally } from './scenarios.js';
@@ -154,6 +155,7 @@ export function attempts(world) {
       }
       if (type === 'step.repairing' && world.defOf(step).attempts)
         mustEqual(error.type, 'conflict', 'a failed check is followed by a fresh attempt');
+      if (type === 'step.round_started') for (const id of held) if (isInside(id, step)) held.delete(id);
       if (type === 'step.started') must(!held.has(step), 'no attempt follows an effect unasked', step);
       if (type === 'run.retried' || type === 'plan.adopted')
         for (const id of acted) if (!Object.hasOwn(world.state.conversations, id)) acted.delete(id);

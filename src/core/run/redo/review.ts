@@ -5,7 +5,7 @@ import { hasEnded, nodeOf, type RunState, type StaleAnswer, stepOf } from '../st
 import type { Epoch, StepState } from '../step-state.js';
 import { inDependencyOrder, liveRoundOf, partsOf, waitedForBy, waitsFor } from '../steps/graph.js';
 import { kindOf } from '../steps/kinds.js';
-import { isOpener, nameOf, shownAs } from '../../plan/step-id.js';
+import { ancestorsOf, isOpener, nameOf, shownAs } from '../../plan/step-id.js';
 import { isGroup, spanOf } from '../steps/nesting.js';
 import { hasEffect } from './record.js';
 import { describeItem } from '../steps/results.js';
@@ -41,7 +41,10 @@ export function review(state: RunState): void {
     const [node, step] = [nodeOf(state, id), stepOf(state, id)];
     const after = waitedForBy(node);
     node.feedsWork = after.some((next) => toRun.has(next)) || undefined;
+    // A group that is looking at its steps' results needs them to stay as they are.
+    const isHeld = ancestorsOf(id).some((group) => stepOf(state, group).status === 'running');
     const asked =
+      isHeld ||
       step.status === 'running' ||
       node.spoiled !== undefined ||
       (hasEnded(step) && step.status !== 'completed')
@@ -51,7 +54,7 @@ export function review(state: RunState): void {
     if (node.feedsWork || asked.length > 0 || (step.status === 'pending' && !step.incidental)) toRun.add(id);
 
     const since = after.reduce((last, next) => Math.max(last, approvalSince.get(next) ?? 0), 0);
-    for (const approval of approvalsOf(state, step)) {
+    for (const approval of isHeld ? [] : approvalsOf(state, step)) {
       if ((approval.work?.doneIn ?? 0) >= since) continue;
       reopenFor(state, approval, 'what it released runs again, or on other values', true);
       step.incidental = true;

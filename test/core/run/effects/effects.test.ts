@@ -7,6 +7,9 @@ import { storyOf } from './story.js';
 /** Far enough apart for few of them to share a flow. */
 const SEEDS = Array.from({ length: 200 }, (_, n) => 1 + 25 * n);
 
+/** Each of these has shown a fault that few others reach. */
+const RARE = [10_071, 30_650, 33_065, 37_271, 41_374, 42_196, 54_161, 54_895];
+
 const EXPECTED = [
   ...[
     'succeeds',
@@ -101,7 +104,7 @@ const schemas = (world) => ({
 test('random histories keep every promise about effects, and between them meet every move and gate', () => {
   const met = new Set();
   const checks = [...Object.values(CHECKS), schemas];
-  for (const seed of SEEDS) {
+  for (const seed of [...SEEDS, ...RARE]) {
     try {
       new History(seed, [tally(met), ...checks]).play();
     } catch (cause) {

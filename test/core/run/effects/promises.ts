@@ -147,7 +147,7 @@ function standing(world) {
         const { status, stale, finally: isLast } = witness.shown(id);
         if (isLast || status !== 'completed' || (def.forEach && stale)) continue;
         for (const part of witness.partsOf(id)) {
-          earlierRoundsStand(part);
+          if (def.until) earlierRoundsStand(part);
           if (def.command) stands(part, def);
         }
       }
