@@ -126,3 +126,13 @@ test.each([
   ]);
   expect(found({ steps, ...called })).toEqual([]);
 });
+
+test('a finally step that reports on a step is warned of, since a retry would run that step again', () => {
+  const steps = [bash('deploy'), bash('look', { effect: 'read' })];
+  const last = (text, more) => found({ steps, finally: [{ ...echo('tell', text), ...more }] });
+  expect(last('{{run.status}} {{deploy}}')).toEqual(['repeats_on_retry finally[0]']);
+  expect(last('{{run.error.message}}', { deps: ['deploy'] })).toEqual(['repeats_on_retry finally[0]']);
+  expect(last('{{run.status}} {{deploy}}', { effect: 'read' })).toEqual([]);
+  expect(last('{{run.status}} {{look}}')).toEqual([]);
+  expect(last('{{run.id}} {{deploy}}')).toEqual([]);
+});

@@ -9,6 +9,7 @@ import type { StepRules } from '../step-checks.js';
 import { checkBranches } from './branches.js';
 import { checkIgnoredOfPlan, checkIgnoredOfStep } from './ignored.js';
 import { type Listed, listsOf, type StepList, waitsOf } from './lists.js';
+import { checkReport } from './reports.js';
 import { checkTemplates } from './templates.js';
 import { checkValues } from './values.js';
 
@@ -28,6 +29,7 @@ export function* warningsOf(checked: CheckedPlan, { tokens, wasRead }: WarningRu
   for (const list of lists) yield* checkGuards(list);
   yield* checkIgnoredOfPlan(checked.plan);
   for (const entry of entries) yield* checkIgnoredOfStep(entry);
+  for (const entry of entries) yield* checkReport(entry);
   if (tokens) yield* checkApprovers(entries, tokens);
   for (const { step, links, at } of entries) {
     if (step.type !== 'flow' || !step.definition || !links.inner || wasRead(at)) continue;
