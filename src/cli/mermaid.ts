@@ -1,7 +1,7 @@
 import { writeJson } from '../core/json-text.js';
 import type { AgentStep } from '../core/plan/schema.js';
 import { DEFAULT_ROUNDS } from '../core/run/steps/placement.js';
-import { roundText, withItem } from '../core/view/nesting.js';
+import { childrenIn, roundText, withItem } from '../core/view/nesting.js';
 import type { StepOutline, StepView } from '../core/view/schema.js';
 import { oneLine } from './text.js';
 
@@ -39,15 +39,15 @@ const FILLS = {
 /** A Mermaid flowchart. Nodes are numbered, since a step's id may be one of Mermaid's keywords. */
 export function mermaid(steps: GraphStep[]): string {
   const names = new Map(steps.map(({ id }, index) => [id, `s${index + 1}`]));
-  const inside = new Map<string | undefined, GraphStep[]>();
-  for (const step of steps) if (!inside.get(step.parent)?.push(step)) inside.set(step.parent, [step]);
+  const inside = childrenIn(steps);
 
   function draw(step: GraphStep): string[] {
-    const [name, children] = [names.get(step.id), inside.get(step.id)];
+    const [name, children] = [names.get(step.id), inside(step.id)];
     const lines = linesOf(step).map(asText);
     const status = statusOf(step);
     const [open, close] = SHAPES[step.type];
-    if (!children) return [`${name}${open}"${lines.join('<br>')}"${close}${status ? `:::${status}` : ''}`];
+    if (children.length === 0)
+      return [`${name}${open}"${lines.join('<br>')}"${close}${status ? `:::${status}` : ''}`];
     // Mermaid leaves room for one line of a subgraph's title.
     const frame = subgraph(
       `${name}["${lines.join(' · ')}"]`,
@@ -76,7 +76,7 @@ export function mermaid(steps: GraphStep[]): string {
   const styles = Object.entries(FILLS)
     .filter(([name]) => steps.some((step) => statusOf(step) === name))
     .map(([name, fill]) => `classDef ${name} fill:${fill},color:#000`);
-  return `${['flowchart TD', ...withFinally(inside.get(undefined) ?? []), ...styles].join('\n  ')}\n`;
+  return `${['flowchart TD', ...withFinally(inside(undefined)), ...styles].join('\n  ')}\n`;
 }
 
 function statusOf({ status, undone, undoneInside }: GraphStep): keyof typeof FILLS | undefined {

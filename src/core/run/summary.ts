@@ -59,8 +59,11 @@ export function sleepOf(
 }
 
 /** Undefined where only the run's events can tell whether every price was known. */
-function usageOf({ spent: { microUsd, tokens, modelCalls }, priced }: Ledger): ModelUsage | undefined {
-  if (priced === undefined && modelCalls > 0) return undefined;
+function usageOf(ledger: Ledger): ModelUsage | undefined {
+  return ledger.priced === undefined && ledger.spent.modelCalls > 0 ? undefined : spentOf(ledger);
+}
+
+export function spentOf({ spent: { microUsd, tokens, modelCalls }, priced }: Ledger): ModelUsage {
   return { usd: priced === false ? null : microUsd / 1e6, tokens, modelCalls };
 }
 

@@ -1,5 +1,6 @@
 // The steps of a run as its events leave them: a tree, in which a group holds its steps and a list its items.
 import type { EventOf, RunEvent } from './events.js';
+import { isGroup } from './nesting.js';
 import type { Output, RunError, StepOutline, StepView } from './schema.js';
 
 export class StepFold {
@@ -44,7 +45,7 @@ export class StepFold {
 
   private append(outlines: StepOutline[], kept: Set<string>): void {
     for (const outline of outlines) {
-      const { id, type, parent } = outline;
+      const { id, parent } = outline;
       const earlier = this.steps.get(id);
       const isKept = earlier !== undefined && kept.has(id);
       if (isKept) Object.assign(earlier, NO_OUTLINE, outline);
@@ -56,7 +57,7 @@ export class StepFold {
           checks: earlier?.checks ?? [],
         });
       // A group's steps follow in the list. A kept step's items do not.
-      if (!isKept || type === 'group' || type === 'flow') this.children.delete(id);
+      if (!isKept || isGroup(outline)) this.children.delete(id);
       if (!this.children.get(parent)?.push(id)) this.children.set(parent, [id]);
     }
   }

@@ -1,5 +1,5 @@
 // How steps that stand inside others read, for the CLI and the console.
-import { ancestorsOf, isInside } from '../plan/step-id.js';
+import { ancestorsOf } from '../plan/step-id.js';
 import { clip } from '../text.js';
 import type { RunEvent } from './events.js';
 import type { StepOutline, StepView } from './schema.js';
@@ -36,9 +36,9 @@ export function causeOf(step: StepView, inside: (id: string) => StepView[]): Ste
   return cause ? causeOf(cause, inside) : step;
 }
 
-/** Gives the steps right inside a step. */
-export function childrenIn(steps: StepView[]): (id: string) => StepView[] {
-  const byParent = new Map<string | undefined, StepView[]>();
+/** Gives the steps right inside a step, or for undefined the plan's own. */
+export function childrenIn<T extends StepOutline>(steps: T[]): (id: string | undefined) => T[] {
+  const byParent = new Map<string | undefined, T[]>();
   for (const step of steps) if (!byParent.get(step.parent)?.push(step)) byParent.set(step.parent, [step]);
   return (id) => byParent.get(id) ?? [];
 }
@@ -55,10 +55,9 @@ export function failureText(step: StepView, inside: (id: string) => StepView[]):
 /** Whether a step will print no more. One that has ended runs again if a group around it repeats or retries. */
 export function isOver(steps: StepView[], id: string): boolean {
   const step = steps.find((each) => each.id === id);
+  const around = groupsAround(id);
   const mayRepeat = (group: StepView): boolean =>
-    group.id !== id &&
-    isInside(id, group.id) &&
-    id[group.id.length] === '/' &&
+    around.includes(group.id) &&
     group.endedAt === null &&
     (group.until !== undefined || step?.status !== 'completed');
   return step?.endedAt !== null && !steps.some(mayRepeat);

@@ -60,8 +60,9 @@ export function reopenFor(state: RunState, part: StepState, why: string, afresh 
   if (afresh) dropConversation(state, part.id);
   keepForReaders(state, part.node);
   for (const { id } of reopen(state, part, afresh)) emit(state, { type: 'step.reopened', step: id, why });
-  const group = isListed(state, part.node) ? parentOf(part.node) : undefined;
-  if (group === undefined || stepOf(state, group).status !== 'completed') return;
+  const group = parentOf(part.node);
+  if (group === undefined || !isListed(state, part.node) || stepOf(state, group).status !== 'completed')
+    return;
   reopenFor(
     state,
     stepOf(state, group),

@@ -25,6 +25,7 @@ export function topSteps(state: RunState): string[] {
 
 /** A node's id, after those of its opener and of all that is inside it if it is a group. */
 export function spanOf(state: RunState, id: string): string[] {
+  if (!own(state.nodes, openerOf(id))) return [id];
   const order = state.plan?.order ?? [];
   const start = order.indexOf(openerOf(id));
   return start < 0 ? [id] : order.slice(start, order.indexOf(id, start) + 1);

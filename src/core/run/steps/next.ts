@@ -1,3 +1,4 @@
+import { durationMs } from '../../duration.js';
 import { clipLine } from '../../text.js';
 import { advanceAgent } from '../agent/step.js';
 import type { CallRequest } from '../call.js';
@@ -30,7 +31,7 @@ import { isOpener } from '../../plan/step-id.js';
 import type { ComposeCall } from '../pure-calls.js';
 import { failureInside, labelOf, resultOf, stepScope } from './results.js';
 
-const EVENT_TIMEOUT_MS = 7 * 86_400_000;
+const EVENT_TIMEOUT = '7d';
 
 /** Queues the next call of a running step. */
 export function advance(state: RunState, step: StepState): void {
@@ -150,7 +151,8 @@ function startWait(state: RunState, step: StepState): void {
   else delete step.event;
   if (step.event) return endWait(state, step);
   if (failingAround(state, step.id)) return cutShort(state, step);
-  const waitMs = durationMsOf(def, step, event === undefined ? 'duration' : 'timeout') ?? EVENT_TIMEOUT_MS;
+  const waitMs =
+    durationMsOf(def, step, event === undefined ? 'duration' : 'timeout') ?? durationMs(EVENT_TIMEOUT);
   sleepUntil(
     state,
     step,
@@ -162,7 +164,7 @@ function startWait(state: RunState, step: StepState): void {
 
 function endWait(state: RunState, step: StepState): void {
   if (step.event) return compose(state, step, 'event', { as: 'value', value: step.event.data });
-  const { event, timeout = '7d' }: Settings = { ...nodeOf(state, step.node).def, ...step.settings };
+  const { event, timeout = EVENT_TIMEOUT }: Settings = { ...nodeOf(state, step.node).def, ...step.settings };
   if (event === undefined) return finishWork(state, step, { output: null });
   fail(state, step, { type: 'timeout', message: `The event "${event}" did not come within ${timeout}.` });
 }

@@ -3,7 +3,7 @@ import { own } from '../../json.js';
 import { asText, isBelays, type Reference, referencesIn } from '../../plan/references.js';
 import { ancestorsOf, indexOf, isInside, nameOf, openerOf, shownAs } from '../../plan/step-id.js';
 import type { Output, RunError } from '../../view/schema.js';
-import { statusAfter } from '../summary.js';
+import { spentOf, statusAfter } from '../summary.js';
 import { childrenOf, fansOut, listOf, loopHolderOf, loops } from './nesting.js';
 import { clip, clipLine } from '../../text.js';
 import type { CallScope, StepResult } from '../scope.js';
@@ -24,9 +24,7 @@ export function scopeOf(state: RunState, reads: string[]): CallScope {
 
 /** A worker adds `dir`. */
 function runOf(state: RunState): Output {
-  const { microUsd, tokens, modelCalls } = state.ledger.spent;
-  const usage = { usd: state.ledger.priced === false ? null : microUsd / 1e6, tokens, modelCalls };
-  const run = { id: state.spec.id, usage };
+  const run = { id: state.spec.id, usage: spentOf(state.ledger) };
   if (!state.cleanUp) return { output: run };
   const { stopReason, error } = state.cleanUp.result;
   const shown = error && { type: error.type, message: error.message, step: error.step ?? null };
@@ -129,10 +127,13 @@ export function shownItem({ item }: StepState): string {
   return item ? clipLine(asText(item.output), ITEM_CHARS) : '';
 }
 
+function withAncestors(state: RunState, id: string): StepState[] {
+  return [id, ...ancestorsOf(id)].flatMap((each) => own(state.steps, each) ?? []);
+}
+
 /** The value of the item that a step is or stands in. With lists inside lists, the outermost comes first. */
 export function itemsAround(state: RunState, id: string): string | undefined {
-  const holders = [id, ...ancestorsOf(id)].flatMap((each) => own(state.steps, each) ?? []);
-  return holders.map(shownItem).filter(Boolean).reverse().join(', ') || undefined;
+  return withAncestors(state, id).map(shownItem).filter(Boolean).reverse().join(', ') || undefined;
 }
 
 const LABEL_ITEM_CHARS = 24;
@@ -140,7 +141,7 @@ const LABEL_ITEM_CHARS = 24;
 /** Names a step in Temporal's Web UI, with the items and the round that it is in. */
 export function labelOf(state: RunState, step: StepState): string {
   const id = shownAs(step.id);
-  const holders = [id, ...ancestorsOf(id)].flatMap((each) => own(state.steps, each) ?? []);
+  const holders = withAncestors(state, id);
   const looping = holders.find((each) => loops(state, each));
   const notes = [
     ...holders.toReversed().flatMap((each) => (each.item ? clip(shownItem(each), LABEL_ITEM_CHARS) : [])),
