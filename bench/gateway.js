@@ -111,7 +111,7 @@ async function measure(site, baseUrl) {
   console.log(`  CPU of the service, client and upstream, a whole gateway request: ${eachMs.toFixed(1)} ms`);
 }
 
-const site = await makeSite();
+const site = await makeSite('Belay');
 const upstream = await startUpstream();
 try {
   await measure(site, `http://127.0.0.1:${upstream.address().port}/v1`);

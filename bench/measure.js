@@ -83,3 +83,15 @@ export function compare(results, side, baseline, target) {
     target,
   );
 }
+
+/** Measures each build in turn, and ends what that started. `measure(site)` gives named numbers, of which less is better. */
+export async function eachBuild(builds, measure, targets = {}) {
+  const results = [];
+  for (const site of builds) {
+    results.push(await measure(site));
+    await site.tidy();
+  }
+  const [ours, theirs = {}] = results;
+  for (const what in theirs)
+    ratio(`${what}, Belay / the other build`, ours[what] / theirs[what], targets[what]);
+}

@@ -47,6 +47,7 @@ export async function startService(site, config = {}, nodeFlags = []) {
   site.defer(() => connection.close());
   const client = new BelayClient({ url: info.url, token });
   return {
+    name: site.name,
     workspace,
     home,
     env,

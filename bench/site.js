@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { copyBuild, loadBuilt } from '../scripts/copy-build.js';
 
 /** A scratch folder with its own copy of the build, which a rebuild cannot disturb. */
-export async function makeSite(givenDist) {
+export async function makeSite(name, givenDist) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'belay-bench-')));
   const app = join(root, 'app');
   await copyBuild(app, givenDist);
@@ -17,11 +17,12 @@ export async function makeSite(givenDist) {
   }
   const tidy = () => (tidying = tidying.then(endAll));
   return {
+    name,
     app,
     built,
     belay: built('src/cli/main.js'),
     load: loadBuilt,
-    folder: (name) => mkdtempSync(join(root, `${name}-`)),
+    folder: (prefix) => mkdtempSync(join(root, `${prefix}-`)),
     /** `end` runs when the row is over or interrupted, last first. */
     defer: (end) => void endings.push(end),
     tidy,

@@ -1,10 +1,10 @@
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dist, exclusively, root } from './checkout.js';
 import { build } from './compile.js';
 
-/** Makes `app` a Belay that a rebuild cannot disturb: a copy of `givenDist`, or else of a fresh build. */
+/** Makes `app` a Belay that a rebuild cannot disturb: a copy of a fresh build, or of `givenDist` with the packages beside it. */
 export async function copyBuild(app, givenDist) {
   mkdirSync(app, { recursive: true });
   const copy = (from) =>
@@ -12,8 +12,9 @@ export async function copyBuild(app, givenDist) {
   await build();
   if (givenDist) copy(givenDist);
   else await exclusively('build', () => copy(dist));
-  cpSync(join(root, 'package.json'), join(app, 'package.json'));
-  symlinkSync(join(root, 'node_modules'), join(app, 'node_modules'));
+  const checkout = givenDist ? dirname(givenDist) : root;
+  cpSync(join(checkout, 'package.json'), join(app, 'package.json'));
+  symlinkSync(join(checkout, 'node_modules'), join(app, 'node_modules'));
 }
 
 /** A module of this checkout's build. A copy may be of another version, whose modules lie elsewhere. */

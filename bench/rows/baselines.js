@@ -7,20 +7,20 @@ import { startService } from '../service.js';
 
 const BARE = 'bare Temporal';
 
-function commands(title, fullSize, shapeOf) {
-  return async ({ site, quick }) => {
+function commands(title, fullSize, target, shapeOf) {
+  return async ({ site, builds, quick }) => {
     const size = quick ? fullSize / 5 : fullSize;
     const { plan, workflow, steps, runs = 1 } = shapeOf(size);
     console.log(`  ${title.replace('N', size)}`);
-    const service = await startService(site);
-    const bare = await startBareTemporal(site, service);
-    await Promise.all([service.run(bashChain(5)), bare('commandChain', 5)]);
+    const services = await Promise.all(builds.map((build) => startService(build)));
+    const bare = await startBareTemporal(site, services[0]);
+    await Promise.all([...services.map((service) => service.run(bashChain(5))), bare('commandChain', 5)]);
     const many = (run) => () => Promise.all(range(runs).map(async () => assert.equal(await run(), 'done')));
-    const sides = {
-      Belay: many(async () => (await service.run(plan(steps))).output),
-      [BARE]: many(() => bare(workflow, steps)),
-    };
-    compare(await interleave(sides, { rounds: quick ? 1 : 3, pids: service.pids }), 'Belay', BARE, 1.75);
+    const sides = { [BARE]: many(() => bare(workflow, steps)) };
+    for (const { name, run } of services) sides[name] = many(async () => (await run(plan(steps))).output);
+    const pids = services.flatMap((service) => service.pids);
+    const results = await interleave(sides, { rounds: quick ? 1 : 3, pids });
+    for (const { name } of builds) compare(results, name, BARE, name === site.name ? target : undefined);
   };
 }
 
@@ -48,8 +48,12 @@ async function calc({ site, quick }) {
 const chain = { plan: bashChain, workflow: 'commandChain' };
 
 export const rows = {
-  chain: commands('A chain of N bash steps', 100, (steps) => ({ ...chain, steps })),
-  fan: commands('N bash steps at once', 200, (steps) => ({ plan: bashFan, workflow: 'commandFan', steps })),
-  runs: commands('N runs at once, of 5 bash steps each', 100, (runs) => ({ ...chain, steps: 5, runs })),
+  chain: commands('A chain of N bash steps', 100, 1.15, (steps) => ({ ...chain, steps })),
+  fan: commands('N bash steps at once', 200, 1.25, (steps) => ({
+    plan: bashFan,
+    workflow: 'commandFan',
+    steps,
+  })),
+  runs: commands('N runs at once, of 5 bash steps each', 100, 1.25, (runs) => ({ ...chain, steps: 5, runs })),
   calc,
 };
