@@ -2,9 +2,8 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, relative, sep } from 'node:path';
-import { APP, bundleCommand, BUNDLED, inlineMath } from './bundle-command.js';
+import { APP, bundleApp, BUNDLED, inlineMath } from './bundle-app.js';
 import { bundleConsole, CONSOLE_FILES, CONSOLE_SOURCE } from './bundle-console.js';
-import { bundleService } from './bundle-service.js';
 import { cache, dist, exclusively, filesUnder, readText, replaceFile, root, say } from './checkout.js';
 import { writeLicences } from './licences.js';
 
@@ -25,13 +24,8 @@ export async function build() {
     for (const path of sources.filter(isAsset)) replaceFile(inDist(path), readFileSync(path, 'utf8'));
     await transpile(sources.filter(isTranspiled));
     const declarations = declare();
-    const [command, service] = await Promise.all([
-      bundleCommand(),
-      bundleService(),
-      bundleConsole(),
-      inlineMath(),
-    ]);
-    const wanted = new Set([...outputs, ...declarations, ...command, ...service]);
+    const [app] = await Promise.all([bundleApp(), bundleConsole(), inlineMath()]);
+    const wanted = new Set([...outputs, ...declarations, ...app]);
     for (const path of [APP, ...FOLDERS.map((folder) => join(dist, folder))].flatMap(filesUnder)) {
       if (!wanted.has(path.replace(/\.LICENSES\.txt$/, ''))) rmSync(path);
     }
@@ -48,9 +42,8 @@ function survey() {
   const outputs = sources.filter((path) => !path.endsWith('.d.ts')).map(inDist);
   const id = hashOf([
     ...RECIPE,
-    join(root, 'scripts/bundle-command.js'),
+    join(root, 'scripts/bundle-app.js'),
     join(root, 'scripts/bundle-console.js'),
-    join(root, 'scripts/bundle-service.js'),
     join(root, 'scripts/licences.js'),
     ...sources,
     ...filesUnder(CONSOLE_SOURCE),

@@ -6,14 +6,18 @@ import { transformSync } from 'esbuild';
 
 const LOADER = readFileSync(new URL('../../src/platform/bundle.ts', import.meta.url), 'utf8');
 const MAIN = `import { loadBundle } from './loader.mjs';
-console.log(await loadBundle(new URL('app/service.js', import.meta.url), 0).answer());
+const [use, status] = process.argv.slice(2);
+const caching = { use, saveAfterMs: 0 };
+process.exitCode = status;
+console.log(await loadBundle(new URL('app/service.js', import.meta.url), caching).answer());
 await new Promise((resolve) => setTimeout(resolve, 5));`;
 
 let build: string;
 const folder = () => join(build, '.cache/compiled');
 const caches = () => readdirSync(folder()).map((name) => join(folder(), name));
 // In a process of its own, since V8 also keeps what it has compiled in memory.
-const start = () => execFileSync(process.execPath, [join(build, 'main.mjs')], { encoding: 'utf8' }).trim();
+const start = (...args: string[]) =>
+  execFileSync(process.execPath, [join(build, 'main.mjs'), ...args], { encoding: 'utf8' }).trim();
 
 function writeBundle(hash: string, word: string) {
   const answer = `async () => (await load('node:path')).join('${word}', require('node:path').basename(url))`;
@@ -36,6 +40,12 @@ test('the first four starts add to the cache, and cached code can still import',
     return caches().map((path) => readFileSync(path)[0]);
   });
   expect(rounds).toEqual([[1], [2], [3], [4], [4]]);
+});
+
+test('each command that succeeds has a cache of its own', () => {
+  for (const word of ['list', '../run', 'list']) start(word);
+  expect(() => start('lisst', '2')).toThrow();
+  expect(readdirSync(folder()).map((name) => name.split('-')[1])).toEqual(['list', 'run']);
 });
 
 test('a new bundle of the same length does not run the code of the old one', () => {
