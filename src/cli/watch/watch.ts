@@ -121,7 +121,12 @@ async function show(
     desk.event(event);
   });
   signal.addEventListener('abort', () => desk.withdraw());
-  void live.done.then(() => desk.withdraw());
+  const ended = new AbortController();
+  const frameCut = AbortSignal.any([signal, ended.signal]);
+  void live.done.then(() => {
+    desk.withdraw();
+    ended.abort();
+  });
   exit?.guard(first.id, (text, colour) => display.say(text, colour));
   if (!logs) void tails.keepCurrent(() => live.view(), signal);
 
@@ -146,7 +151,7 @@ async function show(
       const latest = await client.get(run.id);
       if (desk.stuck(latest) && latest.seq === run.seq && !exit?.outdates(latest)) return latest;
     }
-    await pause(FRAME_MS, signal);
+    await pause(FRAME_MS, frameCut);
   }
   lines.end();
   display.release();
