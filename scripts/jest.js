@@ -18,7 +18,8 @@ export async function setUpCheckout() {
   // Found once here, so that test files running side by side don't each fetch a copy.
   const { findTemporalCli } = await import('../dist/src/service/temporal/cli.js');
   const temporalCli = await orExit(() => findTemporalCli({ env: process.env, log: say }));
-  return { BELAY_TEMPORAL_CLI: frugalTemporal(temporalCli) };
+  const { throughLoader } = await import('../dist/src/service/temporal/loader.js');
+  return { BELAY_TEMPORAL_CLI: frugalTemporal(throughLoader(temporalCli)) };
 }
 
 /** Runs those sets of jest.config.js on the checkout as it is, and takes its exit status. */

@@ -24,7 +24,7 @@ import { homeHolder, lockHome, STOP_GRACE_MS } from './lock.js';
 const MAIN = fileURLToPath(new URL('../../cli/main.js', import.meta.url));
 /** A first start may have to download the Temporal CLI. */
 const START_TIMEOUT_MS = 15 * 60_000;
-const POLL_MS = 50;
+const POLL_MS = 20;
 const LOG_LIMIT_BYTES = 1_000_000;
 const EXIT_BAD_INPUT = 2;
 

@@ -7,6 +7,7 @@ import { repeat } from '../../platform/waiting.js';
 import { diskFault } from '../home/disk.js';
 import { prepareEmbedded, type TemporalTarget } from './connection.js';
 import { confirmDatabase, prepareDatabase } from './database.js';
+import { throughLoader } from './loader.js';
 import {
   comesUp,
   endTemporal,
@@ -99,7 +100,9 @@ async function launch(
   await endTemporal(home);
   for (let attempt = 0; ; attempt++) {
     prepareDatabase(home);
-    const server = await spawnTemporal(home, cli, await portsFor(attempt));
+    // A system may refuse to run a program through its loader, so only the first attempt does that.
+    const words = attempt === 0 ? throughLoader(cli) : [cli];
+    const server = await spawnTemporal(home, words, await portsFor(attempt));
     try {
       if (!(await comesUp(home, server))) throw startFailure(home);
       await prepareEmbedded(embeddedTarget(server));

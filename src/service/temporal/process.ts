@@ -10,7 +10,7 @@ import { DATABASE } from './database.js';
 export const LOOPBACK = '127.0.0.1';
 export const SEARCH_ATTRIBUTES = ['BelayStatus', 'BelayFlow', 'BelayWorkItem', 'BelayDoubt'];
 const START_TIMEOUT_MS = 90_000;
-const POLL_MS = 50;
+const POLL_MS = 10;
 const STOP_GRACE_MS = 5000;
 
 export interface Ports {
@@ -40,9 +40,9 @@ export async function endTemporal(home: string): Promise<boolean> {
  * Starts a server in a session of its own, so that Ctrl-C reaches Belay alone. The shell holds it back
  * until it is recorded: a kill in between would leave a server on the database that nobody can find.
  */
-export async function spawnTemporal(home: string, cli: string, ports: Ports): Promise<TemporalProcess> {
+export async function spawnTemporal(home: string, cli: string[], ports: Ports): Promise<TemporalProcess> {
   const outputs = ['temporal.out', 'temporal.log'].map((name) => openSync(join(home, name), 'w', 0o600));
-  const child = spawn('/bin/sh', ['-c', 'read -r go && exec "$@"', 'sh', cli, ...serverArguments(ports)], {
+  const child = spawn('/bin/sh', ['-c', 'read -r go && exec "$@"', 'sh', ...cli, ...serverArguments(ports)], {
     cwd: home,
     detached: true,
     env: { PATH: process.env.PATH, HOME: process.env.HOME },
@@ -50,7 +50,7 @@ export async function spawnTemporal(home: string, cli: string, ports: Ports): Pr
   });
   try {
     await once(child, 'spawn');
-    if (child.pid === undefined) throw new Error(`Could not start ${cli}.`);
+    if (child.pid === undefined) throw new Error(`Could not start ${cli.join(' ')}.`);
     const server = { ...identify(child.pid), ...ports };
     writeRecord(join(home, 'temporal.json'), server);
     child.stdin?.write('\n');
