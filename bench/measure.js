@@ -43,14 +43,18 @@ export async function timed(pids, work) {
   return { wallMs: performance.now() - wall, cpuMs: spent() - cpu, value };
 }
 
-/** Times each side once a round, each round starting with another side. Prints and gives the medians. */
-export async function interleave(sides, { rounds, pids = [] }) {
+/**
+ * Times each side once a round, each round starting with another side. Prints and gives the medians.
+ * `after` follows each turn, and is not timed.
+ */
+export async function interleave(sides, { rounds, pids = [], after }) {
   const names = Object.keys(sides);
   const samples = Object.fromEntries(names.map((name) => [name, []]));
   for (const round of range(rounds)) {
     for (const turn of range(names.length)) {
       const name = names[(round + turn) % names.length];
       samples[name].push(await timed(pids, sides[name]));
+      await after?.();
     }
   }
   return Object.fromEntries(

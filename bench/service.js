@@ -7,24 +7,29 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 
-/** `belay serve` with its embedded Temporal server, on a fresh home. It ends with the row. */
-export async function startService(site, config = {}, nodeFlags = []) {
+/** A workspace with this config, and the environment that gives it a fresh home. */
+export async function makeWorkspace(site, config = {}) {
   const root = site.folder('service');
   const [workspace, home] = [join(root, 'workspace'), join(root, 'home')];
   mkdirSync(workspace);
   writeFileSync(join(workspace, 'belay.yaml'), JSON.stringify(config));
   const { findTemporalCli } = await site.load('src/service/temporal/cli.js');
-  const { BelayClient } = await site.load('src/client/client.js');
-  const token = randomUUID();
   const env = {
     PATH: process.env.PATH,
     HOME: process.env.HOME,
     BELAY_HOME: home,
     BELAY_PORT: '0',
-    BELAY_TOKEN: token,
+    BELAY_TOKEN: randomUUID(),
     BELAY_RATE_LIMIT: '100000',
     BELAY_TEMPORAL_CLI: await findTemporalCli({ env: process.env, log: console.error }),
   };
+  return { workspace, home, env };
+}
+
+/** `belay serve` with its embedded Temporal server, on a fresh home. It ends with the row. */
+export async function startService(site, config = {}, nodeFlags = []) {
+  const { workspace, home, env } = await makeWorkspace(site, config);
+  const { BelayClient } = await site.load('src/client/client.js');
   const flags = [...nodeFlags, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
   const child = spawn(process.execPath, [...flags, site.belay, 'serve'], { cwd: workspace, env });
   const exited = once(child, 'exit');
@@ -45,7 +50,7 @@ export async function startService(site, config = {}, nodeFlags = []) {
   }
   const connection = Connection.lazy({ address: info.temporalAddress });
   site.defer(() => connection.close());
-  const client = new BelayClient({ url: info.url, token });
+  const client = new BelayClient({ url: info.url, token: env.BELAY_TOKEN });
   return {
     name: site.name,
     workspace,
@@ -79,7 +84,7 @@ export async function startService(site, config = {}, nodeFlags = []) {
   };
 }
 
-function recordOf(home, name) {
+export function recordOf(home, name) {
   try {
     return JSON.parse(readFileSync(join(home, name), 'utf8'));
   } catch (error) {
