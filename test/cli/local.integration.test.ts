@@ -12,7 +12,12 @@ beforeAll(async () => {
       'good.yaml': 'steps:\n  - { id: a, type: bash, command: echo hi }\n',
       'bad.yaml': 'steps:\n  - id: a\n    type: bash\n    command: echo hi\n    deps: [nothing]\n',
       'hooks.mjs': refuseHeavy,
-      'light.mjs': "import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);",
+      'light.mjs': `import { createRequire, register } from 'node:module';
+        register('./hooks.mjs', import.meta.url);
+        process.on('exit', () => {
+          const required = Object.keys(createRequire(import.meta.url).cache);
+          if (required.some((path) => /temporalio|fastify/.test(path))) process.exitCode = 70;
+        });`,
     },
   });
 });
