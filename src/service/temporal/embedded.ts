@@ -5,6 +5,7 @@ import { hasCode } from '../../platform/error-code.js';
 import { isRunning } from '../../platform/processes.js';
 import { repeat } from '../../platform/waiting.js';
 import { diskFault } from '../home/disk.js';
+import { enableAutoVacuum } from './auto-vacuum.js';
 import { prepareEmbedded, type TemporalTarget } from './connection.js';
 import { confirmDatabase, prepareDatabase } from './database.js';
 import { throughLoader } from './loader.js';
@@ -73,10 +74,13 @@ async function adoptLeftover({ home, log }: Options): Promise<TemporalProcess | 
   }
 }
 
-async function startFresh({ home, findCli, anyPort }: Options): Promise<TemporalProcess> {
+async function startFresh({ home, findCli, anyPort, log }: Options): Promise<TemporalProcess> {
   // After a crash the old ports come first: a separate worker or a browser tab may still look there.
   const first = recordedTemporal(home) ?? (anyPort ? ANY_PORTS : USUAL_PORTS);
-  return launch(home, await findCli(), (attempt) => freePorts(attempt === 0 ? first : ANY_PORTS));
+  const cli = await findCli();
+  await endTemporal(home);
+  await enableAutoVacuum(home, log);
+  return launch(home, cli, (attempt) => freePorts(attempt === 0 ? first : ANY_PORTS));
 }
 
 async function keepRunning(first: TemporalProcess, options: Options, stopping: AbortSignal): Promise<void> {

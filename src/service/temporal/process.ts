@@ -86,6 +86,8 @@ export function serverArguments({ port, uiPort }: Ports): string[] {
     ['--ip', LOOPBACK, '--port', String(port), '--ui-port', String(uiPort)],
     // Relative, because the name becomes part of a URL, where `?`, `#` and `%` mean something else.
     ['--db-filename', DATABASE],
+    // The file shrinks as runs are deleted. This counts only when the database is made: see auto-vacuum.ts.
+    ['--sqlite-pragma', 'auto_vacuum=FULL'],
     ['--sqlite-pragma', 'journal_mode=WAL'],
     // NORMAL would acknowledge a write before it is on the disk.
     ['--sqlite-pragma', 'synchronous=FULL'],
