@@ -1,5 +1,6 @@
 import { rounded } from '../src/core/exact-number.js';
 import type { StepRules } from '../src/core/plan/step-checks.js';
+import { type Batch, BATCH_ACTIVITY, type Round } from '../src/core/run/batch.js';
 import {
   type CallKind,
   type CallRequest,
@@ -20,6 +21,7 @@ import { observeArchive } from '../src/platform/telemetry/runs.js';
 import { briefingFor } from '../src/worker/agent/briefing/briefing.js';
 import type { AgentDeps } from '../src/worker/agent/roles/role.js';
 import { prepareTurn, takeTurn } from '../src/worker/agent/turn.js';
+import { answerBatch } from '../src/worker/calls/batch.js';
 import { compose } from '../src/worker/calls/compose.js';
 import type { CallDeps } from '../src/worker/calls/context.js';
 import { narrowed, toolsOf } from '../src/worker/calls/granted-tools.js';
@@ -47,14 +49,19 @@ export interface Dependencies extends CallDeps {
 /** 0.1.0 never asked for a longer reply, and cannot lower a cap that a server refuses. */
 const V1_REPLY_TOKENS = 8192;
 
-type CallActivity<K extends CallKind> = (call: Sent<CallRequest<K>> | SentV1) => Promise<Outcome<K>>;
+/** A batch makes the call as part of its own activity, and gives it the signal that stops it. */
+type CallActivity<K extends CallKind> = (
+  call: Sent<CallRequest<K>> | SentV1,
+  inBatch?: AbortSignal,
+) => Promise<Outcome<K>>;
 type CallActivities = { [K in CallKind]: CallActivity<K> };
 
 /**
- * One activity that archives, one that calls a webhook, one for the files of ended runs, and one for each kind of call. That has two names:
- * `KIND.vVERSION`, and the bare `KIND` that executions of 0.1.0 use.
+ * One activity that archives, one that calls a webhook, one for the files of ended runs, one for a batch of quick calls,
+ * and one for each kind of call. That has two names: `KIND.vVERSION`, and the bare `KIND` that executions of 0.1.0 use.
  */
 export type Activities = CallActivities & {
+  [BATCH_ACTIVITY](input: { batch: Batch }): Promise<Round[]>;
   archive(request: ArchiveRequest): Promise<string>;
   webhook(delivery: Delivery): Promise<Receipt>;
   errand(errand: Errand): Promise<number>;
@@ -84,16 +91,17 @@ export function createActivities(deps: Dependencies): Activities {
       forV1: boolean,
     ) => Promise<Outcome<K>>,
   ): CallActivity<K> {
-    return async (given) => {
+    return async (given, inBatch) => {
       const call = migrateSent(kind, given);
       const forV1 = !('version' in given);
+      const attempt = async (stop: AbortSignal): Promise<Outcome<K>> => {
+        if (call.run.scratchDir) addScratchDir(call, await scratchDirOf(deps, call.run));
+        return work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(
+          expected,
+        );
+      };
       const outcome = await observeCall(call, () =>
-        withHeartbeat(isTerminated, async (stop) => {
-          if (call.run.scratchDir) addScratchDir(call, await scratchDirOf(deps, call.run));
-          return work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(
-            expected,
-          );
-        }),
+        inBatch ? attempt(inBatch) : withHeartbeat(isTerminated, attempt),
       );
       // A worker of 0.1.0 may get these values in a later call, and would take an exact number for an object.
       return forV1 ? rounded({ outcome }).outcome : outcome;
@@ -118,8 +126,17 @@ export function createActivities(deps: Dependencies): Activities {
     model: activity('model', (call, _bucket, stop, forV1) => takeTurn({ ...agentDeps, forV1 }, call, stop)),
   };
 
+  function makeInBatch<K extends CallKind>(
+    call: Sent<CallRequest<K>>,
+    stop: AbortSignal,
+  ): Promise<Outcome<K>> {
+    const kind: K = call.kind;
+    return calls[kind](call, stop);
+  }
+
   return {
     ...calls,
+    [BATCH_ACTIVITY]: ({ batch }) => withHeartbeat(isTerminated, () => answerBatch(batch, makeInBatch)),
     ...Object.fromEntries(Object.entries(calls).map(([kind, make]) => [`${kind}.v${STATE_VERSION}`, make])),
     errand: (errand) => withHeartbeat(isTerminated, () => runErrand(deps, errand)),
     webhook: (delivery) => withHeartbeat(isTerminated, () => deps.sendWebhook(delivery)),

@@ -17,3 +17,10 @@ export const calcChain = (steps) => ({
     return { id: `s${n}`, type: 'tool', tool: 'calc', args: { expression } };
   }),
 });
+
+/** Doubles each number below `count`. */
+export const calcList = (count) => ({
+  steps: [
+    { id: 'double', type: 'tool', tool: 'calc', forEach: range(count), args: { expression: '{{item}} * 2' } },
+  ],
+});

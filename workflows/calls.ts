@@ -11,21 +11,35 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { replyTimeoutMs } from '../src/core/run/agent/conversation.js';
+import {
+  type Batch,
+  BATCH_ACTIVITY,
+  factsOf,
+  isOneBatch,
+  isQuick,
+  playRounds,
+  type Round,
+  STARTS_PER_TASK,
+} from '../src/core/run/batch.js';
 import type { Broken, Outcome, Sent } from '../src/core/run/call.js';
-import type { Commands } from '../src/core/run/decide.js';
-import type { Fact } from '../src/core/run/state.js';
+import type { Commands, Start } from '../src/core/run/decide.js';
+import type { Fact, RunState } from '../src/core/run/state.js';
 import { clip } from '../src/core/text.js';
 
-/** With payloads of at most 24 kB each, this keeps a workflow task under Temporal's 4 MiB. */
-const STARTS_PER_TASK = 128;
 const SUMMARY_CHARS = 100;
+const LABEL_CHARS = 35;
 const TIMEOUT_MARGIN_MS = 60_000;
 const DEFAULT_TIMEOUT_MS = 600_000;
 /** For the snapshots around a call, and the copy that it may have to wait for. */
 const FILES_TIMEOUT_MS = 1_800_000;
-/** A streak of local calls keeps its workflow task open, and with it the run's events and signals. */
-const STREAK = { calls: 100, ms: 1000 };
-const PURE_TOOLS = ['calc', 'numbers'];
+/** A streak of local batches keeps its workflow task open, and with it the run's events and signals. */
+const STREAK = { batches: 50, ms: 500 };
+/** Temporal fails an open workflow task once 100 events wait for it, such as the ends of other calls. */
+const MOST_BESIDE_LOCAL = 32;
+/** To send the state of this many steps costs about as much as one local activity. */
+const STEPS_PER_ROUND = 200;
+/** A worker reads the state in one go. */
+const MOST_STATE_CHARS = 4_000_000;
 
 /**
  * The attempts here are for crashes, which show as missed heartbeats. An activity that fails counts
@@ -46,63 +60,90 @@ const LOCAL_OPTIONS = {
   cancellationType: ActivityCancellationType.TRY_CANCEL,
 } satisfies LocalActivityOptions;
 
-/** Runs each call as an activity named after its kind, and reports its end as a fact. */
+/** Runs each call as an activity named after its kind, or in a batch if it is quick, and reports its end as a fact. */
 export class Calls {
   ended = 0;
-  /** A local activity is running, so no command of this workflow task reaches Temporal yet. */
-  inLocalCall = false;
-  private streak: { calls: number; sinceMs: number } | undefined;
+  /** Those of them that have no events of their own in the history. */
+  batched = 0;
   /** One for each call in flight. */
   private readonly cancellers = new Map<string, () => void>();
-  private task = { historyLength: 0, started: 0 };
+  private task = { historyLength: 0, sinceMs: 0, started: 0, local: 0 };
+  /** Rounds of only quick calls in a row, since the state last went with a batch. */
+  private quickRounds = 0;
+  private isStateSmall = true;
 
-  constructor(private readonly report: (fact: Fact) => void) {}
+  constructor(
+    private readonly state: RunState,
+    private readonly report: (fact: Fact) => void,
+  ) {}
 
   /** How many more calls the present workflow task can take. */
   room(): number {
     const { historyLength } = workflowInfo();
-    if (historyLength !== this.task.historyLength) this.task = { historyLength, started: 0 };
-    return STARTS_PER_TASK - this.task.started;
+    if (historyLength !== this.task.historyLength)
+      this.task = { historyLength, sinceMs: Date.now(), started: 0, local: 0 };
+    return STARTS_PER_TASK - this.task.started - this.task.local;
+  }
+
+  /** No command of a workflow task reaches Temporal while a local activity runs, so there must be none to hold back. */
+  areLocal(commands: Commands): boolean {
+    const { started, local, sinceMs } = this.task;
+    const mayGoOn = local < STREAK.batches && Date.now() - sinceMs < STREAK.ms;
+    return mayGoOn && started === 0 && this.cancellers.size <= MOST_BESIDE_LOCAL && isOneBatch(commands);
+  }
+
+  /** Makes the calls in one local activity, and perhaps those that follow. Nothing else may change the state meanwhile. */
+  async locally(calls: Start[]): Promise<void> {
+    const batch: Batch = { calls, state: this.stateToSend() };
+    const options = { ...LOCAL_OPTIONS, summary: summaryOfBatch(batch) };
+    this.task.local++;
+    const rounds = await scheduleLocalActivity<Round[]>(BATCH_ACTIVITY, [{ batch }], options).catch(() =>
+      unanswered(calls),
+    );
+    this.quickRounds += rounds.length;
+    this.count(rounds);
+    playRounds(this.state, rounds);
   }
 
   obey({ start, cancel }: Commands): void {
     for (const id of cancel) this.cancellers.get(id)?.();
-    // Only a lone call is local. It holds no other back, and a replay cannot see its end in another order.
-    const lone = start.length === 1 && this.cancellers.size === 0;
-    for (const { id, label, input } of start) {
-      const summary = summaryOf(label, input);
-      if (lone && isQuick(input) && this.extendStreak()) this.locally(id, summary, input);
-      else this.regularly(id, summary, input);
-    }
+    const quick = start.filter(isQuick);
+    if (quick.length > 1) this.together(quick);
+    for (const { id, label, input } of quick.length > 1 ? start.filter((call) => !isQuick(call)) : start)
+      this.regularly(id, summaryOf(label, input), input);
     this.task.started += start.length;
+    if (quick.length < start.length) this.quickRounds = 0;
   }
 
-  /** A streak that has gone far enough ends with a regular activity, which ends the workflow task. */
-  private extendStreak(): boolean {
-    this.streak ??= { calls: 0, sinceMs: Date.now() };
-    return ++this.streak.calls <= STREAK.calls && Date.now() - this.streak.sinceMs < STREAK.ms;
+  /** The state is sent once the rounds without it have cost about as much as sending it does. */
+  private stateToSend(): RunState | undefined {
+    if (!this.isStateSmall || this.quickRounds <= 1 + this.state.counts.steps / STEPS_PER_ROUND)
+      return undefined;
+    this.quickRounds = 0;
+    const state = { ...this.state, outbox: [] };
+    this.isStateSmall = JSON.stringify(state).length <= MOST_STATE_CHARS;
+    return this.isStateSmall ? state : undefined;
   }
 
-  /** The SDK takes a stack trace for each promise, which is much of a local call's cost. So this makes few. */
-  private locally(id: string, summary: string, input: Sent): void {
-    let cancelled = false;
-    this.cancellers.set(id, () => (cancelled = true));
-    this.inLocalCall = true;
-    scheduleLocalActivity<Outcome>(activityOf(input), [input], { ...LOCAL_OPTIONS, summary }).then(
-      (outcome) => {
-        this.inLocalCall = false;
-        this.end(id, outcome);
-      },
-      () => {
-        this.inLocalCall = false;
-        if (cancelled) this.end(id, cancellation());
-        else this.regularly(id, summary, input);
-      },
-    );
+  /** A batch ends within about a second, so it is never cancelled. */
+  private together(calls: Start[]): void {
+    const batch: Batch = { calls };
+    const options = { ...ACTIVITY_OPTIONS, summary: summaryOfBatch(batch) };
+    void scheduleActivity<Round[]>(BATCH_ACTIVITY, [{ batch }], options)
+      .catch(() => unanswered(calls))
+      .then((rounds) => {
+        this.count(rounds);
+        for (const fact of rounds.flatMap(factsOf)) this.report(fact);
+      });
+  }
+
+  private count(rounds: Round[]): void {
+    const answered = rounds.flatMap(({ answers }) => answers).filter(({ outcome }) => outcome).length;
+    this.ended += answered;
+    this.batched += answered;
   }
 
   private regularly(id: string, summary: string, input: Sent): void {
-    this.streak = undefined;
     const scope = new CancellationScope();
     this.cancellers.set(id, () => scope.cancel());
     const startToCloseTimeout = timeoutMsOf(input) + TIMEOUT_MARGIN_MS;
@@ -133,18 +174,28 @@ function timeoutMsOf(input: Sent): number {
   return files + (input.kind === 'tool' ? input.timeoutMs : DEFAULT_TIMEOUT_MS);
 }
 
-/** A crash repeats every local activity of its workflow task, so nothing that goes through the journal is one. */
-function isQuick(input: Sent): boolean {
-  if (input.kind === 'tool') return input.action.type !== 'bash' && PURE_TOOLS.includes(input.action.tool);
-  // An opening quote looks at the workspace, which may be large.
-  if (input.kind === 'quote') return input.opening === undefined;
-  return input.kind === 'prepare' || input.kind === 'compose';
-}
-
 /** One line within Temporal's 400 bytes. A command appears as written, with no reference filled in. */
 function summaryOf(label: string, input: Sent): string {
   const command = input.kind === 'tool' && input.action.type === 'bash' ? ` · ${input.action.command}` : '';
-  return clip(label + command, SUMMARY_CHARS).replace(/[\s\p{Cc}]+/gu, ' ');
+  return oneLine(label + command);
+}
+
+/** Such as `8 calls: sum[0] (3): calc … sum[7] (5): calc, and what follows`. */
+function summaryOfBatch({ calls, state }: Batch): string {
+  const [first = '', last = ''] = [calls[0]?.label, calls.at(-1)?.label];
+  const own =
+    calls.length > 1
+      ? `${calls.length} calls: ${clip(first, LABEL_CHARS)} … ${clip(last, LABEL_CHARS)}`
+      : first;
+  return oneLine(state ? `${own}, and what follows` : own);
+}
+
+function oneLine(text: string): string {
+  return clip(text, SUMMARY_CHARS).replace(/[\s\p{Cc}]+/gu, ' ');
+}
+
+function unanswered(calls: Start[]): Round[] {
+  return [{ afterMs: 0, answers: calls.map(({ id, label }) => ({ call: id, label })) }];
 }
 
 function cancellation(): Broken {

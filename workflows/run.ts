@@ -19,7 +19,7 @@ import { Calls } from './calls.js';
 import { Publisher } from './publisher.js';
 import { Turn } from './turn.js';
 
-/** A longer history replays too slowly after a crash. */
+/** A longer history replays too slowly after a crash. A call in a batch counts as one event. */
 const ROLL_AT_EVENTS = 3000;
 /** A name whose cancel never came must not be put on somebody else's. */
 const CANCEL_FOLLOWS_MS = 15_000;
@@ -47,7 +47,7 @@ export async function runLoop(input: RunInput): Promise<Json> {
   );
 
   await CancellationScope.nonCancellable(async () => {
-    const calls = new Calls((fact) => inbox.push(fact));
+    const calls = new Calls(state, (fact) => inbox.push(fact));
     const publisher = new Publisher(input);
     const alarm = new Alarm(state);
     const turn = state.spec.concurrency && new Turn(state, state.spec.concurrency);
@@ -58,20 +58,20 @@ export async function runLoop(input: RunInput): Promise<Json> {
     for (;;) {
       if (turn) await turn.update();
       // A call that began now would only be made again by the next execution.
-      const rolling = shouldRoll(input, calls.ended);
+      const rolling = shouldRoll(input, calls);
       const commands = decide(state, Date.now(), rolling ? 0 : calls.room());
       if (state.result && turn) await turn.leave();
       if (state.result) return publisher.finish();
-      calls.obey(commands);
-      // Events could not leave before the workflow task ends, so a streak of local calls publishes once.
-      const postponed = calls.inLocalCall && !rolling;
-      if (!postponed) publisher.publish();
-      if (rolling) return publisher.handOver();
-
-      alarm.set(commands.wakeAtMs);
-      await condition(
-        () => inbox.length > 0 || alarm.rang || turn?.hasNews === true || (postponed && !calls.inLocalCall),
-      );
+      if (calls.areLocal(commands)) {
+        // Events could not leave before the workflow task ends, so a streak of local batches publishes once.
+        await calls.locally(commands.start);
+      } else {
+        calls.obey(commands);
+        publisher.publish();
+        if (rolling) return publisher.handOver();
+        alarm.set(commands.wakeAtMs);
+        await condition(() => inbox.length > 0 || alarm.rang || turn?.hasNews === true);
+      }
       takeIn();
     }
   });
@@ -88,9 +88,9 @@ function cancellerOf({ canceller }: RunInput): string | null {
   return canceller && Date.now() - canceller.atMs <= CANCEL_FOLLOWS_MS ? canceller.by : null;
 }
 
-function shouldRoll({ rollAfterCalls = Infinity }: RunInput, endedCalls: number): boolean {
+function shouldRoll({ rollAfterCalls = Infinity }: RunInput, { ended, batched }: Calls): boolean {
   const { historyLength, continueAsNewSuggested } = workflowInfo();
-  return continueAsNewSuggested || historyLength >= ROLL_AT_EVENTS || endedCalls >= rollAfterCalls;
+  return continueAsNewSuggested || historyLength + batched >= ROLL_AT_EVENTS || ended >= rollAfterCalls;
 }
 
 function outcomeOf({ result }: RunState): Json {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { compare, interleave, range } from '../measure.js';
+import { compare, eachBuild, interleave, range, show, timed } from '../measure.js';
 import { langGraphSides } from '../peers/langgraph.js';
 import { startBareTemporal } from '../peers/temporal.js';
-import { bashChain, bashFan, calcChain } from '../plans.js';
+import { bashChain, bashFan, calcChain, calcList } from '../plans.js';
 import { startService } from '../service.js';
 
 const BARE = 'bare Temporal';
@@ -40,9 +40,26 @@ async function calc({ site, quick }) {
   );
   for (const warmUp of Object.values(sides)) await warmUp();
   const results = await interleave(sides, { rounds: quick ? 1 : 5, pids: service.pids });
-  for (const name of Object.keys(sides).slice(1)) {
-    compare(results, 'Belay', name, name === BARE ? 0.35 : undefined);
+  const targets = { [BARE]: 0.35, 'LangGraph, flat graph': 1.5 };
+  for (const name of Object.keys(sides).slice(1)) compare(results, 'Belay', name, targets[name]);
+}
+
+/** One run on each build, since 0.1.0 needs two minutes for it. */
+async function items({ builds, quick }) {
+  const count = quick ? 500 : 5000;
+  console.log(`  A forEach of ${count} calc items`);
+  async function measure(site) {
+    const service = await startService(site);
+    await service.run(calcList(20));
+    const { value: run, ...times } = await timed(service.pids, () => service.run(calcList(count)));
+    assert.deepEqual(
+      await service.client.output(run.id),
+      range(count).map((n) => 2 * n),
+    );
+    show(site.name, times);
+    return { CPU: times.cpuMs, wall: times.wallMs };
   }
+  await eachBuild(builds, measure, { CPU: 0.1 });
 }
 
 const chain = { plan: bashChain, workflow: 'commandChain' };
@@ -56,4 +73,5 @@ export const rows = {
   })),
   runs: commands('N runs at once, of 5 bash steps each', 100, 1.25, (runs) => ({ ...chain, steps: 5, runs })),
   calc,
+  items,
 };

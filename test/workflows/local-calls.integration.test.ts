@@ -1,5 +1,6 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { eventually } from '../support/eventually.js';
 import { approval, bash, settled, story, workflow } from '../support/runs.js';
 import { startService, type TestService } from '../support/service.js';
 
@@ -16,13 +17,11 @@ async function shapeOf(id: string) {
   return events.map(({ eventType }) => letters[eventType.replace('EVENT_TYPE_', '')] ?? '').join('');
 }
 
-test('a chain of pure calls runs in bounded streaks, and replays to the same state', async () => {
+test('a chain of pure calls takes a few batches, and replays to the same state', async () => {
   const chain = Array.from({ length: 130 }, (_, n) => calc(`s${n}`, n ? `{{s${n - 1}}} + 1` : '1'));
   const last = { ...calc('last', '{{s129}} * 2'), deps: ['gate'] };
   await settled(belay.client, 'chain', [...chain, approval('gate', { deps: ['s129'] }), last]);
-  const shape = await shapeOf('chain');
-  expect(shape).toMatch(/ll+R/);
-  expect(shape).not.toMatch(/l{101}/);
+  expect((await shapeOf('chain')).replaceAll('|', '').length).toBeLessThan(65);
 
   const state = () => workflow(belay, 'query', 'chain', '--type', '__belay_state', '-o', 'json');
   const before = await state();
@@ -33,12 +32,28 @@ test('a chain of pure calls runs in bounded streaks, and replays to the same sta
   expect(await belay.client.output('chain')).toBe(260);
 });
 
-test.each([
-  ['commands', [bash('a', 'true'), bash('b', 'true', { deps: ['a'] })]],
-  ['side-by-side', [calc('a', '1'), calc('b', '2')]],
-])('calls that are %s are regular activities', async (id, steps) => {
-  await settled(belay.client, id, steps);
-  expect(await shapeOf(id)).toMatch(/^\|*R\|*R/);
+test('commands are regular activities, and pure calls that start beside one share another', async () => {
+  await settled(belay.client, 'mixed', [bash('a', 'true'), calc('b', '1'), calc('c', '2'), calc('d', '3')]);
+  expect(await shapeOf('mixed')).toMatch(/^\|RR\|/);
+  expect(await belay.client.output('mixed')).toBe(3);
+});
+
+test('each item of a batched list has its own result, and its own failure', async () => {
+  const forEach = Array.from({ length: 300 }, (_, n) => (n === 200 ? '(' : n));
+  await settled(belay.client, 'list', [{ ...calc('twice', '{{item}} * 2'), forEach }]);
+  const { steps, error } = await belay.client.get('list');
+  expect(error.message).toMatch(/1 of 300 items failed. twice\[200\]/);
+  expect(steps.find(({ id }) => id === 'twice[299]')).toMatchObject({ status: 'completed', output: 598 });
+  expect((await shapeOf('list')).replaceAll('|', '').length).toBeLessThan(100);
+});
+
+test('a loop of pure calls that would not end by itself hears a cancel', async () => {
+  const spin = { id: 'spin', type: 'value', expr: 'iteration', until: 'false', maxIterations: 100_000 };
+  await belay.client.start({ id: 'spin', plan: { steps: [spin] } });
+  await eventually('a second round', async () => (await belay.client.get('spin')).steps[0].round > 1);
+  await belay.client.cancel('spin');
+  await story(belay.client, 'spin');
+  expect((await belay.client.get('spin')).status).toBe('cancelled');
 });
 
 test('a local call that fails is made again as a regular activity, whose error counts', async () => {
@@ -51,5 +66,6 @@ test('a local call that fails is made again as a regular activity, whose error c
   await belay.client.decide('lost', 'gate', { decision: 'approve' });
   await story(belay.client, 'lost');
   expect((await belay.client.get('lost')).error).toMatchObject({ type: 'storage_failed', step: 'read' });
-  expect(await shapeOf('lost')).toMatch(/lR\|+R\|+$/);
+  // After the batch: the call alone, its stop, and the archive.
+  expect(await shapeOf('lost')).toMatch(/l(R\|+){3}$/);
 });

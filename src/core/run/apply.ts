@@ -15,6 +15,10 @@ export function apply(state: RunState, fact: Fact, nowMs: number): void {
     case 'call_ended':
       state.flying--;
       return callEnded(state, callOf(state, fact.call), fact.outcome);
+    case 'call_unanswered':
+      state.flying--;
+      callOf(state, fact.call).alone = true;
+      return requeue(state, callOf(state, fact.call));
     case 'decision':
       return receiveDecision(state, fact.payload);
     case 'event':

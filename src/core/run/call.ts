@@ -176,6 +176,8 @@ export interface Call<K extends CallKind = CallKind> {
   reserved?: Spend;
   /** An activity has been given this call, so it may have begun. */
   sent?: true;
+  /** A batch left it unanswered, so it needs an activity of its own. */
+  alone?: true;
   /** The arguments that a person put in place of the call's own. */
   edited?: Json;
   /** The call is being ended, for this reason. `sent` once an activity has been told so. */

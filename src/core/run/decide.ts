@@ -1,6 +1,6 @@
 import { reserve } from './budget/ledger.js';
 import { deadlineMs, setClock, type Standing, stepFits } from './budget/limits.js';
-import { isJournalled, type Sent, STATE_VERSION } from './call.js';
+import { type Call, isJournalled, type Sent, STATE_VERSION } from './call.js';
 import { goesWithoutTurn, hasHadTurn } from './concurrency.js';
 import { runFilesOf } from './files/snapshots.js';
 import { expireGates } from './gates/decisions.js';
@@ -26,8 +26,10 @@ import { close, windDown } from './wind-down.js';
 /** Temporal stalls a workflow at 2,000 pending activities. */
 const MAX_FLYING = 1000;
 
+export type Start = Pick<Call, 'id' | 'label' | 'alone'> & { input: Sent };
+
 export interface Commands {
-  start: { id: string; label: string; input: Sent }[];
+  start: Start[];
   /** Calls whose activities are to be cancelled. */
   cancel: string[];
   /** When to decide again if nothing happens before. */
@@ -182,7 +184,12 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
       },
       stop: call.stop?.sent || undefined,
     };
-    start.push({ id: call.id, label: call.stop ? `${call.label} (stop)` : call.label, input });
+    start.push({
+      id: call.id,
+      label: call.stop ? `${call.label} (stop)` : call.label,
+      input,
+      alone: call.alone,
+    });
   }
 }
 

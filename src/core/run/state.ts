@@ -224,6 +224,8 @@ export interface RunState {
 /** What can happen to a run. */
 export type Fact =
   | { kind: 'call_ended'; call: string; outcome: Outcome | Broken }
+  /** Its batch has ended without it. */
+  | { kind: 'call_unanswered'; call: string }
   /** The payload of a `decide` signal, which may be anything. */
   | { kind: 'decision'; payload: unknown }
   | { kind: 'steering'; payload: unknown }

@@ -6,6 +6,7 @@ import { digest, StorageFailure, type Store } from './store.js';
 /** With at most 128 calls started in one workflow task, this keeps the task under Temporal's 4 MiB. */
 const LARGEST_INLINE_BYTES = 24_000;
 const MARK = 'belay-stored';
+const BATCH_START = Buffer.from('{"batch":');
 
 /**
  * The safety net under Temporal's size limits: a large payload goes to its run's bucket,
@@ -16,6 +17,7 @@ export function storeCodec(store: Store): PayloadCodec {
     const { data, metadata } = payload;
     const run = context && 'workflowId' in context ? context.workflowId : undefined;
     if (!data || data.length <= LARGEST_INLINE_BYTES || run === undefined) return payload;
+    if (isLocalBatch(data, context)) return payload;
     const storedAs = `payloads/${digest(data)}`;
     await store.run(run).write(storedAs, data);
     const reference = Buffer.from(JSON.stringify({ run, storedAs, bytes: data.length }));
@@ -38,6 +40,13 @@ export function storeCodec(store: Store): PayloadCodec {
     encode: (payloads, context) => Promise.all(payloads.map((payload) => put(payload, context))),
     decode: (payloads) => Promise.all(payloads.map(get)),
   };
+}
+
+/** A local activity's input never leaves its worker. A batch's is worth knowing, since it may hold the whole state. */
+function isLocalBatch(data: Uint8Array, context?: SerializationContext): boolean {
+  return (
+    context?.type === 'activity' && context.isLocal && BATCH_START.every((byte, at) => data[at] === byte)
+  );
 }
 
 /** What Belay's clients and workers put every payload through. */

@@ -25,6 +25,11 @@ export function positions(world) {
       for (const { input } of world.flying.values())
         if (input.position) calls.get(input.position).detached = true;
     },
+    unanswered({ input }) {
+      if (!input.position) return;
+      must(input.action.tool === 'calc', 'a batch holds no call that may act', input);
+      calls.get(input.position).detached = true;
+    },
     started({ id, input }) {
       must(!world.flying.has(id), 'a call flies once at a time', id);
       must(!input.stop || input.position, 'only a journalled call is sent to be stopped', input);

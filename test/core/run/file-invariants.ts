@@ -159,7 +159,8 @@ export function attempts(world) {
       if (type === 'step.started') must(!held.has(step), 'no attempt follows an effect unasked', step);
       if (type === 'run.retried' || type === 'plan.adopted')
         for (const id of acted) if (!Object.hasOwn(world.state.conversations, id)) acted.delete(id);
-      if (['step.failed', 'step.completed', 'step.round_ended'].includes(type)) failures.delete(step);
+      if (['step.failed', 'step.completed', 'step.round_ended', 'step.reopened'].includes(type))
+        failures.delete(step);
       if (type !== 'step.retried' || !world.defOf(step).attempts) return;
       failures.set(step, (failures.get(step) ?? 0) + 1);
       if (acted.has(step)) held.add(step);

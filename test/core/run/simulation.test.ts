@@ -26,6 +26,8 @@ const EXPECTED = [
   'a fork of a live run',
   'a fork of an ended run',
   'a fork of a fork',
+  'a batch of several rounds',
+  'a call that its batch left unanswered',
 ];
 
 const EXPECTED_NESTED = [
@@ -52,6 +54,8 @@ const tally = (met) => (world) => {
       )
         met.add('agents side by side');
     },
+    batched: (rounds) => rounds.length > 1 && met.add('a batch of several rounds'),
+    unanswered: () => met.add('a call that its batch left unanswered'),
     ended: ({ input }, { kind }) => met.add(`${input.do} ${kind}`),
   };
 };
@@ -74,6 +78,12 @@ test('random runs keep every invariant, and between them meet every event', () =
 
 test('so do runs with groups, called flows, loops, waits and finally', () => {
   const met = simulate(nestedScenarios, NESTED_INVARIANTS, numRuns / 4);
-  const alsoMet = ['a fork of a live run', 'undo.completed', 'step.reopened', 'approval gate.approved'];
+  const alsoMet = [
+    'a batch of several rounds',
+    'a fork of a live run',
+    'undo.completed',
+    'step.reopened',
+    'approval gate.approved',
+  ];
   expect([...EXPECTED_NESTED, ...alsoMet].filter((what) => !met.has(what))).toEqual([]);
 });

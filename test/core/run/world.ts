@@ -1,5 +1,6 @@
 import { ancestorsOf, definedAs, shownAs } from '../../../src/core/plan/step-id.js';
 import { apply, reattach } from '../../../src/core/run/apply.js';
+import { isOneBatch } from '../../../src/core/run/batch.js';
 import { begin } from '../../../src/core/run/begin.js';
 import { decide } from '../../../src/core/run/decide.js';
 import { abandon, retry } from '../../../src/core/run/retry.js';
@@ -7,6 +8,7 @@ import { roundOf } from '../../../src/core/run/steps/nesting.js';
 import { endedStateSchema } from '../../../src/core/run/stored.js';
 import { RunFold } from '../../../src/core/view/fold.js';
 import { answer } from './activities.js';
+import { playBatch } from './batches.js';
 import { Dice } from './dice.js';
 import { Disk, forkedState } from './files.js';
 import { disturbHolder, keyMoves } from './key.js';
@@ -37,7 +39,8 @@ const SPEC = {
  * `play` leaves every move to the dice; an example makes the moves itself.
  *
  * A watcher is made from the world and may have any of these: `started(call)`, `ended(call, outcome)`,
- * `signalled(decision)`, `event(event)`, `rolled()`, `retried(request)`, and `rested()` after each turn.
+ * `signalled(decision)`, `event(event)`, `rolled()`, `retried(request)`, `batched(rounds)`, `unanswered(call)`,
+ * and `rested()` after each turn.
  */
 export class World {
   nowMs = Date.UTC(2030, 0, 1);
@@ -124,7 +127,9 @@ export class World {
     );
     disturbHolder(this);
     // Several facts may reach the workflow in one activation.
-    if (this.view().stopReason === null && !dice.oneIn(4)) this.turn();
+    if (this.view().stopReason !== null || dice.oneIn(4)) return;
+    for (let commands = this.turn(); isOneBatch(commands) && dice.oneIn(2); commands = this.turn())
+      playBatch(this, commands.start);
   }
 
   /** Something that the run waits for happens. */
@@ -164,9 +169,8 @@ export class World {
   }
 
   /** One pass of the workflow's loop. */
-  turn() {
+  turn(room = this.dice.pick([128, 128, 2, 1, 0])) {
     this.applyInbox();
-    const room = this.dice.pick([128, 128, 2, 1, 0]);
     const { start, cancel, wakeAtMs } = decide(this.state, this.nowMs, room);
     if (start.length > room) throw new Error(`${start.length} calls were started with room for ${room}`);
     this.wakeAtMs = wakeAtMs;
@@ -181,6 +185,7 @@ export class World {
       this.flying.set(call.id, call);
     }
     this.tell('rested');
+    return { start, cancel };
   }
 
   /** Continues as new: the state travels as JSON, and running activities are never heard of again. */
@@ -277,7 +282,7 @@ export class World {
     return JSON.parse(JSON.stringify(value));
   }
 
-  private applyInbox() {
+  applyInbox() {
     for (const { made, ...fact } of this.inbox.splice(0)) {
       if (made) this.tell('ended', made, fact.outcome);
       apply(this.state, fact, this.nowMs);
