@@ -8,6 +8,7 @@ function set(displayName, testMatch, refused = {}) {
     displayName,
     testMatch,
     roots: ['<rootDir>/test'],
+    setupFilesAfterEnv: ['<rootDir>/test/support/thread-sources.js'],
     extensionsToTreatAsEsm: ['.ts'],
     moduleNameMapper: { ...refused, '^(\\.{1,2}/.*)\\.js$': '$1' },
     transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },

@@ -109,8 +109,8 @@ export function createActivities(deps: Dependencies): Activities {
   }
 
   const calls: CallActivities = {
-    prepare: activity('prepare', (call, bucket) => prepare(bucket, call)),
-    compose: activity('compose', (call, bucket) => compose(bucket, call)),
+    prepare: activity('prepare', (call, bucket, stop) => prepare(bucket, call, stop)),
+    compose: activity('compose', (call, bucket, stop) => compose(bucket, call, stop)),
     judge: activity('judge', (call) => judge(deps, call, agentDeps.rulesOf)),
     tool: activity('tool', (call, _bucket, stop) => makeToolCall(deps, call, stop)),
     files: activity('files', (call) => makeFilesCall(deps, call)),

@@ -57,6 +57,7 @@ export async function startService(site, config = {}, nodeFlags = []) {
     home,
     env,
     client,
+    url: info.url,
     address: info.temporalAddress,
     temporal: new Client({ connection }),
     pid: child.pid,

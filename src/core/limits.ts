@@ -22,6 +22,12 @@ export const LIMITS = {
   modelOutputChars: 30_000,
   /** An output up to this size travels in history and is shown whole; a larger one goes by reference. */
   inlineChars: 4096,
+  /** What the conditions or the expression of one step may cost, as condition-cost.ts counts it. */
+  conditionOperations: 100_000_000,
+  /** Threads at work for each kind of heavy work, and what one piece of that work may take. */
+  threads: 4,
+  threadSeconds: 120,
+  threadMegabytes: 3072,
 } as const;
 
 /** Node fires a longer timer at once. */

@@ -1,4 +1,4 @@
-import { analyseCommand } from '../tools/shell/analyse.js';
+import { analyseCommand, SKIMMED_CHARS } from '../tools/shell/analyse.js';
 
 type Rule = (args: string[], line: string) => boolean;
 
@@ -49,7 +49,7 @@ const RULES: [RegExp, Rule][] = [
 
 /** Whether a command line holds a known way of changing files. */
 export function isEditingCommand(line: string): boolean {
-  const { commands, writesFile } = analyseCommand(line);
+  const { commands, writesFile } = analyseCommand(line.slice(0, SKIMMED_CHARS));
   return (
     writesFile ||
     commands.some(({ words }) => {

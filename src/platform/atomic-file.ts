@@ -27,7 +27,7 @@ interface DurableOptions extends Options {
 /** For small files. Only with `flush` does the content reach the disk before the name does. */
 export function writeAtomicSync(
   path: string,
-  text: string,
+  text: string | Uint8Array,
   { exclusive = false, mode = 0o600, flush = false }: Options & { flush?: boolean } = {},
 ): boolean {
   const draft = draftBeside(path);

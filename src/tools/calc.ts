@@ -2,8 +2,10 @@ import type { MathJsInstance, MathNode } from 'mathjs';
 import { z } from 'zod';
 import { fitsDouble, jsonSpelling, mapNumbers, readNumber, spellingOf } from '../core/exact-number.js';
 import type { Json } from '../core/json.js';
+import { NotQuick } from '../core/plan/condition-cost.js';
 import { suggest } from '../core/plan/nearest.js';
 import { CallFailure } from '../core/run/call.js';
+import { needThread, threaded } from '../platform/threads.js';
 import { evaluate, readAmount, type Value } from './arithmetic.js';
 import type { Tool } from './tool.js';
 
@@ -42,6 +44,8 @@ const REFUSED_NODES = new Map([
   ['ObjectNode', 'an object'],
 ]);
 const NUMERIC_TEXT = /^\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?\s*$/i;
+/** Each part of an expression may go through all of its variables, so this is the product of their lengths. */
+const QUICK_STEPS = 100_000;
 
 const scalar = z.union([z.number(), z.string()]);
 const input = z.strictObject({
@@ -60,21 +64,33 @@ export const calcTool: Tool<z.infer<typeof input>> = {
   effect: 'read',
   pure: true,
   withExact: (_input, args) => input.parse(mapNumbers(args, (number) => jsonSpelling(spellingOf(number)))),
-  async run({ expression, variables = {} }) {
-    const math = await (loaded ??= loadMath());
-    try {
-      const scope = new Map(Object.entries(variables).map(([name, value]) => [name, valueOf(name, value)]));
-      math.parse(expression).traverse((node, path) => {
-        if (path !== 'fn') checkNode(math, node, scope);
-      });
-      return resultOf(evaluate(math, expression, scope));
-    } catch (error) {
-      const type = error instanceof CallFailure ? error.type : 'tool_failed';
-      const why = error instanceof Error ? error.message : String(error);
-      throw new CallFailure(type, `calc cannot evaluate ${JSON.stringify(expression.slice(0, 200))}: ${why}`);
-    }
-  },
+  run: (args, { signal }) => calculateAnywhere(signal, args),
 };
+
+const calculateAnywhere = threaded(import.meta.url, { calculate }, { what: 'calc' });
+
+export async function calculate({ expression, variables = {} }: z.infer<typeof input>): Promise<Json> {
+  if (expression.length * sizeOf(Object.values(variables)) > QUICK_STEPS) needThread();
+  const math = await (loaded ??= loadMath());
+  try {
+    const scope = new Map(Object.entries(variables).map(([name, value]) => [name, valueOf(name, value)]));
+    math.parse(expression).traverse((node, path) => {
+      if (path !== 'fn') checkNode(math, node, scope);
+    });
+    return resultOf(evaluate(math, expression, scope));
+  } catch (error) {
+    if (error instanceof NotQuick) throw error;
+    const type = error instanceof CallFailure ? error.type : 'tool_failed';
+    const why = error instanceof Error ? error.message : String(error);
+    throw new CallFailure(type, `calc cannot evaluate ${JSON.stringify(expression.slice(0, 200))}: ${why}`);
+  }
+}
+
+/** About the characters that it takes to write. */
+function sizeOf(value: unknown): number {
+  if (!Array.isArray(value)) return typeof value === 'string' ? value.length + 1 : 4;
+  return value.reduce((sum: number, part) => sum + sizeOf(part), 0);
+}
 
 /** The number-only build has neither matrices, which list literals default to, nor `count`. */
 async function loadMath(): Promise<MathJsInstance> {

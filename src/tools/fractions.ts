@@ -1,7 +1,10 @@
 // Arithmetic with no rounding, for the numbers of `calc` that a double would change.
+import { needThread } from '../platform/threads.js';
 
 const MOST_DIGITS = 2000;
 const TOO_LONG = 10n ** BigInt(MOST_DIGITS);
+/** Bringing a fraction to its lowest terms takes the square of its digits. */
+const QUICK_BOTTOM = 10n ** 400n;
 /** Of a quotient whose digits never end. */
 const SHOWN_DECIMALS = 20;
 
@@ -12,6 +15,7 @@ export class Fraction {
 
   constructor(top: bigint, bottom = 1n) {
     if (bottom === 0n) throw new Error('it divides by zero');
+    if (size(bottom) > QUICK_BOTTOM) needThread();
     let [divisor, rest] = [size(top), size(bottom)];
     while (rest > 0n) [divisor, rest] = [rest, divisor % rest];
     if (bottom < 0n) divisor = -divisor;

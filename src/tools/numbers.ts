@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import { type ExactNumber, fitsDouble, jsonSpelling, readNumber } from '../core/exact-number.js';
 import { CallFailure } from '../core/run/call.js';
+import { needThread, threaded } from '../platform/threads.js';
 import type { Tool } from './tool.js';
 
 /** A bracketed list without spaces, a name such as `s3` or `utf-8`, or digits with what joins them. */
 const TOKEN =
   /\[[-+\d.,e]+\]|[\p{Script=Latin}_][\p{Script=Latin}\w]*(?:[-.]\d\w*)*|(?:(?<![\p{Script=Latin}\d)%-])-[$€£]?)?(?:\d|(?<![\p{L}\d.])\.\d)(?:\d|[.,]\d|,[-+]?\.?\d|(?<=\d)e[-+]?\d)*/giu;
 const NUMBER = /^[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?$/i;
+const QUICK_CHARS = 20_000;
 const THOUSANDS = /^-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$/;
 
 /**
@@ -42,5 +44,12 @@ export const numbersTool: Tool<z.infer<typeof input>> = {
   input,
   effect: 'read',
   pure: true,
-  run: ({ text }) => numbersIn(text),
+  run: ({ text }, { signal }) => listAnywhere(signal, text),
 };
+
+const listAnywhere = threaded(import.meta.url, { listNumbers }, { what: 'numbers' });
+
+export function listNumbers(text: string): ReturnType<typeof numbersIn> {
+  if (text.length > QUICK_CHARS) needThread();
+  return numbersIn(text);
+}

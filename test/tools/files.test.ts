@@ -237,6 +237,17 @@ describe('listing and searching', () => {
     expect(await call('search', { pattern: 'x', limit: 5000 }, FLOW)).toHaveLength(1001);
   });
 
+  test.each(['^hit$', '^HIT|^hit', String.raw`\Ahit\z`, '(?-m)^hit$', 'h[^x]t'])(
+    'a look at the whole file misses no line that matches %s',
+    async (pattern) => {
+      const filler = `${'-'.repeat(256 * 1024 - 2)}\n`;
+      const files = { a: '\uFEFFhit\n', b: 'x\r\nhit\r\n', c: 'x\nhit', d: `${filler}hit\n`, e: 'h\nt\n' };
+      const { call } = await makeBench({ files });
+      const found = await call('search', { pattern }, FLOW);
+      expect(found.map(({ path, line }) => path + line)).toEqual(['a1', 'b2', 'c2', 'd2']);
+    },
+  );
+
   test('gives a model text, with the lines around a match if it asks', async () => {
     const { call } = await makeBench({ files: { f: 'x\nx\nb\nc\nd\nx', g: 'a\nx' } });
     const args = { pattern: 'x', context: 1 };

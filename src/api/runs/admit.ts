@@ -9,7 +9,7 @@ import type { CheckedPlan, Validation } from '../../core/plan/checked.js';
 import type { Concurrency, Problem } from '../../core/plan/schema.js';
 import { checkStep, type StepRules } from '../../core/plan/step-checks.js';
 import { allSteps } from '../../core/plan/tree.js';
-import { loadPlan } from '../../platform/documents/flow.js';
+import { checkPlan } from '../../tools/check-plan.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
 import type { RunSettings } from './deps.js';
 import { loadRegistered } from './flows.js';
@@ -70,7 +70,7 @@ export async function planOf(
   if (flow !== undefined) return loadRegistered(config.flows, flow, rules);
   return plan === undefined
     ? { errors: [], warnings: [] }
-    : loadPlan(plan, { ...rules, flows: config.flows });
+    : checkPlan({ plan }, { ...rules, flows: config.flows });
 }
 
 /** The uses of tools that are not among `tools`. `why` continues "step X uses TOOL, which". */

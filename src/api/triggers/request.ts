@@ -13,6 +13,8 @@ import {
   renderJson,
 } from '../../core/plan/references.js';
 import type { Plan } from '../../core/plan/schema.js';
+import { CallFailure } from '../../core/run/call.js';
+import { meterHere, threaded } from '../../platform/threads.js';
 import type { Caller } from '../access/keyring.js';
 import { DELIVERY_NAMES, type TriggerConfig } from './schema.js';
 import type { Delivery } from './signature.js';
@@ -40,12 +42,18 @@ export function filledInputs({ inputs = {} }: TriggerConfig): string[] {
   return Object.entries(inputs).flatMap(([name, value]) => (referencesIn(value).length > 0 ? [name] : []));
 }
 
-export function isWanted({ when }: TriggerConfig, { body, event }: Delivery): boolean {
+export function holdsFor(when: string, values: JsonObject): boolean {
+  return conditionOver(when, DELIVERY_NAMES)(values, meterHere());
+}
+
+const holdsAnywhere = threaded(import.meta.url, { holdsFor }, { what: 'The condition' });
+
+export async function isWanted({ when }: TriggerConfig, { body, event }: Delivery): Promise<boolean> {
   if (when === undefined) return true;
   try {
-    return conditionOver(when, DELIVERY_NAMES)({ body, event });
+    return await holdsAnywhere(undefined, when, { body, event });
   } catch (error) {
-    if (!(error instanceof BadCondition)) throw error;
+    if (!(error instanceof BadCondition || error instanceof CallFailure)) throw error;
     const advice = 'If the sender has other events too, test event or has(body.KEY) first';
     throw misfit('bad_condition', ['when'], `${error.message}. ${advice}`);
   }

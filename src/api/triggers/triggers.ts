@@ -51,7 +51,7 @@ export async function deliver(
   // Kept apart from the run, since a request with no timestamp can be sent again long after a prune.
   const receipts = deps.store.bucket('triggers', name);
   if (await receipts.read(id)) return { id, created: false };
-  if (!isWanted(trigger, delivery)) return undefined;
+  if (!(await isWanted(trigger, delivery))) return undefined;
   const created = await start(deps, { name, trigger, id }, delivery);
   await receipts.write(id, recordText({}));
   return { id, created };

@@ -10,9 +10,15 @@ import { asText, parseTemplate, wholeReference } from './references.js';
 type Args = Record<string, unknown>;
 type Written = (at: Path) => string | undefined;
 
+/** As much of a tool's zod schema as checking a plan needs. */
+export interface ArgumentSchema {
+  safeParse(args: unknown): { error?: { issues: z.core.$ZodIssue[] } };
+  shape?: unknown;
+}
+
 /** Turns each number or boolean into text where the tool wants text. `args` itself is not changed. */
-export function withText<T extends Args>(input: z.ZodType, args: T, written: Written): T;
-export function withText(input: z.ZodType, args: Args, written: Written): Args {
+export function withText<T extends Args>(input: ArgumentSchema, args: T, written: Written): T;
+export function withText(input: ArgumentSchema, args: Args, written: Written): Args {
   const wantText = new Set(
     issuesOf(input, args)
       .filter((issue) => issue.code === 'invalid_type' && issue.expected === 'string')
@@ -30,12 +36,11 @@ export function withText(input: z.ZodType, args: Args, written: Written): Args {
 }
 
 /** What is wrong with `args` whatever their references turn out to be. */
-export function checkArguments(input: z.ZodType, args: Args): { at: Path; message: string }[] {
+export function checkArguments(input: ArgumentSchema, args: Args): { at: Path; message: string }[] {
   return issuesOf(input, args).flatMap((issue): { at: Path; message: string }[] => {
     const at = issuePath(issue);
     if (issue.code === 'unrecognized_keys') {
-      const names =
-        at.length === 0 && 'shape' in input && isObject(input.shape) ? Object.keys(input.shape) : [];
+      const names = at.length === 0 && isObject(input.shape) ? Object.keys(input.shape) : [];
       return issue.keys.map((key) => ({
         at: [...at, key],
         message: `unknown argument "${key}"${suggest(key, names)}`,
@@ -45,7 +50,7 @@ export function checkArguments(input: z.ZodType, args: Args): { at: Path; messag
   });
 }
 
-function issuesOf(input: z.ZodType, args: Args): z.core.$ZodIssue[] {
+function issuesOf(input: ArgumentSchema, args: Args): z.core.$ZodIssue[] {
   try {
     return input.safeParse(standIn(args)).error?.issues ?? [];
   } catch {

@@ -1,6 +1,7 @@
 // Numbers in conditions. CEL reads JSON numbers as doubles, so one that a double would change gets a type of its own.
 import type { Environment } from '@marcbachmann/cel-js';
 import { compareDigits, fitsDouble, jsonSpelling } from '../exact-number.js';
+import { currentMeter } from './condition-cost.js';
 
 /** `text` is a JSON number. */
 export class Decimal {
@@ -85,7 +86,10 @@ function withDecimal(
 }
 
 function textOf(operand: Operand): string {
-  return operand instanceof Decimal ? operand.text : String(operand);
+  const text = operand instanceof Decimal ? operand.text : String(operand);
+  // Products double their digits, and the work on digits grows faster than they do.
+  currentMeter().spend(10 + text.length ** 2 / 1000);
+  return text;
 }
 
 function doubleOf(operand: Operand): number {
@@ -97,7 +101,8 @@ function wholeOf(operand: Operand): bigint | undefined {
   return digits === undefined ? undefined : BigInt(digits);
 }
 
-function truncated({ text }: Decimal): bigint {
+function truncated(decimal: Decimal): bigint {
+  const text = textOf(decimal);
   return BigInt(/e/i.test(text) ? Math.trunc(Number(text)) : text.replace(/\..*/, ''));
 }
 

@@ -1,10 +1,8 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { readNumber } from '../exact-number.js';
+import { own } from '../json.js';
+import { BadCondition, type Charge, CHARS_READ } from './condition-cost.js';
 import { celNumber, Decimal } from './condition-numbers.js';
-
-export class BadCondition extends Error {
-  override name = 'BadCondition';
-}
 
 export interface Rewritten {
   source: string;
@@ -21,13 +19,30 @@ export interface Rewritten {
 const LOOPS = new Set(['all', 'exists', 'exists_one', 'filter', 'map']);
 export const CONTEXT_NAMES = ['item', 'index', 'iteration', 'previous', 'run'] as const;
 const ROOTS = new Set(['steps', 'inputs', 'item']);
+/** What a round of a loop costs, besides one operation for each part of its body. */
+const ROUND_OPERATIONS = 4;
+/** What a function does with the value that it is called on. Any other copies it. */
+const SUBJECT_CHARGES: Record<string, Charge | null> = {
+  size: 'measured',
+  contains: 'compared',
+  indexOf: 'compared',
+  lastIndexOf: 'compared',
+  split: 'divided',
+  duration: 'passed',
+  startsWith: null,
+  endsWith: null,
+  bind: null,
+  type: null,
+  dyn: null,
+};
 
 /**
  * Prints a condition again, noting the names that it reads. cel-js lets neither member access nor a built-in
  * be replaced, so the new source calls `json()` wherever text must act as the JSON it holds, and
- * `matchesLinear()` for `matches()`.
+ * `matchesLinear()` for `matches()`. With `metered`, it also pays for its loops and for the sizes of its operands.
+ * That hides their types, so only the source without it is fit for checking.
  */
-export function rewrite(ast: ASTNode): Rewritten {
+export function rewrite(ast: ASTNode, { metered = false } = {}): Rewritten {
   const found: Rewritten = {
     source: '',
     steps: new Set(),
@@ -49,6 +64,15 @@ export function rewrite(ast: ASTNode): Rewritten {
   const ordered = (node: ASTNode, other: ASTNode): string =>
     isText(node) || isText(other) ? print(node) : json(node);
 
+  let printed = 0;
+  const paying = (charge: Charge | null, source: string): string =>
+    metered && charge ? `${charge}(${source})` : source;
+  /** Comparing with a literal costs no more than the literal is long. */
+  const comparison = (sign: string, [a, b]: [ASTNode, ASTNode], side: typeof beside): string =>
+    `(${paying(isShort(a) || isShort(b) ? null : 'compared', side(a, b))} ${sign} ${side(b, a)})`;
+  const operand = (charge: Charge | null, node: ASTNode, source = print(node)): string =>
+    paying(isShort(node) ? null : charge, source);
+
   function owner(node: ASTNode, key: string | undefined): string {
     const step = memberOf(node);
     if (step && isName(step.owner, 'steps') && key !== undefined && key !== 'status' && key !== 'output') {
@@ -64,9 +88,10 @@ export function rewrite(ast: ASTNode): Rewritten {
   function call(name: string, receiver: ASTNode | undefined, args: ASTNode[]): string {
     const [first] = args;
     if (!receiver) {
-      if (name === 'int' || name === 'uint') return `json(${name}(${list(args)}))`;
-      if (name !== 'has' || first?.op !== '.' || args.length > 1) return `${name}(${list(args)})`;
-      return `("${first.args[1]}" in ${owner(...first.args)})`;
+      if (name === 'has' && first?.op === '.' && args.length === 1)
+        return `("${first.args[1]}" in ${owner(...first.args)})`;
+      const called = `${name}(${args.map((arg) => operand(chargeOf(name), arg)).join(', ')})`;
+      return name === 'int' || name === 'uint' ? `json(${called})` : called;
     }
     if (name === 'matches') {
       if (first?.op === 'value' && typeof first.args === 'string') found.patterns.push(first.args);
@@ -75,16 +100,26 @@ export function rewrite(ast: ASTNode): Rewritten {
     if ((LOOPS.has(name) || name === 'bind') && first?.op === 'id' && ROOTS.has(first.args)) {
       throw new BadCondition(`"${first.args}" is taken; give the variable of ${name}() another name`);
     }
-    const subject = LOOPS.has(name) ? json(receiver) : print(receiver);
-    bound.push((LOOPS.has(name) || name === 'bind') && first?.op === 'id' ? first.args : '');
+    if (!LOOPS.has(name) && name !== 'bind') {
+      const subject = operand(chargeOf(name), receiver);
+      const given = args.map((arg) =>
+        name.startsWith('get') ? paying('zoned', print(arg)) : operand('passed', arg),
+      );
+      return `${subject}.${name}(${given.join(', ')})`;
+    }
+    const subject = name === 'bind' ? print(receiver) : json(receiver);
+    const before = printed;
+    bound.push(first?.op === 'id' ? first.args : '');
     const given = list(args);
     bound.pop();
-    return `${subject}.${name}(${given})`;
+    const each = printed - before + ROUND_OPERATIONS;
+    return `${metered && name !== 'bind' ? `looped(${subject}, ${each})` : subject}.${name}(${given})`;
   }
 
   const forStatus = new Set<ASTNode>();
 
   function print(node: ASTNode): string {
+    printed += isText(node) ? Math.ceil((node.end - node.start) / CHARS_READ) : 1;
     const member = memberOf(node);
     if (member?.key === 'status') forStatus.add(member.owner);
     if (member && isName(member.owner, 'steps') && !forStatus.has(node)) found.outputs.add(member.key);
@@ -119,7 +154,7 @@ export function rewrite(ast: ASTNode): Rewritten {
       case '-_':
         return `(-${json(node.args)})`;
       case 'in':
-        return `(${print(node.args[0])} in ${json(node.args[1])})`;
+        return `(${print(node.args[0])} in ${paying('searched', json(node.args[1]))})`;
       case '&&':
       case '||':
       case '-':
@@ -131,11 +166,14 @@ export function rewrite(ast: ASTNode): Rewritten {
       case '<=':
       case '>':
       case '>=':
-        return `(${ordered(...node.args)} ${node.op} ${ordered(node.args[1], node.args[0])})`;
-      case '+':
+        return comparison(node.op, node.args, ordered);
+      case '+': {
+        const [a, b] = node.args;
+        return `(${operand('copied', a, beside(a, b))} + ${operand('copied', b, beside(b, a))})`;
+      }
       case '==':
       case '!=':
-        return `(${beside(...node.args)} ${node.op} ${beside(node.args[1], node.args[0])})`;
+        return comparison(node.op, node.args, beside);
     }
   }
 
@@ -148,6 +186,15 @@ function literal(written: string): string {
   const digits = written.replace(/u$/i, '');
   const number = readNumber(digits) === undefined ? undefined : celNumber(digits);
   return number instanceof Decimal ? `json("${number.text}")` : written;
+}
+
+function chargeOf(name: string): Charge | null {
+  const charge = own(SUBJECT_CHARGES, name);
+  return charge === undefined ? 'copied' : charge;
+}
+
+function isShort(node: ASTNode): boolean {
+  return node.op === 'value' && node.end - node.start <= CHARS_READ;
 }
 
 function isName(node: ASTNode, name: string): boolean {

@@ -1,10 +1,26 @@
-import { Environment, EvaluationError, ParseError, TypeError as CelTypeError } from '@marcbachmann/cel-js';
+import {
+  type ASTNode,
+  Environment,
+  EvaluationError,
+  ParseError,
+  TypeError as CelTypeError,
+} from '@marcbachmann/cel-js';
 import { RE2JS } from 're2js';
-import { escapeKey, isNumber, readNumber, spellingOf, unescapeKey } from '../exact-number.js';
-import { isObject, type Json, type JsonObject } from '../json.js';
-import { celNumber, Decimal, registerNumbers } from './condition-numbers.js';
-import { BadCondition, CONTEXT_NAMES, rewrite, type Rewritten } from './condition-rewrite.js';
-import { parseJson } from './references.js';
+import type { Json, JsonObject } from '../json.js';
+import {
+  BadCondition,
+  CHARS_MADE,
+  CHARS_READ,
+  counting,
+  currentMeter,
+  Meter,
+  NotQuick,
+  registerCharges,
+  weigh,
+} from './condition-cost.js';
+import { registerNumbers } from './condition-numbers.js';
+import { CONTEXT_NAMES, rewrite, type Rewritten } from './condition-rewrite.js';
+import { asJson, fromCel, sharedToCel, toCel } from './condition-values.js';
 
 export { BadCondition };
 
@@ -14,6 +30,20 @@ export interface ConditionValues extends Partial<Record<(typeof CONTEXT_NAMES)[n
 }
 
 const LONGEST_PATTERN = 1000;
+const QUICK_SOURCE_CHARS = 4000;
+/** What each instruction of a pattern costs to compile. */
+const COMPILING_OPERATIONS = 10;
+/** Of compiled sources, and of one call's compiled patterns. */
+const MOST_KEPT = 100;
+
+interface Program {
+  run: (context: Record<string, unknown>) => unknown;
+  names: Set<string>;
+}
+
+/** A list, a loop and a fan-out ask the same condition many times. */
+const programs = new Map<string, Program>();
+const compiledPatterns = new WeakMap<Meter, Map<string, RE2JS>>();
 
 let shared: Environment | undefined;
 
@@ -22,20 +52,25 @@ function environment(): Environment {
   shared = new Environment({ homogeneousAggregateLiterals: false })
     .registerVariable('inputs', 'dyn')
     .registerVariable('steps', 'dyn')
-    .registerFunction('json(dyn): dyn', (value: unknown) => {
-      if (typeof value === 'bigint' && !Number.isSafeInteger(Number(value))) return celNumber(String(value));
-      const parsed = typeof value === 'string' ? parseJson(value) : undefined;
-      return parsed === undefined ? value : toCel(parsed);
-    })
+    .registerFunction('json(dyn): dyn', asJson)
     .registerFunction('index(dyn): dyn', (key: unknown) =>
       typeof key === 'number' && Number.isInteger(key) ? BigInt(key) : key,
     )
-    .registerFunction('string.matchesLinear(string): bool', (text: string, pattern: string) =>
-      compilePattern(pattern).matcher(text).find(),
-    );
+    .registerFunction('string.matchesLinear(string): bool', matches);
   for (const name of CONTEXT_NAMES) shared.registerVariable(name, 'dyn');
   registerNumbers(shared);
+  registerCharges(shared);
   return shared;
+}
+
+function matches(text: string, pattern: string): boolean {
+  const meter = currentMeter();
+  const known = compiledPatterns.get(meter) ?? new Map<string, RE2JS>();
+  const compiled = known.get(pattern) ?? compilePattern(pattern);
+  if (!known.has(pattern)) meter.spend(compiled.programSize() * COMPILING_OPERATIONS);
+  if (known.size < MOST_KEPT) compiledPatterns.set(meter, known.set(pattern, compiled));
+  meter.spend(((text.length + 1) * compiled.programSize()) / CHARS_READ);
+  return compiled.test(text);
 }
 
 function compilePattern(pattern: string): RE2JS {
@@ -45,54 +80,47 @@ function compilePattern(pattern: string): RE2JS {
   return RE2JS.compile(pattern);
 }
 
-/** Objects become Maps, because cel-js takes a key named `constructor` for the object's class. */
-function toCel(value: unknown): unknown {
-  if (typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-  if (isNumber(value)) return celNumber(spellingOf(value));
-  if (Array.isArray(value)) return value.map(toCel);
-  if (!isObject(value)) return value ?? null;
-  return new Map(Object.entries(value).map(([key, part]) => [unescapeKey(key), toCel(part)]));
-}
-
 /** The output is fetched only if the condition reads it, since one that was cut cannot be read. */
 function stepToCel(step: ConditionValues['steps'][string]): unknown {
-  let output: unknown;
   return {
     status: step.status,
     get output(): unknown {
-      return (output ??= toCel(step.output));
+      return sharedToCel(step.output);
     },
   };
-}
-
-function fromCel(value: unknown): Json {
-  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
-  if (typeof value === 'number' && Number.isFinite(value)) return value;
-  const digits =
-    typeof value === 'bigint' ? String(value) : value instanceof Decimal ? value.text : undefined;
-  if (digits !== undefined) return readNumber(digits) ?? digits;
-  if (Array.isArray(value)) return value.map(fromCel);
-  const isPlain = isObject(value) && Object.getPrototypeOf(value) === Object.prototype;
-  const entries: [unknown, unknown][] | undefined =
-    value instanceof Map ? [...value] : isPlain ? Object.entries(value) : undefined;
-  if (!entries)
-    throw new BadCondition('its value is not JSON; string() turns a time or a duration into text');
-  return Object.fromEntries(entries.map(([key, part]) => [escapeKey(String(key)), fromCel(part)]));
 }
 
 /** A condition gives true or false, and so does the text "true". An expression gives any value. */
 export type CelUse = 'condition' | 'expression';
 
-function compile(source: string, use: CelUse): Rewritten {
+function compile(source: string, use: CelUse): Rewritten & { ast: ASTNode } {
   const { ast } = environment().parse(source);
   const rewritten = rewrite(ast);
   if (use === 'condition') rewritten.source = `json(${rewritten.source})`;
   const { error } = environment().check(rewritten.source);
   if (error) throw error;
-  return rewritten;
+  return { ...rewritten, ast };
 }
 
-function explained(source: string, use: CelUse, error: unknown): BadCondition {
+/** The source has been checked. */
+function programOf(cel: Environment, ast: ASTNode, use: CelUse): Program {
+  const { source: metered, names } = rewrite(ast, { metered: true });
+  return { run: cel.parse(use === 'condition' ? `json(${metered})` : metered), names };
+}
+
+function cachedProgram(source: string, use: CelUse): Program {
+  if (source.length > QUICK_SOURCE_CHARS) currentMeter().needThread();
+  const key = `${use} ${source}`;
+  const known = programs.get(key);
+  if (known) return known;
+  const program = programOf(environment(), compile(source, use).ast, use);
+  if (programs.size >= MOST_KEPT) programs.clear();
+  programs.set(key, program);
+  return program;
+}
+
+function explained(source: string, use: CelUse, error: unknown): Error {
+  if (error instanceof NotQuick) return error;
   const isCels =
     error instanceof ParseError || error instanceof EvaluationError || error instanceof CelTypeError;
   const cause = isCels ? error.summary : error instanceof Error ? error.message : String(error);
@@ -126,50 +154,58 @@ export function conditionNames(
   }
 }
 
-export function evaluateCondition(source: string, values: ConditionValues): boolean {
-  return evaluate(source, 'condition', values, (result) => {
-    if (typeof result === 'boolean') return result;
-    throw new BadCondition('it must give true or false; compare the value with something');
+export function evaluateCondition(source: string, values: ConditionValues, meter = new Meter()): boolean {
+  return explaining(source, 'condition', meter, () => truthOf(evaluate(source, 'condition', values)));
+}
+
+function truthOf(result: unknown): boolean {
+  if (typeof result === 'boolean') return result;
+  throw new BadCondition('it must give true or false; compare the value with something');
+}
+
+export function evaluateExpression(source: string, values: ConditionValues, meter = new Meter()): Json {
+  return explaining(source, 'expression', meter, () => {
+    const result = evaluate(source, 'expression', values);
+    weigh(result, CHARS_MADE);
+    return fromCel(result);
   });
 }
 
-export function evaluateExpression(source: string, values: ConditionValues): Json {
-  return evaluate(source, 'expression', values, fromCel);
+function evaluate(source: string, use: CelUse, values: ConditionValues): unknown {
+  currentMeter().spend(source.length / CHARS_MADE);
+  const { run, names } = cachedProgram(source, use);
+  const steps = Object.entries(values.steps).map(([id, step]) => [id, stepToCel(step)] as const);
+  const named = CONTEXT_NAMES.map(
+    (name) => [name, names.has(name) ? sharedToCel(values[name]) : null] as const,
+  );
+  const inputs = source.includes('inputs') ? sharedToCel(values.inputs) : null;
+  return run({ ...Object.fromEntries(named), inputs, steps: new Map(steps) });
 }
 
-function evaluate<T>(source: string, use: CelUse, values: ConditionValues, read: (result: unknown) => T): T {
+function explaining<T>(source: string, use: CelUse, meter: Meter, work: () => T): T {
   try {
-    const compiled = compile(source, use);
-    const steps = Object.entries(values.steps).map(([id, step]) => [id, stepToCel(step)] as const);
-    const named = CONTEXT_NAMES.map(
-      (name) => [name, toCel(compiled.names.has(name) ? values[name] : null)] as const,
-    );
-    const context = { ...Object.fromEntries(named), inputs: toCel(values.inputs), steps: new Map(steps) };
-    return read(environment().evaluate(compiled.source, context));
+    return counting(meter, work);
   } catch (error) {
     throw explained(source, use, error);
   }
 }
 
 /** Whether a valid `when` beside `forEach` is asked for each item, and not once for the step. */
-export function asksOfItem(source: string): boolean {
-  const { names } = conditionNames(source);
+export function asksOfItem(source: string, meter = new Meter()): boolean {
+  const { names } = explaining(source, 'condition', meter, () => cachedProgram(source, 'condition'));
   return names.has('item') || names.has('index');
 }
 
 /** A condition outside any flow, which reads only `names`. It and its result throw BadCondition. */
-export function conditionOver(source: string, names: string[]): (values: JsonObject) => boolean {
-  function explaining<T>(act: () => T): T {
-    try {
-      return act();
-    } catch (error) {
-      throw explained(source, 'condition', error);
-    }
-  }
+export function conditionOver(
+  source: string,
+  names: string[],
+): (values: JsonObject, meter?: Meter) => boolean {
   const own = names.reduce((env, name) => env.registerVariable(name, 'dyn'), environment().clone());
-  const rewritten = explaining(() => {
+  const { run } = explaining(source, 'condition', new Meter(), () => {
     if (/^\s*\$?\{\{/.test(source)) throw new BadCondition(`it takes no {{ }}: write ${names[0]}.KEY`);
-    const found = rewrite(own.parse(source).ast);
+    const { ast } = own.parse(source);
+    const found = rewrite(ast);
     found.patterns.forEach(compilePattern);
     found.source = `json(${found.source})`;
     const { error } = own.check(found.source);
@@ -178,13 +214,10 @@ export function conditionOver(source: string, names: string[]): (values: JsonObj
       throw new BadCondition(`it can read only ${names.join(' and ')}`);
     const { type = 'dyn' } = own.check(source);
     if (type !== 'bool' && type !== 'dyn') throw new BadCondition(`it must give true or false, not ${type}`);
-    return found.source;
+    return programOf(own, ast, 'condition');
   });
-  return (values) =>
-    explaining(() => {
-      const context = Object.fromEntries(names.map((name) => [name, toCel(values[name])]));
-      const result: unknown = own.evaluate(rewritten, context);
-      if (typeof result === 'boolean') return result;
-      throw new BadCondition('it must give true or false; compare the value with something');
-    });
+  return (values, meter = new Meter()) =>
+    explaining(source, 'condition', meter, () =>
+      truthOf(run(Object.fromEntries(names.map((name) => [name, toCel(values[name])])))),
+    );
 }

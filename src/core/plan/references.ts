@@ -21,6 +21,8 @@ export interface Scope {
   steps?: ReadonlySet<string>;
   /** A path through a null in one of these gives null. */
   mayBeNull?: ReadonlySet<string>;
+  /** The values of references that have been looked up already, by their text. */
+  found?: ReadonlyMap<string, Json>;
 }
 
 export interface LookupOptions {
@@ -104,11 +106,13 @@ export function parseJson(text: string, { rounds }: Pick<Scope, 'rounds'> = {}):
 }
 
 export function lookup(ref: Reference, scope: Scope, options: LookupOptions = {}): Json {
+  const found = scope.found?.get(ref.text);
+  if (found !== undefined) return found;
   let value = scope(ref.root);
   if (value === undefined) throw new BadReference(`${ref.text}: "${ref.root}" has no value here`);
   let place = ref.root;
   for (const key of ref.path) {
-    const parsed: Json | undefined = typeof value === 'string' ? parseJson(value, scope) : value;
+    const parsed: Json | undefined = typeof value === 'string' ? parseOnce(value, scope) : value;
     if (parsed === null && (options.lenient ?? scope.mayBeNull?.has(ref.root))) return null;
     const child: Json | undefined = parsed === undefined ? undefined : childOf(parsed, key);
     if (child === undefined) {
@@ -118,6 +122,15 @@ export function lookup(ref: Reference, scope: Scope, options: LookupOptions = {}
     place += typeof key === 'number' ? `[${key}]` : `.${key}`;
   }
   return value;
+}
+
+const parsedTexts = new WeakMap<Scope, Map<string, Json | undefined>>();
+
+/** A template may have thousands of references into one long text. */
+function parseOnce(text: string, scope: Scope): Json | undefined {
+  const known = parsedTexts.get(scope) ?? new Map<string, Json | undefined>();
+  if (!known.has(text)) parsedTexts.set(scope, known.set(text, parseJson(text, scope)));
+  return known.get(text);
 }
 
 function childOf(value: Json, key: string | number): Json | undefined {

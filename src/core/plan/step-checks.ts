@@ -1,6 +1,5 @@
-import type { z } from 'zod';
 import { isObject } from '../json.js';
-import { checkArguments } from './arguments.js';
+import { type ArgumentSchema, checkArguments } from './arguments.js';
 import { checkDeclarations } from './inputs.js';
 import { checkIsolation } from './isolation.js';
 import { describeValue, type Finding } from './issues.js';
@@ -11,7 +10,7 @@ import { wholeReference } from './references.js';
 import { stepSchema } from './schema.js';
 
 export interface StepRules {
-  tools: ReadonlyMap<string, { input: z.ZodType }>;
+  tools: ReadonlyMap<string, { input: ArgumentSchema }>;
   /** Step types that cannot run here, each with the reason. */
   unsupported?: ReadonlyMap<string, string>;
   /** Says what is wrong with a shell command, if anything. */

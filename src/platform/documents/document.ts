@@ -23,11 +23,12 @@ export interface Document {
 }
 
 /** Reads JSON or TOML by the file's extension, and anything else as YAML. Throws a RequestError if it can't. */
-export async function readDocument(path: string): Promise<Document> {
+export async function readDocument(path: string, onText?: (text: string) => void): Promise<Document> {
   let text = '';
   try {
     const decoded = decode(await readBytes(path));
     text = decoded.text;
+    onText?.(text);
     if (decoded.fault) throw new Unreadable(decoded.fault.message, decoded.fault.offset, 'bad_encoding');
     const { value, spot } = (await parserFor(path)).parse(text);
     if (value === null) throw new Unreadable('the file is empty', 0, 'empty_file');

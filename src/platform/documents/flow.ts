@@ -13,6 +13,8 @@ const EXTENSIONS = ['.yaml', '.yml', '.json', '.toml'];
 export interface FlowOptions extends ValidateOptions {
   /** The folder of the registered flows. Without it, a call of one is left for a service to check. */
   flows?: string;
+  /** Sees the text of each file before it is parsed. */
+  onText?: (text: string) => void;
 }
 
 /** Reads and validates a flow file. Whatever is wrong with it comes back in `errors` or `warnings`, with line and column. */
@@ -47,7 +49,7 @@ class FlowReader {
       ...problems.filter(({ file }) => file !== undefined),
     ];
     try {
-      const { value, locate, written } = await readDocument(path);
+      const { value, locate, written } = await readDocument(path, this.options.onText);
       const result = await this.check(value, written, [...callers, await realpath(path)]);
       return { ...result, errors: place(result.errors, locate), warnings: place(result.warnings, locate) };
     } catch (error) {

@@ -1,5 +1,4 @@
 import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { readJson, writeJson } from '../../core/json-text.js';
 import type { Json } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
@@ -25,8 +24,18 @@ export function referenceTo(blob: BlobRef, beginning: string): Output {
 
 export async function readOutput(bucket: Bucket, output: Output): Promise<Json> {
   if (!output.blob) return output.output;
-  const text = (await buffer((await streamOutput(bucket, output)).body)).toString();
+  const text = await readBlob(bucket, output.blob);
   return output.blob.format === 'text' ? text : readJson(text);
+}
+
+export async function readBlob(bucket: Bucket, blob: BlobRef): Promise<string> {
+  const bytes = await bucket.read(blobKey(blob.id));
+  if (!bytes) throw missing(blob);
+  return bytes.toString();
+}
+
+function missing({ id }: BlobRef): Error {
+  return new StorageFailure(`The output ${id} is missing from Belay's store.`);
 }
 
 export async function streamOutput(
@@ -38,7 +47,7 @@ export async function streamOutput(
     return { format: typeof output === 'string' ? 'text' : 'json', body: Readable.from([Buffer.from(text)]) };
   }
   const body = await bucket.stream(blobKey(blob.id));
-  if (!body) throw new StorageFailure(`The output ${blob.id} is missing from Belay's store.`);
+  if (!body) throw missing(blob);
   return { format: blob.format, body };
 }
 

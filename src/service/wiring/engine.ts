@@ -16,12 +16,12 @@ import type { StartRequest } from '../../core/api/requests.js';
 import type { Json } from '../../core/json.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
 import { allSteps } from '../../core/plan/tree.js';
-import { loadPlan } from '../../platform/documents/flow.js';
 import type { Models } from '../../models/contract.js';
 import { payloadCodecs } from '../../platform/store/codec.js';
 import { openStore } from '../../platform/store/open.js';
 import type { Store } from '../../platform/store/store.js';
 import { noteStart, watchRuns } from '../../platform/telemetry/runs.js';
+import { checkPlan } from '../../tools/check-plan.js';
 import { serverOf } from '../../tools/mcp/schema.js';
 import { infoOf, openToolbox } from '../../tools/toolbox.js';
 import { subscriptionOf } from '../../worker/webhooks/schema.js';
@@ -175,7 +175,7 @@ async function neededServers(
   };
   const { checked } =
     flow === undefined
-      ? await loadPlan(plan ?? null, { ...rules, flows: config.flows })
+      ? await checkPlan({ plan: plan ?? null }, { ...rules, flows: config.flows })
       : await loadRegistered(config.flows, flow, rules);
   const modelChooses =
     goal !== undefined ||

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { Tool } from '../tool.js';
-import { applyEdits, type EditInput, editInput, editsOf } from './edits.js';
+import { type EditInput, editInput, editsOf } from './edits.js';
 import { numbered } from './lines.js';
 import { atPath, fileFailure, pathAccess } from './place.js';
 import { readToChange, toLf, withWriteLock } from './replace.js';
@@ -22,8 +22,9 @@ export const editFileTool: Tool<EditInput> = {
   run: (args, context) =>
     atPath(args, context, (path) =>
       withWriteLock(path, async () => {
+        const { editText } = await import('./compare.js');
         const before = await readText(path, args.path);
-        const { text, line, count } = applyEdits(before.toString(), args);
+        const { text, line, count } = await editText(context.signal, before.toString(), args);
         await changeOnce(path, { before, after: Buffer.from(text) }, context);
         if (context.whole) return { path: args.path, line };
         if (text === before.toString())
@@ -55,9 +56,9 @@ async function readText(path: string, name: string): Promise<Buffer> {
 
 /** The lines around each change as they are now, in the form in which read_file gives them. */
 async function changedLines(before: string, after: string): Promise<string> {
-  const { structuredPatch } = await import('diff');
+  const { compareTexts } = await import('./compare.js');
   const options = { context: CONTEXT_LINES, maxEditLength: MOST_CHANGED_LINES };
-  const hunks = structuredPatch('', '', before, after, undefined, undefined, options)?.hunks ?? [];
+  const hunks = (await compareTexts(undefined, before, after, options))?.hunks ?? [];
   const lines = hunks.flatMap(({ newStart, lines: marked }, index) => [
     ...(index > 0 ? ['…'] : []),
     ...marked

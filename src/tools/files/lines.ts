@@ -1,5 +1,4 @@
 // Lines as a model is shown them, and the search for those that match its pattern, in a file or in a stored output.
-import { setImmediate as breathe } from 'node:timers/promises';
 import { RE2JS } from 're2js';
 import { CallFailure } from '../../core/run/call.js';
 
@@ -7,8 +6,6 @@ const SHOWN_CHARS = 300;
 /** Matching takes at most the line's length times the pattern's size. This bounds that product for a model. */
 const STEPS_A_LINE = 10_000_000;
 const LARGEST_PATTERN = 5000;
-/** How long a search keeps the worker to itself, in the same steps. */
-const STEPS_A_BREATH = 1_000_000;
 
 /** The arrow is rare in code, and cannot be mistaken for indentation as a tab could. */
 export function numbered(line: number, text: string): string {
@@ -51,22 +48,29 @@ export function compilePattern(
   throw new CallFailure('invalid_arguments', `search: ${why}. ${syntax}; ${advice}.`);
 }
 
-/** Each line that matches, with `context` lines on either side. The worker's other calls go on meanwhile. */
-export async function* matchingLines(
-  batches: AsyncIterable<string[]> | Iterable<string[]>,
+/** A test of many lines at once, which is false only if none of them matches. */
+export function sieveOf(pattern: RE2JS): (lines: string) => boolean {
+  const source = pattern.pattern();
+  if (pattern.programSize() > LARGEST_PATTERN || /\\[Az]|\(\?\w*-/.test(source)) return () => true;
+  if (!/(?<!\[)\^|\\\[\^|\$/.test(source)) return (lines) => pattern.test(lines);
+  const anchored = RE2JS.compile(source, pattern.flags() | RE2JS.MULTILINE);
+  return (lines) => anchored.test(lines.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n'));
+}
+
+/** Each line that matches, with `context` lines on either side. It may take long, so it is for a thread. */
+export function* matchingLines(
+  batches: Iterable<string[]>,
   pattern: RE2JS,
-  { context = 0, whole = false, signal }: { context?: number; whole?: boolean; signal: AbortSignal },
-): AsyncGenerator<Match> {
+  { context = 0, whole = false }: { context?: number; whole?: boolean },
+): Generator<Match> {
   const size = pattern.programSize();
   const recent: string[] = [];
   const waiting: Match[] = [];
-  let [line, steps] = [0, 0];
-  for await (const batch of batches) {
+  let line = 0;
+  for (const batch of batches) {
     for (const full of batch) {
       line++;
       const text = whole ? full : full.slice(0, STEPS_A_LINE / size);
-      if ((steps += (text.length + 1) * size) > STEPS_A_BREATH) steps = await breathe(0);
-      signal.throwIfAborted();
       const matches = pattern.test(text);
       if (!matches && context === 0) continue;
       const shown = whole ? text : excerpt(text, matches ? pattern : undefined);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { CallFailure } from '../../core/run/call.js';
+import type { BuiltInContext, Site } from '../tool.js';
 import { pathSchema } from './place.js';
 
 const UNPAGED_ITEMS = 1000;
@@ -13,14 +14,28 @@ export const listingFields = {
   offset: z.int().min(1).optional(),
 };
 
+/** What a walk's thread is given of its call. */
+export type Walking = Site & Pick<BuiltInContext, 'whole'>;
+
+/** The guard as that thread borrows it. For each list of paths, it says whether all of them may be read. */
+export interface LentGuard {
+  mayRead(lists: string[][]): boolean[];
+}
+
+export function forThread({ workspace, copy, whole, guard }: BuiltInContext): [Walking, LentGuard] {
+  const mayRead = (lists: string[][]): boolean[] =>
+    lists.map((paths) => paths.every((path) => guard.mayRead(path)));
+  return [{ workspace, copy, whole }, { mayRead }];
+}
+
 /** A list cannot say that it was cut, and `forEach` would miss the rest. So only a `limit` cuts one. */
-export async function pageOf<T>(
-  results: AsyncIterable<T>,
+export function pageOf<T>(
+  results: Iterable<T>,
   { limit, offset = 1 }: { limit?: number; offset?: number },
-): Promise<T[]> {
+): T[] {
   const page: T[] = [];
   let seen = 0;
-  for await (const result of results) {
+  for (const result of results) {
     if (++seen < offset) continue;
     if (page.push(result) === limit) break;
     if (limit === undefined && page.length > UNPAGED_ITEMS) {
@@ -32,12 +47,12 @@ export async function pageOf<T>(
 }
 
 /** A page as text for a model, which is told if there is more. */
-export async function shownPage<T>(
-  results: AsyncIterable<T>,
+export function shownPage<T>(
+  results: Iterable<T>,
   { limit, offset = 1, includeIgnored }: { limit: number; offset?: number; includeIgnored?: boolean },
   { show, none }: { show: (page: T[]) => string; none: string },
-): Promise<string> {
-  const page = await pageOf(results, { limit: limit + 1, offset });
+): string {
+  const page = pageOf(results, { limit: limit + 1, offset });
   if (page.length === 0) {
     if (offset > 1) return `There are fewer than ${offset} results.`;
     return `${none}${includeIgnored ? '' : ' (ignored files need "includeIgnored")'}.`;

@@ -9,6 +9,7 @@ import { asSeen, onDisk, realPath } from '../../workspace/sandbox/paths.js';
 import type { Access, Site } from '../tool.js';
 
 const MAX_LINKS = 40;
+const SNIFFED_BYTES = 8000;
 const REASONS = new Map([
   ['ENOENT', 'does not exist. Paths are relative to the workspace; list_files shows what is there'],
   ['ENOTDIR', 'lies under something that is not a folder'],
@@ -106,9 +107,14 @@ export async function readBytes(file: FileHandle, position: number, length: numb
   return buffer.subarray(0, bytesRead);
 }
 
-/** Git's test: a NUL byte near the start. */
 export async function isBinary(file: FileHandle): Promise<boolean> {
-  return (await readBytes(file, 0, 8000)).includes(0);
+  return looksBinary(await readBytes(file, 0, SNIFFED_BYTES));
+}
+
+/** Git's test: a NUL byte near the start. */
+export function looksBinary(start: Buffer): boolean {
+  const at = start.indexOf(0);
+  return at >= 0 && at < SNIFFED_BYTES;
 }
 
 export function fileFailure(name: string, reason: string): CallFailure {

@@ -1,14 +1,17 @@
-import type { FileHandle } from 'node:fs/promises';
+import { closeSync, readSync } from 'node:fs';
 import { z } from 'zod';
+import type { Json } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
 import { CallFailure } from '../../core/run/call.js';
-import type { BuiltInContext, Tool } from '../tool.js';
-import { compilePattern, type Match, matchingLines, showMatches } from './lines.js';
-import { listingFields, pageOf, shownPage } from './listing.js';
-import { atPath, isBinary, openRegular, pathAccess } from './place.js';
-import type { Found } from './walk.js';
+import { needThread, threaded } from '../../platform/threads.js';
+import type { Tool } from '../tool.js';
+import { compilePattern, type Match, matchingLines, showMatches, sieveOf } from './lines.js';
+import { forThread, type LentGuard, listingFields, pageOf, shownPage, type Walking } from './listing.js';
+import { atPath, looksBinary, pathAccess } from './place.js';
+import type * as Walk from './walk.js';
 
 const SEARCHED_LINE_CHARS = 1_000_000;
+const READ_BYTES = 256 * 1024;
 const SHOWN_MATCHES = 100;
 
 const input = z.strictObject({
@@ -29,23 +32,23 @@ export const searchTool: Tool<Input> = {
   effect: 'read',
   access: pathAccess(false),
   run: (args, context) =>
-    atPath(args, context, async (root) => {
-      const { walk } = await import('./walk.js');
-      const matches = matchesIn(walk(root, args, context), args, context);
-      if (!context.whole)
-        return shownPage(
-          matches,
-          { limit: SHOWN_MATCHES, ...args },
-          { show: byFile, none: 'No line matches' },
-        );
-      return (await pageOf(matches, args)).map(({ path, line, text, before, after }) => ({
-        path,
-        line,
-        text,
-        ...(args.context !== undefined && { before, after }),
-      }));
-    }),
+    atPath(args, context, (root) => searchOnThread(context.signal, root, args, ...forThread(context))),
 };
+
+const searchOnThread = threaded(import.meta.url, { search }, { what: 'The search', untimed: true });
+
+export async function search(root: string, args: Input, site: Walking, guard: LentGuard): Promise<Json> {
+  needThread();
+  const matches = matchesIn(await import('./walk.js'), root, args, site, guard);
+  if (!site.whole)
+    return shownPage(matches, { limit: SHOWN_MATCHES, ...args }, { show: byFile, none: 'No line matches' });
+  return pageOf(matches, args).map(({ path, line, text, before, after }) => ({
+    path,
+    line,
+    text,
+    ...(args.context !== undefined && { before, after }),
+  }));
+}
 
 function byFile(matches: FileMatch[]): string {
   return [...new Set(matches.map(({ path }) => path))]
@@ -53,27 +56,48 @@ function byFile(matches: FileMatch[]): string {
     .join('\n\n');
 }
 
-async function* matchesIn(
-  files: AsyncIterable<Found>,
+function* matchesIn(
+  { openFound, walk }: typeof Walk,
+  root: string,
   args: Input,
-  { signal, whole }: BuiltInContext,
-): AsyncGenerator<FileMatch> {
+  site: Walking,
+  guard: LentGuard,
+): Generator<FileMatch> {
+  const { whole } = site;
   const pattern = compilePattern(args, 'for plain text set "literal"', whole);
+  const mayMatch = sieveOf(pattern);
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
   let chars = 0;
-  for await (const { name, path } of files) {
-    const file = await openRegular(path, name).catch(() => undefined);
-    if (!file) continue;
+  for (const { name, path, guarded } of walk(root, args, site)) {
+    const file = openFound(path);
+    if (file === undefined) continue;
     try {
-      if (await isBinary(file)) continue;
-      const lines = whole ? wholeLinesOf(file, name) : linesOf(file, SEARCHED_LINE_CHARS);
-      for await (const match of matchingLines(lines, pattern, { context: args.context, whole, signal })) {
+      if (!isWorthReading(file, buffer, mayMatch) || !guard.mayRead([guarded])[0]) continue;
+      const lines = whole ? wholeLinesOf(file, buffer, name) : linesOf(file, buffer, SEARCHED_LINE_CHARS);
+      for (const match of matchingLines(lines, pattern, { context: args.context, whole })) {
         chars += [...match.before, match.text, ...match.after].reduce((sum, { length }) => sum + length, 0);
         if (whole && chars > LIMITS.outputBytes) throw tooMuch('The matching lines are');
         yield { path: name, ...match };
       }
     } finally {
-      await file.close();
+      closeSync(file);
     }
+  }
+}
+
+/** False for a binary file, and for one in which no line can match. Most files end here, never split into lines. */
+function isWorthReading(file: number, buffer: Buffer, mayMatch: (lines: string) => boolean): boolean {
+  try {
+    for (let position = 0; ;) {
+      const size = readSync(file, buffer, 0, buffer.length, position);
+      if (size === 0 || (position === 0 && looksBinary(buffer.subarray(0, size)))) return false;
+      const end = size < buffer.length ? size : buffer.lastIndexOf('\n') + 1;
+      if (end === 0 || mayMatch(buffer.toString('utf8', 0, end))) return true;
+      position += end;
+    }
+  } catch {
+    // Since the walk saw it, it has become a folder or a pipe.
+    return false;
   }
 }
 
@@ -85,9 +109,9 @@ function tooMuch(what: string): CallFailure {
   );
 }
 
-async function* wholeLinesOf(file: FileHandle, name: string): AsyncGenerator<string[]> {
+function* wholeLinesOf(file: number, buffer: Buffer, name: string): Generator<string[]> {
   let passed = 0;
-  for await (const batch of linesOf(file, LIMITS.outputBytes + 1)) {
+  for (const batch of linesOf(file, buffer, LIMITS.outputBytes + 1)) {
     // Only a batch's first line can be longer than one read.
     if ((batch[0]?.length ?? 0) > LIMITS.outputBytes) throw tooMuch(`Line ${passed + 1} of ${name} is`);
     passed += batch.length;
@@ -95,12 +119,11 @@ async function* wholeLinesOf(file: FileHandle, name: string): AsyncGenerator<str
   }
 }
 
-async function* linesOf(file: FileHandle, mostChars: number): AsyncGenerator<string[]> {
+function* linesOf(file: number, buffer: Buffer, mostChars: number): Generator<string[]> {
   const decoder = new TextDecoder();
-  const buffer = Buffer.allocUnsafe(64 * 1024);
   let rest = '';
   for (;;) {
-    const { bytesRead } = await file.read(buffer, 0, buffer.length, null);
+    const bytesRead = readSync(file, buffer, 0, buffer.length, null);
     if (bytesRead === 0) break;
     const [first = '', ...others] = decoder
       .decode(buffer.subarray(0, bytesRead), { stream: true })

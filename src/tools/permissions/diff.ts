@@ -1,7 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
-import { createTwoFilesPatch } from 'diff';
+import { formatPatch } from 'diff';
 import { CallFailure } from '../../core/run/call.js';
-import { applyEdits, editInput } from '../files/edits.js';
+import { compareTexts, editText } from '../files/compare.js';
+import { editInput } from '../files/edits.js';
 import { writeInput } from '../files/write-file.js';
 import type { Policy } from './policy.js';
 import type { PermissionRequest } from './request.js';
@@ -26,20 +27,14 @@ export async function diffOf(
   const text = found ? await readFile(onDisk, 'utf8').catch(() => undefined) : '';
   if (text === undefined) return undefined;
   const before = unixText(text);
-  const after = tool === 'write_file' ? written(before, input) : edited(text, input);
+  const after = tool === 'write_file' ? written(before, input) : await edited(text, input);
   if (after === undefined) return 'The old text does not stand exactly once in the file as it is now.';
   const name = relative ?? absolute;
   const options = { context: 3, maxEditLength: MOST_CHANGED_LINES };
-  const patch = createTwoFilesPatch(
-    found ? name : '/dev/null',
-    name,
-    before,
-    after,
-    undefined,
-    undefined,
-    options,
-  );
-  return patch?.slice(patch.indexOf('--- ')).trimEnd() ?? TOO_LARGE;
+  const patch = await compareTexts(undefined, before, after, options);
+  if (!patch) return TOO_LARGE;
+  const shown = formatPatch({ ...patch, oldFileName: found ? name : '/dev/null', newFileName: name });
+  return shown.slice(shown.indexOf('--- ')).trimEnd();
 }
 
 function written(before: string, input: unknown): string {
@@ -47,9 +42,9 @@ function written(before: string, input: unknown): string {
   return (append ? before : '') + unixText(content);
 }
 
-function edited(text: string, input: unknown): string | undefined {
+async function edited(text: string, input: unknown): Promise<string | undefined> {
   try {
-    return unixText(applyEdits(text, editInput.parse(input)).text);
+    return unixText((await editText(undefined, text, editInput.parse(input))).text);
   } catch (error) {
     if (error instanceof CallFailure) return undefined;
     throw error;

@@ -55,6 +55,19 @@ const CHANGES_FOLDER = /^(cd|pushd|popd|source|\.)$/;
 const NOT_A_FILE = /^\/dev\/(null|stdout|stderr|fd\/[12])$/;
 const EXPANSIONS = new Set(['SimpleExpansion', 'ParameterExpansion', 'Glob', 'ExtendedGlob', 'TestCommand']);
 
+/** As much of a command as is analysed on the event loop, for a judgement that may do without the rest. */
+export const SKIMMED_CHARS = 16_000;
+const QUICK_CHARS = 8000;
+const QUICK_STEPS = 200_000;
+/** What can hold another command or expansion. Each level of these has all within it read again. */
+const NESTING = /[$<>]\(|\$[{[]|`|\beval\b/g;
+
+/** Whether a command is sure to be parsed and analysed in a few milliseconds. */
+export function isQuickToAnalyse(command: string): boolean {
+  if (command.length > QUICK_CHARS) return false;
+  return command.length * (command.match(NESTING)?.length ?? 0) ** 2 <= QUICK_STEPS;
+}
+
 /** Works out what a command line does without running it. */
 export function analyseCommand(command: string): Analysis {
   const found: Analysis = {

@@ -1,9 +1,9 @@
-import { text as textOf } from 'node:stream/consumers';
 import { LIMITS } from '../../core/limits.js';
 import { asText } from '../../core/plan/references.js';
 import type { Output, RunError } from '../../core/view/schema.js';
-import { blobKey, streamOutput } from '../../platform/store/outputs.js';
+import { blobKey, readBlob } from '../../platform/store/outputs.js';
 import { type Bucket, digest } from '../../platform/store/store.js';
+import { needThread, QUICK_BYTES, threaded } from '../../platform/threads.js';
 import { type Match, showMatches } from '../../tools/files/lines.js';
 import { wholeMessage } from '../calls/command-output.js';
 import { isDrawn, screenOf } from '../calls/screen.js';
@@ -36,23 +36,18 @@ export class Excerpts {
   /** `among` outputs share the room. Unless `exact`, text that was written for a terminal is shown as one would show it. */
   async of(output: Output, among = 1, { exact = false } = {}): Promise<string> {
     if (output.unknown) return '[The work happened, but its output is unknown.]';
-    const stored = output.blob
-      ? await textOf((await streamOutput(this.bucket, output)).body)
-      : asText(output.output);
-    const text = !exact && isDrawn(stored) ? screenOf(stored) : stored;
     const cut = output.cut ? '\n[The output passed the size limit, and the rest was not kept.]' : '';
-    return (
-      this.fit(text, this.share(among) - cut.length, text === stored ? output.blob?.id : undefined) + cut
-    );
+    const room = { chars: this.share(among) - cut.length, canFetch: this.canFetch };
+    return this.note(await excerptAnywhere(undefined, this.bucket, output, room, exact)) + cut;
   }
 
   text(text: string, among = 1): string {
-    return this.fit(text, this.share(among));
+    return this.note(fit(text, { chars: this.share(among), canFetch: this.canFetch }));
   }
 
   /** An error's message, with all that its command printed in the place of the last lines. */
   async error(error: RunError, among = 1): Promise<string> {
-    return this.text(await wholeMessage(this.bucket, error), among);
+    return this.of({ output: await wholeMessage(this.bucket, error) }, among, { exact: true });
   }
 
   async store(): Promise<void> {
@@ -63,14 +58,44 @@ export class Excerpts {
     return Math.max(LEAST_CHARS, Math.min(LIMITS.modelOutputChars, Math.floor(this.roomChars / among)));
   }
 
-  private fit(text: string, chars: number, storedAs?: string): string {
-    if (text.length <= chars) return text;
-    if (!this.canFetch) return shorten(text, chars);
-    const id = storedAs ?? digest(text);
-    if (storedAs === undefined) this.unstored.set(id, text);
-    this.clipped = true;
-    return shorten(text, chars, id);
+  private note({ shown, id, unstored }: Excerpt): string {
+    if (id !== undefined) this.clipped = true;
+    if (id !== undefined && unstored !== undefined) this.unstored.set(id, unstored);
+    return shown;
   }
+}
+
+interface Room {
+  chars: number;
+  canFetch: boolean;
+}
+
+/** With `id`, the whole text can be fetched. `unstored` is that text, if the store lacks it. */
+interface Excerpt {
+  shown: string;
+  id?: string;
+  unstored?: string;
+}
+
+const excerptAnywhere = threaded(import.meta.url, { excerptOf }, { what: 'Shortening an output' });
+
+export async function excerptOf(
+  bucket: Bucket,
+  { output, blob }: Output,
+  room: Room,
+  exact: boolean,
+): Promise<Excerpt> {
+  if ((blob?.bytes ?? asText(output).length) > QUICK_BYTES) needThread();
+  const stored = blob ? await readBlob(bucket, blob) : asText(output);
+  const text = !exact && isDrawn(stored) ? screenOf(stored) : stored;
+  return fit(text, room, text === stored ? blob?.id : undefined);
+}
+
+function fit(text: string, { chars, canFetch }: Room, storedAs?: string): Excerpt {
+  if (text.length <= chars) return { shown: text };
+  if (!canFetch) return { shown: shorten(text, chars) };
+  const id = storedAs ?? digest(text);
+  return { shown: shorten(text, chars, id), id, unstored: storedAs === undefined ? text : undefined };
 }
 
 /** The first and the last lines, and those between them that look like failures, in at most `chars` characters. */

@@ -6,6 +6,7 @@ import { CallFailure } from '../../core/run/call.js';
 import type { ToolSpec } from '../../models/contract.js';
 import { blobKey } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
+import { needThread, QUICK_BYTES, threaded } from '../../platform/threads.js';
 import { compilePattern, type Match, matchingLines, showMatches } from '../../tools/files/lines.js';
 import { lineCount, NOTICE_CHARS, withWholeCharacters } from './excerpt.js';
 
@@ -37,30 +38,45 @@ const input = z.object({
   offset: count,
 });
 
+interface Answer {
+  text: string;
+  isError?: true;
+}
+
 /** Answers a call in about `chars` characters at most. */
-export async function readStoredOutput(
-  bucket: Bucket,
-  args: JsonObject,
-  chars: number,
-): Promise<{ text: string; isError?: true }> {
-  const refusal = (text: string): { text: string; isError: true } => ({ text, isError: true });
+export async function readStoredOutput(bucket: Bucket, args: JsonObject, chars: number): Promise<Answer> {
   const { data, error } = input.safeParse(rounded(args));
   if (!data) return refusal(`The arguments do not fit read_output:\n${z.prettifyError(error)}`);
-  const text = (await bucket.read(blobKey(data.id)))?.toString();
-  if (text === undefined) return refusal('There is no such output. Copy the id from the notice.');
-  const start = data.offset || startOfLine(text, data.line ?? 1);
+  const signal = data.pattern ? AbortSignal.timeout(SEARCH_MS) : undefined;
+  try {
+    return await readAnywhere(signal, bucket, data, chars - NOTICE_CHARS);
+  } catch (cause) {
+    if (!(cause instanceof CallFailure)) throw cause;
+    return refusal(
+      signal?.aborted ? 'The search took too long. Use a simpler pattern, or a later "line".' : cause.message,
+    );
+  }
+}
+
+function refusal(text: string): Answer {
+  return { text, isError: true };
+}
+
+const readAnywhere = threaded(import.meta.url, { readPart }, { what: 'Reading the output' });
+
+export async function readPart(bucket: Bucket, wanted: z.infer<typeof input>, room: number): Promise<Answer> {
+  const { id, pattern, line, limit, offset } = wanted;
+  if (pattern) needThread();
+  const bytes = await bucket.read(blobKey(id));
+  if (!bytes) return refusal('There is no such output. Copy the id from the notice.');
+  if (bytes.length > QUICK_BYTES) needThread();
+  const text = bytes.toString();
+  const start = offset || startOfLine(text, line ?? 1);
   if (start >= text.length)
     return refusal(`The output ends at line ${lineCount(text)}, offset ${text.length}.`);
-  const room = chars - NOTICE_CHARS;
-  if (!data.pattern) return { text: pageOf(text, start, data.limit || Infinity, room) };
-  const signal = AbortSignal.timeout(SEARCH_MS);
-  try {
-    return { text: await matchesOf(text, start, data.pattern, { room, signal }) };
-  } catch (cause) {
-    if (signal.aborted) return refusal('The search took too long. Use a simpler pattern, or a later "line".');
-    if (cause instanceof CallFailure) return refusal(cause.message);
-    throw cause;
-  }
+  return {
+    text: pattern ? matchesOf(text, start, pattern, room) : pageOf(text, start, limit || Infinity, room),
+  };
 }
 
 /** The text's length if it has no such line. */
@@ -83,18 +99,13 @@ function pageOf(text: string, start: number, limit: number, room: number): strin
   return withWholeCharacters(page) + next;
 }
 
-async function matchesOf(
-  text: string,
-  start: number,
-  pattern: string,
-  { room, signal }: { room: number; signal: AbortSignal },
-): Promise<string> {
+function matchesOf(text: string, start: number, pattern: string, room: number): string {
   const compiled = compilePattern({ pattern }, 'put a backslash before a special character');
   const skipped = lineCount(text.slice(0, start)) - 1;
   const lines = text.slice(start).split('\n');
   const found: Match[] = [];
   let used = 0;
-  for await (const match of matchingLines([lines], compiled, { context: CONTEXT_LINES, signal })) {
+  for (const match of matchingLines([lines], compiled, { context: CONTEXT_LINES })) {
     const line = match.line + skipped;
     used += showMatches([{ ...match, line }]).length + '\n--\n'.length;
     if (used > room && found.length > 0)

@@ -16,7 +16,7 @@ import { isEdit } from '../../models/edits.js';
 import { callsOf, textOf, withCalls } from '../../models/parts.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { digest } from '../../platform/store/store.js';
-import { analyseCommand } from '../../tools/shell/analyse.js';
+import { analyseCommand, SKIMMED_CHARS } from '../../tools/shell/analyse.js';
 import { clip, Excerpts } from './excerpt.js';
 import { counted } from './pending-input.js';
 import { READ_OUTPUT, readStoredOutput } from './read-output.js';
@@ -174,7 +174,9 @@ async function sortCalls(
     } else {
       const reads =
         name === 'bash'
-          ? typeof args.command === 'string' && analyseCommand(args.command).readOnly
+          ? typeof args.command === 'string' &&
+            args.command.length <= SKIMMED_CHARS &&
+            analyseCommand(args.command).readOnly
           : effects.get(name) === 'read';
       const edits = isEdit(name, args, deps.handoff.mutatingTools);
       uses.push({

@@ -7,6 +7,7 @@ import type { RunError } from '../../core/view/schema.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { readRecord, recordText } from '../../platform/store/records.js';
 import { type Bucket, digest } from '../../platform/store/store.js';
+import { needThread, QUICK_BYTES, threaded } from '../../platform/threads.js';
 import type { Exit } from '../../workspace/command/marks.js';
 import { readRange, sizeOf, storePrinted, tailOf } from '../../workspace/command/printed.js';
 import { SCRIPT_BESIDE_COPY } from '../../workspace/sandbox/mounts.js';
@@ -41,13 +42,13 @@ export async function readResult(
   const lostErr = exit.short.err && sizeOf(err) <= LIMITS.outputBytes;
   const loss = lostOut || lostErr ? LOST : '';
   const printed = tidy([tailOf(out, TAIL_BYTES), tailOf(err, TAIL_BYTES), loss]);
-  const screen = (): string => {
-    const [first, second] = [screenIn(out), screenIn(err)];
+  const screen = async (): Promise<string> => {
+    const [first, second] = [await screenAnywhere(undefined, out), await screenAnywhere(undefined, err)];
     return tidy([first, first && second && '[standard error]', second, loss]);
   };
   /** The message holds the last lines, for people. A model is shown the whole screen in their place. */
   async function failure(type: RunError['type'], sentence: string): Promise<RunError> {
-    const whole = screen();
+    const whole = await screen();
     const isAgents = call.role === 'agent';
     const part = isAgents ? endOf(whole, 2 * TAIL_BYTES) : printed;
     const hint = explain(isAgents ? endOf(whole, LIMITS.modelOutputChars) : printed);
@@ -87,7 +88,7 @@ export async function readResult(
     return { ok: true, output: UNKNOWN_OUTPUT, exitCode, printed };
   if (call.role !== 'agent') return { ok: true, output: await storePrinted(bucket, out), exitCode, printed };
   // What is on standard error can look like a failure.
-  const text = tidy([screen(), sizeOf(err) > 0 ? '[exit status 0]' : '']);
+  const text = tidy([await screen(), sizeOf(err) > 0 ? '[exit status 0]' : '']);
   return { ok: true, output: await putOutput(bucket, text), exitCode, printed };
 }
 
@@ -97,8 +98,11 @@ export async function wholeMessage(bucket: Bucket, { message, printout }: RunErr
   return record ? message.replace(record.part, () => record.whole) : message;
 }
 
-function screenIn(file: string): string {
+const screenAnywhere = threaded(import.meta.url, { screenIn }, { what: "Reading the command's output" });
+
+export function screenIn(file: string): string {
   const [size, half] = [sizeOf(file), SCREEN_BYTES / 2];
+  if (size > QUICK_BYTES) needThread();
   const shown = (start: number, end: number): string =>
     screenOf(readRange(file, start, end).toString()).trimEnd();
   if (size <= SCREEN_BYTES) return shown(0, size);

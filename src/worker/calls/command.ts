@@ -3,14 +3,10 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.js';
-import { lookup, parseTemplate, renderText, type Scope } from '../../core/plan/references.js';
 import { CallFailure, type CommandAction } from '../../core/run/call.js';
 import type { Ended, Rejoin } from '../../platform/journal/journal.js';
-import { digest } from '../../platform/store/store.js';
 import { commandPermission, isSandboxed } from '../../tools/permissions/command-request.js';
-import { analyseCommand } from '../../tools/shell/analyse.js';
-import { bindCommand } from '../../tools/shell/bind.js';
-import { type Discard, discardsOf } from '../../tools/shell/discards.js';
+import type { Discard } from '../../tools/shell/discards.js';
 import { pathFrom } from '../../tools/shell/folders.js';
 import { oneLineLiteral } from '../../tools/shell/quoting.js';
 import { commandEnvironment } from '../../workspace/command/environment.js';
@@ -31,9 +27,8 @@ import {
   type ResolvedCall,
   type Result,
 } from './context.js';
+import { fillCommand } from './fill-command.js';
 import { networkOf } from './network.js';
-import { largestValue } from './oversized.js';
-import { areSurroundingsTainted } from './taint.js';
 
 const TIMED_OUT = "It was ended. Run less at once, or raise `timeout`, which the step's own limit bounds.";
 const OR_BACKGROUND = ' A server or a watcher needs `background: true`.';
@@ -61,25 +56,21 @@ type CommandMemo = z.infer<typeof memoSchema>;
 type CommandDeps = Pick<CallDeps, 'store' | 'spool' | 'sandbox'>;
 
 /** A command with its values bound: what identifies it, what the permission gate judges, and how it is run. */
-export function resolveCommand(context: CallContext, action: CommandAction): ResolvedCall {
-  const { deps, call, scope, policy, copy } = context;
+export async function resolveCommand(context: CallContext, action: CommandAction): Promise<ResolvedCall> {
+  const { deps, call, policy, copy } = context;
   checkArguments(context, action);
-  const { script, shown: line, tainted } = bindCommand(action.command, scope);
-  const stdin = renderText(action.stdin ?? '', scope);
-  const within = renderText(action.cwd ?? '.', scope);
+  const filled = await fillCommand(context, action);
+  const { script, line, reading, stdin, cwd: within, env, digests, largest } = filled;
   const cwd = asSeen(resolve(call.folder, within), copy);
-  const env = Object.entries(action.env ?? {}).map(
-    ([name, value]) => [name, renderText(value, scope)] as const,
-  );
   const { secrets = [], sandbox = true } = action;
-  const author = authorOf(call, tainted || areSurroundingsTainted(action, scope));
+  const author = authorOf(call, filled.tainted);
   const variables = env.map(([name]) => name);
   // Whatever a scratch command runs, the sandbox keeps it to reading.
   const scratch = call.scratch && sandbox && deps.sandbox.available ? true : undefined;
   const sandboxed = scratch ?? isSandboxed(policy, { sandbox });
   const { network, online, shown: reach, warning, rules } = networkOf(context, action, { author, sandboxed });
-  const wishes = { line, cwd, variables, secrets, network, sandbox };
-  const judged = commandPermission(policy, { ...wishes, author, readonly: call.readonly ?? false });
+  const wishes = { reading, cwd, variables, secrets, network, sandbox };
+  const judged = await commandPermission(policy, { ...wishes, author, readonly: call.readonly ?? false });
   const permission = scratch ? { ...judged, mutates: false, reach: 'reads' as const } : judged;
   const limits = { network, readonly: permission.readonly || policy.onlyReads, scratch };
   const askedMs = Math.ceil((action.timeout ?? Infinity) * 1000);
@@ -131,20 +122,19 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
   function shown(): JsonObject {
     const subject: JsonObject = { command: line, cwd, network: reach, sandbox: sandboxed };
     if (env.length > 0) subject.env = Object.fromEntries(env);
-    if (stdin !== '') subject.stdin = stdin;
+    if (stdin.length > 0) subject.stdin = Buffer.from(stdin).toString();
     if (secrets.length > 0) subject.secrets = secrets;
     if (action.background) subject.background = true;
     return subject;
   }
 
   const discards = (): Discard[] =>
-    discardsOf(analyseCommand(line)).map((discard) => ({
+    filled.discards.map((discard) => ({
       ...discard,
       folders: discard.folders?.map((folder) => pathFrom(cwd, folder)) ?? null,
     }));
 
   const { step, role } = call;
-  const largest = largestValue(action.command, env, scope);
   const memo: CommandMemo = {
     step,
     role,
@@ -158,8 +148,8 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     // The written command and its values, not the script: a later build may bind them in another way.
     request: {
       command: action.command,
-      values: valuesIn(action.command, scope),
-      stdin: digest(stdin),
+      values: digests.values,
+      stdin: digests.stdin,
       // An interrupted call must still be found after the workspace has moved, or from another folder.
       cwd: resolve(call.run.movedFrom ?? call.run.workspace, within),
       env: Object.fromEntries(env),
@@ -176,7 +166,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
     backgroundMs: action.background ? timeoutMs : undefined,
     memo,
     tellsDoubt: call.role === 'agent' && !online,
-    async run(attempt) {
+    run: async function run(attempt): Promise<Ended<Result>> {
       const folder = deps.spool.folder(call.run.id, call.step, attempt.entry);
       deps.spool.make(folder);
       try {
@@ -187,7 +177,7 @@ export function resolveCommand(context: CallContext, action: CommandAction): Res
         if (!(error instanceof CallFailure)) throw error;
         // A rival attempt, on a worker with other settings, may have started it after all.
         block(folder);
-        if (readSupervisor(folder) !== 'blocked') return this.run(attempt);
+        if (readSupervisor(folder) !== 'blocked') return run(attempt);
         return { ok: false, error: { type: error.type, message: error.message } };
       }
     },
@@ -241,14 +231,6 @@ export function rejoinCommand(deps: CommandDeps): Rejoin {
     };
     return watchCommand(deps, { run, folder, memo, launch, signal });
   };
-}
-
-function valuesIn(template: string, scope: Scope): string {
-  return digest(
-    JSON.stringify(
-      parseTemplate(template).map((part) => (typeof part === 'string' ? null : lookup(part, scope))),
-    ),
-  );
 }
 
 /** In the script and not in the supervisor's environment, where `BASH_ENV` or `PATH` would decide what the supervisor runs. */

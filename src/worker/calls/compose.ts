@@ -7,22 +7,29 @@ import { renderJson, type Scope, wholeReference } from '../../core/plan/referenc
 import type { ComposeCall } from '../../core/run/pure-calls.js';
 import { CallFailure, type Done } from '../../core/run/call.js';
 import type { StepResult } from '../../core/run/scope.js';
-import type { RunError } from '../../core/view/schema.js';
+import type { Output, RunError } from '../../core/view/schema.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
+import { meterHere, threaded } from '../../platform/threads.js';
 import { cutOutput, loadCelValues, loadOutputs, loadScope } from './scope.js';
 
 type Shape = ComposeCall['shape'];
 
 /** Builds an output from others: a merge's report, a list, a value, a called flow's inputs, or a group's or the run's output. */
-export async function compose(bucket: Bucket, { shape }: ComposeCall): Promise<Done> {
+export async function compose(bucket: Bucket, { shape }: ComposeCall, stop?: AbortSignal): Promise<Done> {
   if (shape.as === 'template') {
     const whole = typeof shape.template === 'string' ? wholeReference(shape.template) : undefined;
     const same =
       whole?.path.length === 0 && shape.scope.steps.findLast(({ id }) => nameOf(id) === whole.root)?.output;
     if (same) return { kind: 'done', output: same };
   }
-  return { kind: 'done', output: await putOutput(bucket, await valueOf(bucket, shape)) };
+  return { kind: 'done', output: await composeAnywhere(stop, bucket, shape) };
+}
+
+const composeAnywhere = threaded(import.meta.url, { composeOutput }, { what: 'Working out the value' });
+
+export async function composeOutput(bucket: Bucket, shape: Shape): Promise<Output> {
+  return putOutput(bucket, await valueOf(bucket, shape));
 }
 
 async function valueOf(bucket: Bucket, shape: Shape): Promise<Json> {
@@ -35,6 +42,7 @@ async function valueOf(bucket: Bucket, shape: Shape): Promise<Json> {
       return evaluateExpression(
         shape.source,
         await loadCelValues(bucket, shape.scope, await loadScope(bucket, shape.scope)),
+        meterHere(),
       );
     case 'inputs':
       return inputsOf(shape, await loadScope(bucket, shape.scope));

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import type { Json, JsonObject } from '../../core/json.js';
-import type { Scope } from '../../core/plan/references.js';
 import type { Effect } from '../../core/plan/schema.js';
 import type { Sent, ToolCall } from '../../core/run/call.js';
 import { outputSchema, runErrorSchema } from '../../core/view/schema.js';
@@ -19,7 +18,6 @@ import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
 import { openScratchDir, type ScratchDir } from '../files/scratch-dir.js';
-import { loadScope, untrustedInputsOf } from './scope.js';
 
 /** What a worker makes calls with. */
 export interface CallDeps {
@@ -46,7 +44,6 @@ export interface CallContext {
   deps: CallDeps;
   call: Sent<ToolCall>;
   bucket: Bucket;
-  scope: Scope;
   grant: Grant;
   policy: Policy;
   /** The private copy in which the call really works, if any. */
@@ -75,8 +72,6 @@ export async function loadCallContext(
     run.remembered?.hosts,
     scratchDir?.elsewhere ? undefined : scratchDir?.path,
   );
-  const scope = await loadScope(bucket, call.scope);
-  scope.untrustedInputs = untrustedInputsOf(call.scope, grant.untrustedInputs);
   const held: Sent<ToolCall> = call.scratch ? { ...call, readonly: true } : call;
   return {
     deps,
@@ -86,7 +81,6 @@ export async function loadCallContext(
     policy,
     copy,
     scratchDir,
-    scope,
   };
 }
 

@@ -6,7 +6,6 @@ import { resolveInputs } from '../../core/plan/inputs.js';
 import { parseLoosely } from '../../core/plan/loose.js';
 import { budgetSchema, type Input, jsonSchema, type Problem } from '../../core/plan/schema.js';
 import type { StepRules } from '../../core/plan/step-checks.js';
-import { validatePlan } from '../../core/plan/validate.js';
 import {
   type Action,
   CallFailure,
@@ -19,6 +18,7 @@ import {
 } from '../../core/run/call.js';
 import { UNKNOWN_OUTPUT } from '../../core/run/scope.js';
 import { putOutput } from '../../platform/store/outputs.js';
+import { checkPlan } from '../../tools/check-plan.js';
 import type { Tool } from '../../tools/tool.js';
 import { FilesWatch } from '../files/watch.js';
 import { literalArguments } from './arguments.js';
@@ -137,9 +137,12 @@ async function judgeDoubt(
   return { kind: 'valid', edit: { of: 'doubt', outcome, output } };
 }
 
-function judgePlan({ edit, bounds }: JudgeCall, rules: StepRules): Judged {
+async function judgePlan({ edit, bounds }: JudgeCall, rules: StepRules): Promise<Judged> {
   const known = new Set(bounds?.frozen);
-  const { checked, errors } = validatePlan(edit, { ...rules, known, maxSteps: bounds?.maxSteps });
+  const { checked, errors } = await checkPlan(
+    { plan: edit },
+    { ...rules, known, maxSteps: bounds?.maxSteps },
+  );
   if (!checked) return invalid(errors);
   // These were read when the run started, so a change would be ignored.
   const changed = (['budget', 'inputs', 'snapshots', 'isolate', 'apply', 'concurrency'] as const).filter(

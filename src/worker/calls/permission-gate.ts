@@ -6,9 +6,9 @@ import { clip } from '../../core/text.js';
 import { ownSecretKind } from '../../platform/own-secrets.js';
 import { digest } from '../../platform/store/store.js';
 import type { Verdict } from '../../tools/permissions/verdict.js';
-import { bindCommand } from '../../tools/shell/bind.js';
 import { resolveCommand } from './command.js';
 import type { CallContext, ResolvedCall } from './context.js';
+import { fillCommand } from './fill-command.js';
 import { describeLoss } from './lost-work.js';
 
 const HEADLINE_CHARS = 200;
@@ -62,10 +62,10 @@ async function checksThatAsk(context: CallContext): Promise<{ line: string; toke
     const action = { ...call.action, command, stdin: undefined };
     const checking: CallContext = { ...context, call: { ...call, action, role: 'check' } };
     try {
-      const check = resolveCommand(checking, action);
+      const check = await resolveCommand(checking, action);
       if (context.policy.verdict(check.permission).kind !== 'ask' || check.discards?.().length) continue;
       const { token } = await questionOf(checking, check);
-      found.push({ line: bindCommand(command, context.scope).shown, token });
+      found.push({ line: await lineOf(context, command), token });
     } catch (error) {
       // It reads the step's own output, so it cannot be shown yet.
       if (!(error instanceof BadReference || error instanceof CallFailure)) throw error;
@@ -110,12 +110,17 @@ function headlineOf({ subject, permission: { tool, target } }: ResolvedCall): st
 
 /** What a person is shown of a call, its probe included, and the token that stands for exactly that. */
 export async function questionOf(
-  { call, scope }: CallContext,
+  context: CallContext,
   resolved: ResolvedCall,
 ): Promise<{ subject: JsonObject; token: string }> {
   const subject = await resolved.shown();
-  if (call.probe !== undefined) subject.probe = bindCommand(call.probe, scope).shown;
+  const { probe } = context.call;
+  if (probe !== undefined) subject.probe = await lineOf(context, probe);
   return { subject, token: digest(canonical(subject), 64) };
+}
+
+async function lineOf(context: CallContext, command: string): Promise<string> {
+  return (await fillCommand(context, { type: 'bash', command })).line;
 }
 
 function denialOf(

@@ -16,6 +16,7 @@ import type { PrepareCall, Prepared } from '../../core/run/pure-calls.js';
 import { CallFailure } from '../../core/run/call.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import type { Bucket } from '../../platform/store/store.js';
+import { meterHere, threaded } from '../../platform/threads.js';
 import { faultOfSetting, SETTINGS, type Settings } from '../../core/plan/settings.js';
 import { nameOf } from '../../core/plan/step-id.js';
 import { loadCelValues, loadScope } from './scope.js';
@@ -23,17 +24,24 @@ import { loadCelValues, loadScope } from './scope.js';
 const MESSAGE_CHARS = 20_000;
 
 /** Works out whether a step runs, for which items, with which settings, and what its gate says. */
-export async function prepare(bucket: Bucket, call: PrepareCall): Promise<Prepared> {
+export function prepare(bucket: Bucket, call: PrepareCall, stop?: AbortSignal): Promise<Prepared> {
+  return prepareAnywhere(stop, bucket, call);
+}
+
+const prepareAnywhere = threaded(import.meta.url, { prepareStep }, { what: 'Working out the step' });
+
+export async function prepareStep(bucket: Bucket, call: PrepareCall): Promise<Prepared> {
   const scope = await loadScope(bucket, call.scope);
   const { when, forEach, settings, message } = call;
   if (settings) return { kind: 'ready', settings: fillSettings(settings, scope) };
   const values = await loadCelValues(bucket, call.scope, scope);
-  const perItem = when !== undefined && forEach !== undefined && asksOfItem(when);
-  if (when !== undefined && !perItem && !evaluateCondition(when, values)) return { kind: 'skipped' };
+  const meter = meterHere();
+  const perItem = when !== undefined && forEach !== undefined && asksOfItem(when, meter);
+  if (when !== undefined && !perItem && !evaluateCondition(when, values, meter)) return { kind: 'skipped' };
   if (forEach !== undefined) {
     const items = [];
     for (const [index, item] of itemsOf(forEach, scope).entries()) {
-      const runs = !perItem || evaluateCondition(when, Object.assign(values, { item, index }));
+      const runs = !perItem || evaluateCondition(when, Object.assign(values, { item, index }), meter);
       items.push(runs ? await putOutput(bucket, item) : null);
     }
     return { kind: 'items', items };

@@ -1,6 +1,6 @@
 // `${NAME}` in the headers of an `http` step. Everything that is shown, judged or stored keeps the name.
 import { isObject } from '../../core/json.js';
-import { asText, lookup, parseTemplate } from '../../core/plan/references.js';
+import { asText, lookup, parseTemplate, type Scope } from '../../core/plan/references.js';
 import { type Action, CallFailure } from '../../core/run/call.js';
 import type { SecretHeaders } from '../../tools/tool.js';
 import { commandEnvironment } from '../../workspace/command/environment.js';
@@ -14,7 +14,7 @@ export function secretsOf(action: Action): string[] {
 }
 
 /** Only the flow's own text is searched, so a value that is filled in cannot name a secret. */
-export function fillSecretHeaders({ call, deps, scope }: CallContext): SecretHeaders | undefined {
+export function fillSecretHeaders({ call, deps }: CallContext, scope: Scope): SecretHeaders | undefined {
   const { action, author, run } = call;
   const names = secretsOf(action);
   if (action.type !== 'tool' || names.length === 0) return undefined;

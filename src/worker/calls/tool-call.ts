@@ -222,7 +222,7 @@ async function runProbe(context: CallContext, resolved: ResolvedCall, attempt: A
       ...context,
       call: { ...call, action, position, role: 'check', effect: 'idempotent' },
     };
-    const probe = resolveCommand(probing, action);
+    const probe = await resolveCommand(probing, action);
     const approved = call.approved?.includes((await questionOf(context, resolved)).token);
     const gate = (): Promise<Asks | undefined> =>
       passGate(probing, probe).then((asks) => (approved ? undefined : asks));

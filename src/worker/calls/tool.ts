@@ -3,6 +3,7 @@ import { formatDuration } from '../../core/duration.js';
 import type { Json, JsonObject } from '../../core/json.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { suggest } from '../../core/plan/nearest.js';
+import { referencesIn, type Scope } from '../../core/plan/references.js';
 import { networkSchema } from '../../core/plan/schema.js';
 import { type Action, CallFailure, type CommandAction } from '../../core/run/call.js';
 import type { RunError } from '../../core/view/schema.js';
@@ -26,6 +27,7 @@ import {
   type Result,
   stricter,
 } from './context.js';
+import { loadReferences, untrustedInputsOf } from './scope.js';
 import { fillSecretHeaders, secretsOf } from './secret-headers.js';
 import { areArgumentsTainted } from './taint.js';
 
@@ -45,10 +47,11 @@ export async function resolveTool(
   action: Exclude<Action, CommandAction>,
 ): Promise<ResolvedCall> {
   const tool = await toolNamed(context, action.tool);
+  const scope = await scopeOf(context, action.type === 'tool' ? action.args : {});
   const { args, input } = await (action.type === 'use'
     ? literalArguments(tool, await readOutput(context.bucket, action.args))
-    : fitArguments(tool, action.args, context.scope));
-  const tainted = action.type === 'tool' && areArgumentsTainted(action.args, context.scope);
+    : fitArguments(tool, action.args, scope));
+  const tainted = action.type === 'tool' && areArgumentsTainted(action.args, scope);
   const { call, bucket, policy, grant, copy } = context;
   const secrets = secretsOf(action);
   const subject = { tool: tool.name, args, ...(secrets.length > 0 && { secrets }) };
@@ -89,7 +92,7 @@ export async function resolveTool(
     const whole = call.role !== 'agent';
     const seen = seenNote(context, permission);
     const end = await bounded<Json | undefined>(attempt, (given) =>
-      tool.run(input, { ...given, guard, whole, seen, secrets: fillSecretHeaders(context) }),
+      tool.run(input, { ...given, guard, whole, seen, secrets: fillSecretHeaders(context, scope) }),
     );
     if ('value' in end)
       return keepUntilStored(async () => ({ ok: true, output: await putOutput(bucket, end.value ?? null) }));
@@ -124,6 +127,11 @@ export async function resolveTool(
     run,
     probe: tool.probe && probe,
   };
+}
+
+async function scopeOf({ bucket, call, grant }: CallContext, template: JsonObject): Promise<Scope> {
+  const scope = await loadReferences(bucket, call.scope, referencesIn(template));
+  return Object.assign(scope, { untrustedInputs: untrustedInputsOf(call.scope, grant.untrustedInputs) });
 }
 
 function noteAt(bucket: Bucket, key: string): Note {

@@ -18,7 +18,7 @@ const POLL_MS = 50;
 
 export interface Launch {
   script: string;
-  stdin: string;
+  stdin: string | Uint8Array;
   cwd: string;
   env: Record<string, string>;
   /** The variables of `env` whose values are kept out of the output. */
@@ -107,7 +107,7 @@ function start(folder: string, launch: Launch): Own {
 }
 
 /** Atomically, since a rival attempt's command may be reading the file. */
-function place(folder: string, name: string, text: string): void {
+function place(folder: string, name: string, text: string | Uint8Array): void {
   try {
     writeAtomicSync(join(folder, name), text);
   } catch (error) {

@@ -2,8 +2,9 @@
 import { createHash } from 'node:crypto';
 import { constants, type Dirent } from 'node:fs';
 import { open, readdir, readlink } from 'node:fs/promises';
-import picomatch from 'picomatch';
 import { hasCode } from '../../platform/error-code.js';
+import { globMatcher } from '../../platform/glob.js';
+import { pacer } from '../../platform/threads.js';
 import { pathOnDisk, pathText, type RawPath } from '../snapshots/change.js';
 import type { Repository } from '../snapshots/repository.js';
 import { readSnapshot } from '../snapshots/snapshot.js';
@@ -40,9 +41,7 @@ function ruleOf(line: string): Rule {
     bare === '' || bare === '.' ? '**' : bare.includes('/') ? bare.replace(/^\/+/, '') : `**/${bare}`;
   const matcher = (glob: string): ((path: string) => boolean) =>
     // These would mean what they do in a regular expression, and folders such as `(auth)` are common.
-    picomatch(glob.replace(/(?<!\\)[()|]/g, '\\$&'), {
-      dot: true,
-      noextglob: true,
+    globMatcher(glob.replace(/(?<!\\)[()|]/g, '\\$&'), {
       nonegate: true,
       flags: 's',
     });
@@ -67,10 +66,12 @@ export async function fingerprint(folder: string, globs: string[]): Promise<Reco
   const rules = globs.filter((glob) => glob !== '' && glob !== '!').map(ruleOf);
   const prints: [RawPath, string][] = [];
   const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+  const breathe = pacer();
 
   async function visit(prefix: RawPath, inherited: number): Promise<void> {
     const entries = await readdir(pathOnDisk(folder, prefix), { encoding: 'latin1', withFileTypes: true });
     for (const entry of entries.filter(({ name }) => name !== '.git')) {
+      await breathe();
       const path = prefix + entry.name;
       const text = pathText(path);
       const last = rules.findLastIndex((rule, at) => at === inherited || rule.matches(text));

@@ -29,9 +29,9 @@ test('calc computes with exact numbers, and numbers keeps digits that a double w
     expression: 'round(p * 10) + (id > 0)',
     variables: { p: '{{a.price}}', id: '{{a.id}}' },
   };
-  expect(await calcTool.run((await fitArguments(calcTool, template, scope)).input)).toBe(32);
+  expect(await calcTool.run((await fitArguments(calcTool, template, scope)).input, {})).toBe(32);
   const long = { expression: 'x + 1', variables: { x: readJson('0.1234567890123456789') } };
-  const sum = await calcTool.run((await fitArguments(calcTool, long, scope)).input);
+  const sum = await calcTool.run((await fitArguments(calcTool, long, scope)).input, {});
   expect(writeJson(sum)).toBe('1.1234567890123456789');
   expect(writeJson(numbersIn('3.50 for 1311768467463790321'))).toBe('[3.5,1311768467463790321]');
 });

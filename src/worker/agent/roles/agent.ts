@@ -1,17 +1,15 @@
-import { z } from 'zod';
-import { rounded, standIn } from '../../../core/exact-number.js';
+import { rounded } from '../../../core/exact-number.js';
 import { writeJson } from '../../../core/json-text.js';
-import type { JsonObject } from '../../../core/json.js';
-import { asText, lookup, parseTemplate, type Scope } from '../../../core/plan/references.js';
+import { parseTemplate } from '../../../core/plan/references.js';
 import type { Task } from '../../../core/run/agent/conversation.js';
-import { CallFailure } from '../../../core/run/call.js';
+import type { CallScope } from '../../../core/run/scope.js';
 import { kindOf } from '../../../core/run/steps/kinds.js';
 import { answerOf, callsOf } from '../../../models/parts.js';
 import { putOutput } from '../../../platform/store/outputs.js';
-import { loadScope } from '../../calls/scope.js';
+import { storeParts } from '../../calls/scope.js';
 import { briefingSections } from '../briefing/sections.js';
-import { jsonIn } from './json-in-text.js';
 import { limitsText } from './limits.js';
+import { checkerOf, findResult } from './output-schema.js';
 import {
   canRead,
   type Correction,
@@ -21,7 +19,7 @@ import {
   serverNotes,
   withoutArithmetic,
 } from './role.js';
-import { shownCheck } from './shown-check.js';
+import { showChecks } from './shown-check.js';
 import { ASK_USER, blockedIn, FLAG_CHANGE, REPORT_BLOCKED } from './words.js';
 
 type AgentTask = Task & { for: 'agent' };
@@ -61,8 +59,7 @@ export const agentRole: Role<AgentTask> = {
     const plan = outline.map(
       ({ id, type, description }) => `- ${id} (${type})${description ? `: ${description}` : ''}`,
     );
-    const values = await loadScope(opening.bucket, task.scope);
-    const prompt = await promptOf(step.prompt, values, opening);
+    const prompt = await promptOf(step.prompt, task.scope, opening);
     const { isolated } = kindOf(step);
     const isPart = outline.length > 1;
     const earlier = isolated
@@ -81,9 +78,8 @@ export const agentRole: Role<AgentTask> = {
         '\n',
       ),
       [earlier]: task.earlier && (await excerpts.error(task.earlier)),
-      'These checks run when you finish, and must pass': step.accept
-        ?.map((check) => shownCheck(check, values, step.id))
-        .join('\n'),
+      'These checks run when you finish, and must pass':
+        step.accept && (await showChecks(undefined, opening.bucket, task.scope, step.accept, step.id)),
       'Your final reply is only JSON that fits this schema':
         step.outputSchema && writeJson(step.outputSchema),
       [`Your task${isPart ? ` (step ${step.id})` : ''}`]: prompt,
@@ -115,13 +111,9 @@ export const agentRole: Role<AgentTask> = {
     if (text.trim() === '') return unusable('The reply was empty. Call a tool, or give the result.');
     if (!frame.outputSchema)
       return { to: 'finish', output: await putOutput(bucket, text.trim()), flag: memory.flag };
-    const checker = checkerOf(frame.outputSchema);
-    let problem = 'it holds no JSON';
-    for (const value of jsonIn(text)) {
-      const { error } = checker.safeParse(standIn(value));
-      if (!error) return { to: 'finish', output: await putOutput(bucket, value), flag: memory.flag };
-      problem = z.prettifyError(error).slice(0, 2000);
-    }
+    const { value, problem } = await findResult(text, frame.outputSchema);
+    if (value !== undefined)
+      return { to: 'finish', output: await putOutput(bucket, value), flag: memory.flag };
     return unusable(`The final reply must be JSON that fits the schema: ${problem}`);
   },
 };
@@ -129,32 +121,14 @@ export const agentRole: Role<AgentTask> = {
 /** Each value in the prompt is bounded like any other output that a model sees. */
 async function promptOf(
   prompt: string,
-  values: Scope,
+  scope: CallScope,
   { bucket, excerpts }: OpeningContext,
 ): Promise<string> {
-  const parts = parseTemplate(prompt);
+  const parts = await storeParts(bucket, scope, prompt);
   const among = parts.filter((part) => typeof part !== 'string').length;
   const pieces = [];
-  for (const part of parts) {
-    pieces.push(
-      typeof part === 'string'
-        ? part
-        : await excerpts.of(await putOutput(bucket, asText(lookup(part, values))), among),
-    );
-  }
+  for (const part of parts) pieces.push(typeof part === 'string' ? part : await excerpts.of(part, among));
   return pieces.join('');
-}
-
-function checkerOf(schema: JsonObject): z.ZodType {
-  try {
-    return z.fromJSONSchema(standIn(schema));
-  } catch (error) {
-    const why = error instanceof Error ? error.message : String(error);
-    throw new CallFailure(
-      'invalid_arguments',
-      `Belay cannot check replies against this outputSchema: ${why}`,
-    );
-  }
 }
 
 function unusable(message: string): Correction {

@@ -1,9 +1,9 @@
 import { isObject, type Json } from '../../../core/json.js';
-import { validatePlan } from '../../../core/plan/validate.js';
 import type { Next, Task, Trigger } from '../../../core/run/agent/conversation.js';
 import type { AssistantMessage } from '../../../models/contract.js';
 import { answerOf, callsOf } from '../../../models/parts.js';
 import { putOutput } from '../../../platform/store/outputs.js';
+import { checkPlan } from '../../../tools/check-plan.js';
 import { briefingSections } from '../briefing/sections.js';
 import type { Excerpts } from '../excerpt.js';
 import type { Transcript } from '../transcript.js';
@@ -165,7 +165,10 @@ async function check(raw: Json | undefined, context: ReplyContext): Promise<Next
     ([key]) => !NOT_THE_PLANNERS.has(key.toLowerCase().replace(/[_-]/g, '')),
   );
   const rules = { ...(await context.rules()), maxSteps, known: new Set(frozen) };
-  const { checked, errors } = validatePlan({ ...Object.fromEntries(fields), origin: 'model' }, rules);
+  const { checked, errors } = await checkPlan(
+    { plan: { ...Object.fromEntries(fields), origin: 'model' } },
+    rules,
+  );
   if (Object.keys(checked?.plan.inputs ?? {}).length > 0)
     return invalid('A goal has no inputs: write the values into the steps.');
   if (checked) {

@@ -1,4 +1,8 @@
 import { asText, BadReference, lookup, parseTemplate, type Scope } from '../../../core/plan/references.js';
+import type { CallScope } from '../../../core/run/scope.js';
+import type { Bucket } from '../../../platform/store/store.js';
+import { threaded } from '../../../platform/threads.js';
+import { loadScope } from '../../calls/scope.js';
 import { clip } from '../excerpt.js';
 
 const VALUE_CHARS = 2000;
@@ -29,4 +33,16 @@ function quoted(value: string, openQuote: string): string {
   if (openQuote === '"') return value.replace(/["$`\\]/g, '\\$&');
   const escaped = value.replaceAll("'", "'\\''");
   return openQuote === "'" || /^[\w./:@%+=,-]+$/.test(value) ? escaped : `'${escaped}'`;
+}
+
+export const showChecks = threaded(import.meta.url, { shownChecks }, { what: 'Filling in the checks' });
+
+export async function shownChecks(
+  bucket: Bucket,
+  scope: CallScope,
+  checks: string[],
+  step: string,
+): Promise<string> {
+  const values = await loadScope(bucket, scope);
+  return checks.map((check) => shownCheck(check, values, step)).join('\n');
 }
