@@ -18,6 +18,7 @@ import { archive } from '../src/platform/store/archive.js';
 import type { Bucket } from '../src/platform/store/store.js';
 import { observeCall } from '../src/platform/telemetry/calls.js';
 import { observeArchive } from '../src/platform/telemetry/runs.js';
+import { type AheadDeps, makeAhead } from '../src/worker/agent/ahead.js';
 import { briefingFor } from '../src/worker/agent/briefing/briefing.js';
 import type { AgentDeps } from '../src/worker/agent/roles/role.js';
 import { prepareTurn, takeTurn } from '../src/worker/agent/turn.js';
@@ -104,7 +105,8 @@ export function createActivities(deps: Dependencies): Activities {
         inBatch ? attempt(inBatch) : withHeartbeat(isTerminated, attempt),
       );
       // A worker of 0.1.0 may get these values in a later call, and would take an exact number for an object.
-      return forV1 ? rounded({ outcome }).outcome : outcome;
+      if (forV1) return rounded({ outcome }).outcome;
+      return call.outlook ? { ...outcome, ahead: await makeAhead(aheadDeps, call, outcome) } : outcome;
     };
   }
 
@@ -124,6 +126,12 @@ export function createActivities(deps: Dependencies): Activities {
       return forV1 ? { ...quote, outputTokens: Math.min(quote.outputTokens, V1_REPLY_TOKENS) } : quote;
     }),
     model: activity('model', (call, _bucket, stop, forV1) => takeTurn({ ...agentDeps, forV1 }, call, stop)),
+  };
+
+  const aheadDeps: AheadDeps = {
+    toolsOf: agentDeps.toolsOf,
+    tool: (call) => calls.tool(call, new AbortController().signal),
+    quote: (call) => calls.quote(call, new AbortController().signal),
   };
 
   function makeInBatch<K extends CallKind>(

@@ -105,8 +105,10 @@ export class Calls {
     playRounds(this.state, rounds);
   }
 
-  obey({ start, cancel }: Commands): void {
-    for (const id of cancel) this.cancellers.get(id)?.();
+  obey(commands: Commands): void {
+    for (const id of commands.cancel) this.cancellers.get(id)?.();
+    for (const { id, outcome } of commands.start) if (outcome) this.end(id, outcome);
+    const start = commands.start.filter(({ outcome }) => !outcome);
     const quick = start.filter(isQuick);
     if (quick.length > 1) this.together(quick);
     for (const { id, label, input } of quick.length > 1 ? start.filter((call) => !isQuick(call)) : start)

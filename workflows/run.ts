@@ -67,10 +67,13 @@ export async function runLoop(input: RunInput): Promise<Json> {
         await calls.locally(commands.start);
       } else {
         calls.obey(commands);
-        publisher.publish();
-        if (rolling) return publisher.handOver();
-        alarm.set(commands.wakeAtMs);
-        await condition(() => inbox.length > 0 || alarm.rang || turn?.hasNews === true);
+        // Calls that were made ahead have ended already. Their events go out with those of what follows.
+        if (inbox.length === 0 || rolling) {
+          publisher.publish();
+          if (rolling) return publisher.handOver();
+          alarm.set(commands.wakeAtMs);
+          await condition(() => inbox.length > 0 || alarm.rang || turn?.hasNews === true);
+        }
       }
       takeIn();
     }

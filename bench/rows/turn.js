@@ -72,7 +72,9 @@ async function turn({ site, builds, quick }) {
     const sides = Object.fromEntries(services.map((one) => [one.name, () => talk(one, callOf, turns)]));
     const results = await interleave(sides, { rounds: quick ? 1 : 3, pids });
     for (const [name, { wallMs, cpuMs }] of Object.entries(results))
-      console.log(`  ${name}, a turn: ${(wallMs / turns).toFixed(1)} ms, CPU ${(cpuMs / turns).toFixed(1)} ms`);
+      console.log(
+        `  ${name}, a turn: ${(wallMs / turns).toFixed(1)} ms, CPU ${(cpuMs / turns).toFixed(1)} ms`,
+      );
     for (const { name } of builds.slice(1)) compare(results, site.name, name, 0.5);
   }
 }

@@ -1,3 +1,4 @@
+import { keepMadeAhead } from './agent/ahead.js';
 import { receiveTurn } from './concurrency.js';
 import { receiveDecision } from './gates/decisions.js';
 import { abort } from './halt.js';
@@ -14,6 +15,7 @@ export function apply(state: RunState, fact: Fact, nowMs: number): void {
   switch (fact.kind) {
     case 'call_ended':
       state.flying--;
+      keepMadeAhead(state, callOf(state, fact.call), fact.outcome);
       return callEnded(state, callOf(state, fact.call), fact.outcome);
     case 'call_unanswered':
       state.flying--;
@@ -40,6 +42,7 @@ export function apply(state: RunState, fact: Fact, nowMs: number): void {
 /** A new execution makes the unfinished calls again, and the journal joins them to what is running. */
 export function reattach(state: RunState): void {
   for (const call of Object.values(state.calls)) if (call.status === 'flying') requeue(state, call);
+  for (const conversation of Object.values(state.conversations)) delete conversation.foresight;
   state.flying = 0;
   state.cancels = [];
 }

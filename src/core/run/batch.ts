@@ -27,8 +27,8 @@ export interface Round {
 }
 
 /** Such a call has no effect and no journal entry, so a crash may repeat it. */
-export function isQuick({ input, alone }: Start): boolean {
-  return !alone && !input.stop && isPure(input);
+export function isQuick({ input, alone, outcome }: Start): boolean {
+  return !alone && !outcome && !input.stop && isPure(input);
 }
 
 function isPure(request: CallRequest): boolean {

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from '../json.js';
 import type { CheckedPlan } from '../plan/checked.js';
 import type { BashStep, Budget, Effect, Plan, Problem } from '../plan/schema.js';
 import type { Check, ErrorType, GateKind, Output, PlanView, RunError } from '../view/schema.js';
+import type { Outlook } from './agent/ahead.js';
 import type { ModelCall, Quote, QuoteCall, Replied, Spend, Unanswered } from './agent/conversation.js';
 import type { FilesCall, FilesOutcome, RunFiles, StepCopy, Traces } from './files/contract.js';
 import type { ComposeCall, PrepareCall, Prepared } from './pure-calls.js';
@@ -137,6 +138,7 @@ export type Sent<R extends CallRequest = CallRequest> = R & {
   version: typeof STATE_VERSION;
   run: RunContext;
   stop?: true;
+  outlook?: Outlook;
 };
 
 type StepOwner = { of: 'step'; step: string };

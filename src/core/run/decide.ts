@@ -1,6 +1,7 @@
+import { lookAhead, takeMadeAhead } from './agent/ahead.js';
 import { reserve } from './budget/ledger.js';
 import { deadlineMs, setClock, type Standing, stepFits } from './budget/limits.js';
-import { type Call, isJournalled, type Sent, STATE_VERSION } from './call.js';
+import { type Call, isJournalled, type Outcome, type Sent, STATE_VERSION } from './call.js';
 import { goesWithoutTurn, hasHadTurn } from './concurrency.js';
 import { runFilesOf } from './files/snapshots.js';
 import { expireGates } from './gates/decisions.js';
@@ -26,7 +27,8 @@ import { close, windDown } from './wind-down.js';
 /** Temporal stalls a workflow at 2,000 pending activities. */
 const MAX_FLYING = 1000;
 
-export type Start = Pick<Call, 'id' | 'label' | 'alone'> & { input: Sent };
+/** One with an `outcome` was made ahead: it needs no activity, and its end is to be reported at once. */
+export type Start = Pick<Call, 'id' | 'label' | 'alone'> & { input: Sent; outcome?: Outcome };
 
 export interface Commands {
   start: Start[];
@@ -169,6 +171,7 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
     if (call.stop) call.stop.sent = true;
     state.flying++;
     const remembered = call.request.kind === 'tool' ? state.remembered : undefined;
+    const outcome = takeMadeAhead(state, call);
     const input: Sent = {
       ...call.request,
       version: STATE_VERSION,
@@ -183,12 +186,14 @@ function dispatch(state: RunState, start: Commands['start'], room: number): void
         scratchDir: namesRun,
       },
       stop: call.stop?.sent || undefined,
+      outlook: outcome ? undefined : lookAhead(state, call),
     };
     start.push({
       id: call.id,
       label: call.stop ? `${call.label} (stop)` : call.label,
       input,
       alone: call.alone,
+      outcome,
     });
   }
 }

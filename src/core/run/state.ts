@@ -5,16 +5,9 @@ import type { Concurrency, Plan, Step } from '../plan/schema.js';
 import type { Queued, TurnAnswer } from '../view/concurrency.js';
 import type { EventBody, RunEvent } from '../view/events.js';
 import type { Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
+import type { Reported } from './agent/ahead.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
-import {
-  type Broken,
-  type Call,
-  isCall,
-  type Outcome,
-  type Planned,
-  type Remembered,
-  type STATE_VERSION,
-} from './call.js';
+import { type Broken, type Call, isCall, type Planned, type Remembered, type STATE_VERSION } from './call.js';
 import type { FilesSpec, FilesState } from './files/contract.js';
 import type { Gate } from './gate-state.js';
 import type { EndStatus } from './scope.js';
@@ -223,7 +216,7 @@ export interface RunState {
 
 /** What can happen to a run. */
 export type Fact =
-  | { kind: 'call_ended'; call: string; outcome: Outcome | Broken }
+  | { kind: 'call_ended'; call: string; outcome: Reported | Broken }
   /** Its batch has ended without it. */
   | { kind: 'call_unanswered'; call: string }
   /** The payload of a `decide` signal, which may be anything. */

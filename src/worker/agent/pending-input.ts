@@ -1,6 +1,6 @@
 import { writeJson } from '../../core/json-text.js';
 import { canonical, own } from '../../core/json.js';
-import type { PendingInput, UseResult } from '../../core/run/agent/conversation.js';
+import type { NamedResult, PendingInput } from '../../core/run/agent/conversation.js';
 import { CallFailure } from '../../core/run/call.js';
 import type { Message, ToolMessage, ToolRequest } from '../../models/contract.js';
 import { isEdit } from '../../models/edits.js';
@@ -48,7 +48,7 @@ async function sentence(
 
 /** Exactly one result for each call of the last reply, in the order of the calls. */
 async function resultsOf(
-  results: ({ id: string } & UseResult)[],
+  results: NamedResult[],
   { messages, memory }: Transcript,
   excerpts: Excerpts,
 ): Promise<ToolMessage[]> {

@@ -3,6 +3,7 @@ import { hasHadTurn } from '../../../src/core/run/concurrency.js';
 import { openGatesOf, summaryOf } from '../../../src/core/run/summary.js';
 import { runEventSchema } from '../../../src/core/view/events.js';
 import { continuity, interruptedUses, toolUses, turns } from './agent-invariants.js';
+import { madeAhead } from './ahead.js';
 import { providerBill, sharing, waitingForQuota, waitingForRoom } from './budget-invariants.js';
 import { atMostOnce, positions, undoOrder } from './effect-invariants.js';
 import {
@@ -157,7 +158,13 @@ function limits(world) {
       const steps = new Set(working.map(({ step }) => step));
       must(steps.size <= (world.plan.maxParallel ?? 8), 'maxParallel holds', steps.size);
     },
-    event: ({ type, step }) => type === 'step.started' && fits(step),
+    event({ type, step }) {
+      if (type === 'step.started') fits(step);
+      // One whose condition is still queued has begun under the old limit.
+      if (type === 'budget.changed')
+        for (const { owner, request } of Object.values(world.state.calls))
+          if (request.when !== undefined) conditioned.add(owner.step);
+    },
   };
 }
 
@@ -270,6 +277,7 @@ export const INVARIANTS = [
   waitingForQuota,
   continuity,
   toolUses,
+  madeAhead,
   interruptedUses,
   turns,
   revisions,

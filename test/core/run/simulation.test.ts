@@ -23,6 +23,9 @@ const EXPECTED = [
   'already_counted',
   'other_answers',
   'agents side by side',
+  'tool made ahead',
+  'quote made ahead',
+  'a quote made ahead in vain',
   'a fork of a live run',
   'a fork of an ended run',
   'a fork of a fork',
@@ -39,13 +42,16 @@ const tally = (met) => (world) => {
   const { parent } = world.forked ?? {};
   if (parent) met.add(parent.view().endedAt ? 'a fork of an ended run' : 'a fork of a live run');
   if (parent?.forked) met.add('a fork of a fork');
+  const quoted = new Set();
   return {
     event({ type, gate: id, why }) {
       const gate = id && world.openGates().find((open) => open.id === id);
       met.add(type).add(why);
       if (gate) met.add(`${gate.subject.about ?? gate.kind} ${type}`);
     },
-    started({ input: { copy } }) {
+    started({ conversation, input: { kind, copy }, outcome }) {
+      if (outcome) met.add(`${kind} made ahead`);
+      if (kind === 'quote' && quoted.delete(conversation) && !outcome) met.add('a quote made ahead in vain');
       if (
         copy &&
         [...world.flying.values()].some(
@@ -56,7 +62,10 @@ const tally = (met) => (world) => {
     },
     batched: (rounds) => rounds.length > 1 && met.add('a batch of several rounds'),
     unanswered: () => met.add('a call that its batch left unanswered'),
-    ended: ({ input }, { kind }) => met.add(`${input.do} ${kind}`),
+    ended({ conversation, input }, { kind, ahead }) {
+      met.add(`${input.do} ${kind}`);
+      if (ahead?.quote) quoted.add(conversation);
+    },
   };
 };
 

@@ -7,7 +7,7 @@ import { abandon, retry } from '../../../src/core/run/retry.js';
 import { roundOf } from '../../../src/core/run/steps/nesting.js';
 import { endedStateSchema } from '../../../src/core/run/stored.js';
 import { RunFold } from '../../../src/core/view/fold.js';
-import { answer } from './activities.js';
+import { answerAndMore } from './ahead.js';
 import { playBatch } from './batches.js';
 import { Dice } from './dice.js';
 import { Disk, forkedState } from './files.js';
@@ -135,7 +135,7 @@ export class World {
   /** Something that the run waits for happens. */
   progress() {
     const moves = [
-      ...[...this.flying.values()].map((call) => () => this.end(call, answer(call, this))),
+      ...[...this.flying.values()].map((call) => () => this.end(call, answerAndMore(call, this))),
       ...this.openGates().map((gate) => () => this.signal(soundDecision(this, gate))),
       ...keyMoves(this),
       ...timeMoves(this),

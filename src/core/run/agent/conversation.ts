@@ -5,6 +5,7 @@ import type { HandoffPhase, Tier, Treatment } from '../../routing.js';
 import type { Output, RunError } from '../../view/schema.js';
 import type { StepCopy } from '../files/contract.js';
 import type { CallScope, StepResult } from '../scope.js';
+import type { Foresight } from './ahead.js';
 
 /** The ids of the conversations that belong to no step. No step id has an `@`. */
 export const PLANNER = '@planner';
@@ -35,6 +36,8 @@ export interface Conversation {
   refusedBy?: string[];
   /** The tool calls of the last reply, until each has its result. */
   uses: (ToolUse & { result?: UseResult })[];
+  /** Only spares activities, so it may be dropped at any time. */
+  foresight?: Foresight;
   /** What it finished with, while its step's checks run. */
   answer?: Output;
   /** Where its agent works, if not in the run's files. */
@@ -126,10 +129,12 @@ export type UseResult = ({ output: Output } | { error: RunError }) & {
   edited?: Json;
 };
 
+export type NamedResult = { id: string } & UseResult;
+
 /** What the model has not been told yet. */
 export type PendingInput =
   | { of: 'task'; task: Task }
-  | { of: 'results'; results: ({ id: string } & UseResult)[] }
+  | { of: 'results'; results: NamedResult[] }
   | { of: 'failed_check'; error: RunError }
   | { of: 'answer' | 'plan_comment' | 'steering'; text: string };
 

@@ -1,6 +1,6 @@
 // One turn of a conversation, in order: `nextTurn` asks for a quote, `handleQuote` asks the model,
 // `handleReply` notes the tools that it wants, `nextTurn` calls them, and `handleToolResult` leads to the next turn.
-import { afterFailure, nextPhase, routeOf } from '../../routing.js';
+import { afterFailure, nextPhase } from '../../routing.js';
 import { settle } from '../budget/ledger.js';
 import { noteAnswer, noteRefusal, soonestQuota, unavailableText, waitsForQuota } from '../budget/quota.js';
 import type { Call, Done, Failed, Outcome, Owners } from '../call.js';
@@ -11,6 +11,7 @@ import { conversationOf, emit, type RunState, stepOf } from '../state.js';
 import { kindOf } from '../steps/kinds.js';
 import { wake, yieldSlot } from '../steps/slots.js';
 import type { Conversation, ModelCall, Next, Quote, Replied, Task, Unanswered } from './conversation.js';
+import { positionOf, quoteCallFor, resultsOf, withResults } from './requests.js';
 import { askUser, noteDoubt, toolCallFor } from './tool-use.js';
 
 export const MAX_TURNS = { agent: 50, planner: 30, watcher: 3, answer: 3 };
@@ -61,22 +62,9 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
 }
 
 function askForQuote(state: RunState, conversation: Conversation): Call {
-  const { head, position, model, phase, overflowed, pending, uses, turnsLeft, refusedBy = [] } = conversation;
-  const works = conversation.for === 'agent' || conversation.for === 'planner';
-  const results = uses.splice(0).flatMap(({ id, result }) => (result ? [{ id, ...result }] : []));
-  if (results.length > 0) pending.unshift({ of: 'results', results });
-  return enqueue(state, ...addCall(conversation, 'prepare the request'), {
-    kind: 'quote',
-    head,
-    pending: [...pending],
-    ...(works && { turnsLeft, opening: head === null ? { position } : undefined }),
-    model,
-    tier: phase ? routeOf(phase).tier : conversation.tier,
-    phase,
-    passed: [...state.passedModels, ...refusedBy],
-    needsPrice: state.spec.usdIsSet,
-    overflowed,
-  });
+  const quote = withResults(quoteCallFor(state, conversation), resultsOf(conversation.uses.splice(0)));
+  conversation.pending = [...quote.pending];
+  return enqueue(state, ...addCall(conversation, 'prepare the request'), quote);
 }
 
 /** The request is ready, and its worst case is known. The scheduler reserves that before it sends the model call. */
@@ -276,11 +264,6 @@ function removeCall(state: RunState, owner: Owners['model']): Conversation {
   return conversation;
 }
 
-/**
- * `said` names the transcript that leads to the call, and so goes into its key. After a reset in Temporal,
- * a conversation finds its old replies and results only for as long as it is the same.
- */
 function nextPosition(state: RunState, conversation: Conversation, said: string): string {
-  const counted = `${conversation.position}/${++conversation.calls}`;
-  return state.countedPositions ? counted : `${counted}/${said}`;
+  return positionOf(conversation.position, ++conversation.calls, state.countedPositions ? undefined : said);
 }
