@@ -8,7 +8,7 @@ import { isRunning } from '../../platform/processes.js';
 import { StorageFailure, storageFailure } from '../../platform/store/store.js';
 import { cancel, endRemains } from './end.js';
 import { launchBash } from './launch.js';
-import { block, type Exit, readExit, readSupervisor, type Supervised } from './marks.js';
+import { block, type Exit, readExit, readSupervisor } from './marks.js';
 
 const SUPERVISOR = fileURLToPath(new URL('supervisor.sh', import.meta.url));
 const REDACTOR = fileURLToPath(new URL('redactor.js', import.meta.url));
@@ -61,7 +61,7 @@ export async function supervise(
       const alive = isRunning(supervised.supervisor);
       const exit = readExit(folder);
       if (exit) {
-        tidy(folder, supervised);
+        tidy(folder);
         return exit;
       }
       if (!alive) return endRemains(supervised).then(() => 'lost');
@@ -115,7 +115,6 @@ function place(folder: string, name: string, text: string | Uint8Array): void {
   }
 }
 
-function tidy(folder: string, { supervisor: { pid } }: Supervised): void {
-  for (const name of ['script', 'stdin', `out.${pid}`, `err.${pid}`])
-    rmSync(join(folder, name), { force: true });
+function tidy(folder: string): void {
+  for (const name of ['script', 'stdin']) rmSync(join(folder, name), { force: true });
 }

@@ -6,7 +6,7 @@
 #
 # Meanwhile a note in NOTES lists each path with its link's target, so that Belay trusts none that has changed,
 # even if this script is killed. watch.ts reads the notes. The command sees the folder COPY at the path ROOT; both
-# are empty if it has no private copy.
+# are empty if it has no private copy. The supervisor sources this script in a subshell, where $$ is another process.
 notes=$1 aside=$2 copy=$3 root=$4 paths=() targets=()
 shift 4
 look() {
@@ -23,9 +23,9 @@ shift
 trap '' TERM
 [ ${#paths[@]} -gt 0 ] || exec "$@"
 
-read -r stat </proc/$$/stat
+read -r stat </proc/self/stat
 fields=(${stat##*) })
-name=$$-${fields[19]}
+name=${stat%% *}-${fields[19]}
 for i in "${!paths[@]}"; do
   printf '%s\0%s\0' "${paths[i]}" "${targets[i]}" || exit 125
   [ -n "$copy" ] || continue
