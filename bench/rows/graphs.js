@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { GENERATED_GRAPHS } from '../generated-graphs.js';
 import { NotMeasured, ratio, show, timed } from '../measure.js';
 import { bashChain } from '../plans.js';
 import { startService } from '../service.js';
 
-const SMALL_STEPS = 250;
+const SMALL_STEPS = 500;
 
 function readGraphs(data) {
   const folder = data && join(data, 'dags');
@@ -32,19 +33,27 @@ function planOf({ tasks }, seconds) {
   return { maxParallel: steps.length, steps };
 }
 
-function graphs(small) {
-  return async ({ site, data, quick }) => {
+function graphs(choose, target) {
+  return async ({ builds, data, quick }) => {
     const seconds = quick ? 3 : 30;
-    const chosen = readGraphs(data).filter(({ tasks }) => tasks.length <= SMALL_STEPS === small);
-    const service = await startService(site);
-    await service.run(bashChain(5));
-    for (const graph of chosen.slice(0, quick ? 1 : undefined)) {
-      const plan = planOf(graph, seconds);
-      const result = await timed(service.pids, () => service.run(plan));
-      show(`${graph.name.split('-')[0]}, ${graph.tasks.length} steps`, result);
-      ratio(`wall / critical path of ${seconds} s`, result.wallMs / 1000 / seconds, small ? 1.1 : undefined);
+    const chosen = choose(data).slice(0, quick ? 1 : undefined);
+    for (const site of builds) {
+      if (builds.length > 1) console.log(`  ${site.name}`);
+      const service = await startService(site);
+      await service.run(bashChain(5));
+      for (const graph of chosen) {
+        const plan = planOf(graph, seconds);
+        const result = await timed(service.pids, () => service.run(plan));
+        show(`${graph.name.split('-')[0]}, ${graph.tasks.length} steps`, result);
+        ratio(`wall / critical path of ${seconds} s`, result.wallMs / 1000 / seconds, target);
+      }
+      await site.tidy();
     }
   };
 }
 
-export const rows = { graphs: graphs(true), 'large-graph': graphs(false) };
+export const rows = {
+  graphs: graphs((data) => readGraphs(data).filter(({ tasks }) => tasks.length <= SMALL_STEPS), 1.1),
+  'generated-graphs': graphs(() => GENERATED_GRAPHS, 1.1),
+  'large-graph': graphs((data) => readGraphs(data).filter(({ tasks }) => tasks.length > SMALL_STEPS), 1.5),
+};
