@@ -94,6 +94,8 @@ export function serverArguments({ port, uiPort }: Ports): string[] {
     // These two take the waits out of a chain of short activities.
     ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
     ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
+    // The development server would read its search attributes from the database again for most requests.
+    ['--dynamic-config-value', 'system.forceSearchAttributesCacheRefreshOnRead=false'],
     // A deletion waits until these queues have noted the run's end, by default every 30 s.
     ['--dynamic-config-value', 'history.transferProcessorUpdateAckInterval="1s"'],
     ['--dynamic-config-value', 'history.visibilityProcessorUpdateAckInterval="1s"'],
