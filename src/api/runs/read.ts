@@ -46,7 +46,7 @@ export async function getRun(
   await withTimeout(waitMs, [signal], async (limit) => {
     let { log } = reading;
     do {
-      const waiting = await timeline.until(log, ({ openGates }) => openGates > 0, limit);
+      const waiting = await timeline.until(log, ({ openGates }) => openGates > 0, limit, { leisurely: true });
       log = await withTimeout(GRACE_MS, [limit], (grace) =>
         timeline.until(waiting, ({ parked }) => parked, grace),
       );

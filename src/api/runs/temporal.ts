@@ -27,6 +27,7 @@ export const REQUEST_TIMEOUT_MS = 10_000;
 /** Longer than the server holds a long poll. */
 const POLL_TIMEOUT_MS = 70_000;
 const LATEST_EVENTS = 100;
+const FILTERS = { all: 1, close: 2 };
 
 const MEMO_SCHEMAS: { [K in keyof RunMemo]: z.ZodType<RunMemo[K]> } = {
   version: z.int(),
@@ -78,8 +79,10 @@ export class Temporal {
     execution: { workflowId: string; runId: string },
     token: Uint8Array | undefined,
     signal: AbortSignal,
+    events: keyof typeof FILTERS = 'all',
   ): Promise<HistoryPage | undefined> {
-    const request = { namespace: this.namespace, execution, nextPageToken: token, waitNewEvent: true };
+    const wanted = { nextPageToken: token, waitNewEvent: true, historyEventFilterType: FILTERS[events] };
+    const request = { namespace: this.namespace, execution, ...wanted };
     const poll = (): Promise<HistoryPage> => this.service.getWorkflowExecutionHistory(request);
     return this.ask(() => this.client.withAbortSignal(signal, poll), POLL_TIMEOUT_MS).catch(
       (error: unknown) =>

@@ -10,6 +10,7 @@ import type { Bucket } from '../../platform/store/store.js';
 import { withTimeout } from '../../platform/waiting.js';
 import { lateEvents } from '../../worker/files/errand.js';
 import { EventLog } from './event-log.js';
+import type { Pace, Rest } from './pace.js';
 import { isKept, noSuchRun, readArchived, readCutShort, recordCutShort } from './records.js';
 import { SharedWait } from './shared-wait.js';
 import {
@@ -24,9 +25,12 @@ import {
 /** Temporal has just answered, so it is there. A page can hold megabytes, which a busy server is slow to read. */
 const PAGE_TIMEOUT_MS = 3 * REQUEST_TIMEOUT_MS;
 const AWAY_PAUSE_MS = 500;
+/** A reader that gets this many events of the history at once is behind, and does not rest. */
+const BEHIND_EVENTS = 200;
 
 export interface TimelineSources {
   temporal: Temporal;
+  pace: Pace;
   bucket: Bucket;
   endCommands(): Promise<void>;
   /** Aborts when the API closes. */
@@ -124,21 +128,39 @@ export class Timeline {
     }
   }
 
-  /** The log once `done` holds for it, the run has ended or `signal` aborts. Rides out Temporal's absence. */
-  async until(from: EventLog, done: (log: EventLog) => boolean, signal: AbortSignal): Promise<EventLog> {
+  /**
+   * The log once `done` holds for it, the run has ended or `signal` aborts. Rides out Temporal's absence.
+   * A `leisurely` reader may learn late that `done` holds, though not that the workflow has closed.
+   */
+  async until(
+    from: EventLog,
+    done: (log: EventLog) => boolean,
+    signal: AbortSignal,
+    { leisurely = false } = {},
+  ): Promise<EventLog> {
     let log = from;
-    await withTimeout(Infinity, [signal, this.sources.closing], async (stop) => {
-      while (!log.ended && !done(log) && !stop.aborted) {
+    const follow = async (stop: AbortSignal, rest: Rest): Promise<void> => {
+      const goesOn = (): boolean => !log.ended && !done(log) && !stop.aborted;
+      while (goesOn()) {
         try {
-          if (this.cursor?.log === log && !this.cursor.closed) await this.poll.join(stop);
-          else log = (await this.read()).log;
+          const { cursor } = this;
+          if (cursor?.log !== log || cursor.closed) log = (await this.read()).log;
+          else {
+            await this.poll.join(stop);
+            const read = (this.cursor?.eventId ?? Infinity) - (cursor.eventId ?? 0);
+            if (leisurely && read < BEHIND_EVENTS && goesOn()) await rest(cursor.execution);
+          }
         } catch (error) {
           if (!(error instanceof RequestError) || error.kind !== 'unavailable') throw error;
           await sleep(AWAY_PAUSE_MS);
         }
       }
-    });
-    if (this.sources.closing.aborted) throw stopping();
+    };
+    const { pace, closing } = this.sources;
+    await withTimeout(Infinity, [signal, closing], (stop) =>
+      pace.lend(this.id, stop, (rest) => follow(stop, rest)),
+    );
+    if (closing.aborted) throw stopping();
     return log;
   }
 

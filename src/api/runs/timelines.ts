@@ -4,6 +4,7 @@ import { stopEverywhere } from '../../platform/journal/hosts.js';
 import type { Store } from '../../platform/store/store.js';
 import { endCommands } from '../../workspace/command/end.js';
 import type { Spool } from '../../workspace/command/spool.js';
+import { Pace } from './pace.js';
 import type { Temporal } from './temporal.js';
 import { Timeline } from './timeline.js';
 
@@ -13,8 +14,10 @@ const MOST_KEPT = 256;
 export class Timelines {
   private readonly kept = new Map<string, Timeline>();
   private readonly closing = new AbortController();
+  private readonly pace: Pace;
 
   constructor(private readonly deps: { temporal: Temporal; store: Store; spool: Spool }) {
+    this.pace = new Pace(deps.temporal);
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -24,6 +27,7 @@ export class Timelines {
       this.kept.get(id) ??
       new Timeline(id, {
         temporal,
+        pace: this.pace,
         bucket: store.run(id),
         endCommands: () =>
           endCommands(spool, id).then(() => (store.shared ? stopEverywhere(store, id) : undefined)),
