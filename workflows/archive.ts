@@ -3,10 +3,11 @@ import {
   condition,
   defineSignal,
   scheduleActivity,
+  scheduleLocalActivity,
   setHandler,
 } from '@temporalio/workflow';
 import { ARCHIVE_SIGNAL, type ArchiveRequest } from '../src/core/run/history.js';
-import { ACTIVITY_OPTIONS } from './calls.js';
+import { ACTIVITY_OPTIONS, LOCAL_OPTIONS } from './calls.js';
 
 /** Few, since the run's last events wait for them. */
 const BRIEF_RETRY = { ...ACTIVITY_OPTIONS.retry, maximumAttempts: 6 };
@@ -17,6 +18,15 @@ const PATIENT_RETRY = { initialInterval: '1s', backoffCoefficient: 2, maximumInt
 export function archiveBriefly(request: ArchiveRequest): Promise<string | null> {
   const options = { ...ACTIVITY_OPTIONS, retry: BRIEF_RETRY, summary: 'archive the events' };
   return scheduleActivity<string>('archive', [request], options).catch(() => null);
+}
+
+/**
+ * Like `archiveBriefly`, but first within the present workflow task, which spares the run an activity and a task. If that
+ * task is lost, the run may end otherwise, and then replaces this ending. That of a terminated run counts for nothing.
+ */
+export function archiveEnding(request: ArchiveRequest): Promise<string | null> {
+  const options = { ...LOCAL_OPTIONS, summary: 'archive the events' };
+  return scheduleLocalActivity<string>('archive', [request], options).catch(() => archiveBriefly(request));
 }
 
 /** Returns once the run is archived, however long that takes. A signal cuts the backoff short. */

@@ -54,7 +54,7 @@ export const ACTIVITY_OPTIONS = {
 } satisfies ActivityOptions;
 
 /** One short attempt. Retries, heartbeats and errors are left to the regular activity that follows a failure. */
-const LOCAL_OPTIONS = {
+export const LOCAL_OPTIONS = {
   scheduleToCloseTimeout: '2s',
   retry: { maximumAttempts: 1 },
   cancellationType: ActivityCancellationType.TRY_CANCEL,

@@ -14,7 +14,7 @@ import {
 import { openGatesOf, statusOf, summaryOf } from '../src/core/run/summary.js';
 import type { RunEvent } from '../src/core/view/events.js';
 import type { RunStatus } from '../src/core/view/schema.js';
-import { archiveBriefly, archivePatiently } from './archive.js';
+import { archiveBriefly, archiveEnding, archivePatiently } from './archive.js';
 import { Details } from './details.js';
 import { WebhookDispatcher } from './webhook-dispatcher.js';
 
@@ -82,7 +82,7 @@ export class Publisher {
   async finish(): Promise<void> {
     const { state } = this.input;
     const request = this.archiveRequest([...this.log, ...state.outbox], { ...state, outbox: [] });
-    const segment = await archiveBriefly(request);
+    const segment = await archiveEnding(request);
     this.dispatcher.announce(state.outbox);
     if (this.dispatcher.handedOver) await this.dispatcher.handedOver;
     this.write();

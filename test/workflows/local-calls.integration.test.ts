@@ -66,6 +66,6 @@ test('a local call that fails is made again as a regular activity, whose error c
   await belay.client.decide('lost', 'gate', { decision: 'approve' });
   await story(belay.client, 'lost');
   expect((await belay.client.get('lost')).error).toMatchObject({ type: 'storage_failed', step: 'read' });
-  // After the batch: the call alone, its stop, and the archive.
-  expect(await shapeOf('lost')).toMatch(/l(R\|+){3}$/);
+  // After the batch come the call alone and its stop, and then the archive, which is local.
+  expect(await shapeOf('lost')).toMatch(/l(R\|+){2}l$/);
 });
