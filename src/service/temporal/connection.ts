@@ -15,6 +15,7 @@ import { SEARCH_ATTRIBUTES } from './process.js';
 const KEYWORD = 2;
 const TEN_YEARS_S = 3650 * 86_400;
 const PREPARE_TIMEOUT_MS = 90_000;
+const LOCAL_ADDRESS = /^(localhost|127\.0\.0\.1|\[::1\])(:|$)/;
 
 export class TemporalAway extends RequestError {}
 
@@ -52,14 +53,21 @@ export async function clusterTarget(env: NodeJS.ProcessEnv): Promise<TemporalTar
 }
 
 /** Temporal Cloud routes by the namespace's header, also those requests that name no namespace. */
-export function connectionOptionsOf({
-  address,
-  tls,
-  apiKey,
-  metadata,
-  namespace,
-}: TemporalTarget): Omit<TemporalTarget, 'namespace' | 'uiUrl'> {
-  return { address, tls, apiKey, metadata: { ...metadata, 'temporal-namespace': namespace } };
+export function connectionOptionsOf({ address, tls, apiKey, metadata, namespace }: TemporalTarget): Omit<
+  TemporalTarget,
+  'namespace' | 'uiUrl'
+> & {
+  grpcCompression: { codec: 'gzip' | 'none' };
+} {
+  // A worker compresses each request, and the server each answer. On one machine that only costs CPU and memory.
+  const grpcCompression = { codec: LOCAL_ADDRESS.test(address) ? 'none' : 'gzip' } as const;
+  return {
+    address,
+    tls,
+    apiKey,
+    metadata: { ...metadata, 'temporal-namespace': namespace },
+    grpcCompression,
+  };
 }
 
 /** Checks that the namespace is there, and gives it Belay's search attributes. */
