@@ -12,11 +12,17 @@ const MATH = 'src/tools/math.ts';
 /** The sources whose files in dist/ are written here. */
 export const BUNDLED = [MAIN, MATH].map((path) => join(root, path));
 
-/** The service's script has every command, so a word that only looks like one of these three does no harm. */
+/**
+ * The service's script has every command, so a word that only looks like one of these three does no harm.
+ * V8 would let a heap grow to four times what is live before it collects. Cached code is valid only under
+ * the flags that it was made with, so this one is set before any is loaded.
+ */
 const CHOOSER = `#!/usr/bin/env node
 import { loadBundle } from '../platform/bundle.js';
 const words = process.argv.slice(2);
-const { main } = words.some((word) => ['serve', 'api', 'worker'].includes(word))
+const isService = words.some((word) => ['serve', 'api', 'worker'].includes(word));
+if (isService) process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=50');
+const { main } = isService
   ? loadBundle(new URL('../../app/service.js', import.meta.url))
   : loadBundle(new URL('../../app/command.js', import.meta.url), { use: words[0] ?? '' });
 await main();
