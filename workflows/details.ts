@@ -10,7 +10,6 @@ import { DEFAULT_ROUNDS } from '../src/core/run/steps/placement.js';
 import { labelOf, shownItem } from '../src/core/run/steps/results.js';
 import { openGatesOf, sleepingOf, sleepOf, statusOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
-import type { RunEvent } from '../src/core/view/events.js';
 import { describeInput } from '../src/core/view/inputs.js';
 import { roundText, withItem } from '../src/core/view/nesting.js';
 import { describeQuorum, whyNotCounted } from '../src/core/view/quorum.js';
@@ -20,8 +19,6 @@ import { describeSleep } from '../src/core/view/sleep.js';
 const MOST_STEPS = 30;
 const MOST_GATES = 5;
 const MOST_SLEEPERS = 5;
-/** After these, steps that had ended may be pending again. */
-const RESHAPING = new Set(['plan.adopted', 'steps.placed', 'step.round_started', 'step.reopened']);
 /** How many ended steps lead a checklist that is too long to show whole. */
 const LEAD = 3;
 /** An em space. The UI runs a list inside a list into one line. */
@@ -38,111 +35,86 @@ const MARKS = {
 };
 
 /**
- * The run's "current details" in Temporal's Web UI. The SDK serves a finished string and cannot ask for one,
- * so it is written anew at each change, from a small part of the state.
+ * Sets the run's "current details" in Temporal's Web UI. The SDK takes only a string, which it turns into JSON
+ * when somebody asks. This one is written at that moment, so that no step pays for it.
  */
-export class Details {
-  /** Oldest first, each with its text once that has been needed. */
-  private readonly gates = new Map<string, { shown: OpenedGate; text?: string }>();
-  private readonly gatesOfStep = new Map<string | null, number>();
-  /** All steps before this place in the plan's order have ended. */
-  private front = 0;
+export function showDetails(state: RunState): void {
+  setCurrentDetails(Object.assign('', { toJSON: () => detailsOf(state) }));
+}
 
-  constructor(private readonly state: RunState) {
-    for (const { id } of openGatesOf(state)) this.track(id);
-    this.show([]);
-  }
+function detailsOf(state: RunState): string {
+  const gates = openGatesOf(state);
+  return [...headLines(state), ...gateLines(gates), ...sleepLines(state), ...checklist(state, gates)].join(
+    '\n\n',
+  );
+}
 
-  show(events: RunEvent[]): void {
-    for (const event of events) {
-      if (RESHAPING.has(event.type)) this.front = 0;
-      if ('gate' in event && event.gate !== null) this.track(event.gate);
-    }
-    setCurrentDetails(
-      [...this.head(), ...this.openGates(), ...sleepLines(this.state), ...this.checklist()].join('\n\n'),
-    );
-  }
+function headLines(state: RunState): string[] {
+  const { counts, phase, result, ledger } = state;
+  const status = statusOf(state);
+  const working = queuedOf(state) ? 'queued' : sleepingOf(state) ? 'sleeping' : phase;
+  const doing = status === 'running' ? working : status === 'waiting' ? 'waiting for a person' : status;
+  const { modelCalls, tokens } = ledger.spent;
+  const spent = modelCalls > 0 ? ` · ${modelCalls} model calls, ${tokens} tokens` : '';
+  const line = `**${doing}** · ${counts.ended} of ${counts.steps} steps ended${spent}`;
+  const { startedBy, inputs } = state.spec;
+  const given =
+    inputs.truncated && typeof inputs.output === 'string' ? inputs.output : writeJson(inputs.output);
+  const who = `Started by ${plain(startedBy ?? '', 200)}`;
+  // Outside a code block, the UI would curl the quotes of the inputs.
+  const origin = given === '{}' ? who : `${who}, with these inputs:\n\n${code(clip(given, 300))}`;
+  return [
+    line,
+    ...keyLines(state),
+    ...quotaLines(state),
+    ...(result?.error ? [plain(result.error.message, 300)] : []),
+    ...filesLines(state),
+    ...(startedBy ? [origin] : []),
+  ];
+}
 
-  private track(id: string): void {
-    const open = own(this.state.gates, id)?.shown;
-    const known = this.gates.get(id)?.shown;
-    const gate = open ?? known;
-    if (!gate || open === known) return;
-    if (open) this.gates.set(id, { shown: open });
-    else this.gates.delete(id);
-    if (open && known) return;
-    this.gatesOfStep.set(gate.step, (this.gatesOfStep.get(gate.step) ?? 0) + (open ? 1 : -1));
-  }
+function gateLines(gates: OpenedGate[]): string[] {
+  if (gates.length === 0) return [];
+  const more = gates.length - MOST_GATES;
+  return [
+    '### Open gates',
+    'Send the signal `decide` with the data under a gate. To refuse, write `reject` for `approve`.',
+    ...gates.slice(0, MOST_GATES).map(describeGate),
+    ...(more > 0 ? [`And ${more} more, which \`belay inbox\` lists.`] : []),
+  ];
+}
 
-  private head(): string[] {
-    const { counts, phase, result, ledger } = this.state;
-    const status = statusOf(this.state);
-    const working = queuedOf(this.state) ? 'queued' : sleepingOf(this.state) ? 'sleeping' : phase;
-    const doing = status === 'running' ? working : status === 'waiting' ? 'waiting for a person' : status;
-    const { modelCalls, tokens } = ledger.spent;
-    const spent = modelCalls > 0 ? ` · ${modelCalls} model calls, ${tokens} tokens` : '';
-    const line = `**${doing}** · ${counts.ended} of ${counts.steps} steps ended${spent}`;
-    const { startedBy, inputs } = this.state.spec;
-    const given =
-      inputs.truncated && typeof inputs.output === 'string' ? inputs.output : writeJson(inputs.output);
-    const who = `Started by ${plain(startedBy ?? '', 200)}`;
-    // Outside a code block, the UI would curl the quotes of the inputs.
-    const origin = given === '{}' ? who : `${who}, with these inputs:\n\n${code(clip(given, 300))}`;
-    return [
-      line,
-      ...keyLines(this.state),
-      ...quotaLines(this.state),
-      ...(result?.error ? [plain(result.error.message, 300)] : []),
-      ...filesLines(this.state),
-      ...(startedBy ? [origin] : []),
-    ];
-  }
-
-  private openGates(): string[] {
-    if (this.gates.size === 0) return [];
-    const shown: string[] = [];
-    for (const gate of this.gates.values()) {
-      if (shown.length === MOST_GATES) break;
-      shown.push((gate.text ??= describeGate(gate.shown)));
-    }
-    const more = this.gates.size - shown.length;
-    return [
-      '### Open gates',
-      'Send the signal `decide` with the data under a gate. To refuse, write `reject` for `approve`.',
-      ...shown,
-      ...(more > 0 ? [`And ${more} more, which \`belay inbox\` lists.`] : []),
-    ];
-  }
-
-  private checklist(): string[] {
-    const { state } = this;
-    if (!state.plan) return [];
-    const { order, revision } = state.plan;
-    for (let id = order[this.front]; id && hasEnded(stepOf(state, id)); id = order[this.front]) this.front++;
-    const from = Math.max(0, Math.min(this.front - LEAD, order.length - MOST_STEPS));
-    // A group is shown at its opener's place, before its steps.
-    const inSight = order
-      .slice(from, from + MOST_STEPS)
-      .filter((id) => !isGroup(state, stepOf(state, id)))
-      .map(shownAs);
-    const around = ancestorsOf(inSight[0] ?? '')
-      .reverse()
-      .filter((id) => order.includes(id));
-    const ids = [...around, ...inSight];
-    const shown = new Set(ids);
-    const hidden = (part: string[]): number => part.filter((id) => !isOpener(id) && !shown.has(id)).length;
-    const [earlier, later] = [hidden(order.slice(0, from)), hidden(order.slice(from))];
-    const line = (id: string): string => {
-      const depth = ancestorsOf(id).filter((each) => shown.has(each)).length;
-      return `- ${INDENT.repeat(depth)}${describeStep(state, id, Boolean(this.gatesOfStep.get(id)))}`;
-    };
-    return [
-      state.cleanUp ? '### Finally' : `### Plan, revision ${revision}`,
-      ...(earlier > 0 ? [`${earlier} earlier steps have ended.`] : []),
-      ids.map(line).join('\n'),
-      ...(later > 0 ? [`And ${later} more steps.`] : []),
-    ];
-  }
+function checklist(state: RunState, gates: OpenedGate[]): string[] {
+  if (!state.plan) return [];
+  const { order, revision } = state.plan;
+  const front = order.findIndex((id) => !hasEnded(stepOf(state, id)));
+  const from = Math.max(0, Math.min(front < 0 ? Infinity : front - LEAD, order.length - MOST_STEPS));
+  // A group is shown at its opener's place, before its steps.
+  const inSight = order
+    .slice(from, from + MOST_STEPS)
+    .filter((id) => !isGroup(state, stepOf(state, id)))
+    .map(shownAs);
+  const around = ancestorsOf(inSight[0] ?? '')
+    .reverse()
+    .filter((id) => order.includes(id));
+  const ids = [...around, ...inSight];
+  const shown = new Set(ids);
+  const hidden = (part: string[]): number => part.filter((id) => !isOpener(id) && !shown.has(id)).length;
+  const [earlier, later] = [hidden(order.slice(0, from)), hidden(order.slice(from))];
+  const line = (id: string): string => {
+    const depth = ancestorsOf(id).filter((each) => shown.has(each)).length;
+    return `- ${INDENT.repeat(depth)}${describeStep(
+      state,
+      id,
+      gates.some(({ step }) => step === id),
+    )}`;
+  };
+  return [
+    state.cleanUp ? '### Finally' : `### Plan, revision ${revision}`,
+    ...(earlier > 0 ? [`${earlier} earlier steps have ended.`] : []),
+    ids.map(line).join('\n'),
+    ...(later > 0 ? [`And ${later} more steps.`] : []),
+  ];
 }
 
 function keyLines(state: RunState): string[] {

@@ -15,7 +15,7 @@ import { openGatesOf, statusOf, summaryOf } from '../src/core/run/summary.js';
 import type { RunEvent } from '../src/core/view/events.js';
 import type { RunStatus } from '../src/core/view/schema.js';
 import { archiveBriefly, archiveEnding, archivePatiently } from './archive.js';
-import { Details } from './details.js';
+import { showDetails } from './details.js';
 import { WebhookDispatcher } from './webhook-dispatcher.js';
 
 const STATUS_ATTRIBUTE = { name: 'BelayStatus', type: 'KEYWORD' } as const;
@@ -28,7 +28,6 @@ export class Publisher {
   private status: RunStatus;
   /** The open doubt gates. The inbox finds their runs by a search attribute, to list them first. */
   private readonly doubts: Set<string>;
-  private readonly details: Details;
   private readonly dispatcher: WebhookDispatcher;
 
   constructor(private readonly input: RunInput) {
@@ -38,7 +37,7 @@ export class Publisher {
     input.state.published = input.state.seq;
     this.status = statusOf(input.state);
     this.doubts = new Set(openGatesOf(input.state).flatMap(({ id, kind }) => (kind === 'doubt' ? [id] : [])));
-    this.details = new Details(input.state);
+    showDetails(input.state);
     this.dispatcher = new WebhookDispatcher(input.state);
     this.dispatcher.announce(this.log.filter(({ seq }) => seq > told));
   }
@@ -54,7 +53,6 @@ export class Publisher {
     if (events.length === 0) return;
     for (const event of events) this.log.push(event);
     state.published = state.seq;
-    this.details.show(events);
     const memo: Partial<RunMemo> = { events, summary: { ...summaryOf(state), seq: state.seq } };
     if (events.some((event) => event.type.startsWith('gate.'))) memo.gates = memoGatesOf(state);
     upsertMemo(memo);
