@@ -19,8 +19,9 @@ import { advance } from './steps/next.js';
 import { freeSlot, nextDue, takeSlot } from './steps/slots.js';
 import { isOpener } from '../plan/step-id.js';
 import { endCleanUp } from './ending.js';
-import { isBeyondWindow, whySkipped } from './steps/nesting.js';
+import { whySkipped } from './steps/nesting.js';
 import { wakeTimers } from './steps/timers.js';
+import { isBeyondWindow } from './steps/window.js';
 import { verify } from './verification.js';
 import { close, windDown } from './wind-down.js';
 

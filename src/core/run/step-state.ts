@@ -119,6 +119,8 @@ export interface StepState {
   groups?: { count: number; former: string[] };
   /** A step inside it has failed, so nothing more starts there. */
   failing?: RunError;
+  /** Of a list with `maxParallel`: the items before `end` have been let in, and `open` of them have not ended. */
+  window?: { end: number; open: number };
   /** It waits for earlier items of a step with `maxParallel`. */
   beyondWindow?: true;
   loop?: Loop;

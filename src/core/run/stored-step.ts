@@ -138,6 +138,7 @@ export const step = object({
   items: object({ count: int(), open: int() }).optional(),
   groups: object({ count: int(), former: ids }).optional(),
   failing: runErrorSchema.optional(),
+  window: object({ end: int(), open: int() }).optional(),
   beyondWindow: flag,
   loop: object({
     id: int(),

@@ -8,7 +8,12 @@ import { isFinally, scenariosOf, sketch, sometimes, stepFrom } from './scenarios
 const control = fc.record({
   loop: sometimes(fc.constantFrom({ maxIterations: 2 }, { maxIterations: 3, every: '2s' }), 4),
   list: sometimes(
-    fc.constantFrom({ maxParallel: 1 }, { failFast: true }, { maxParallel: 1, failFast: true }),
+    fc.constantFrom(
+      { maxParallel: 1 },
+      { maxParallel: 2 },
+      { failFast: true },
+      { maxParallel: 1, failFast: true },
+    ),
     2,
   ),
   backoff: sometimes(fc.constant('1s'), 2),
@@ -116,6 +121,16 @@ export function nesting(world) {
   }
   let stopping = false;
   return {
+    rested() {
+      const { steps, nodes, plan, closing } = world.state;
+      for (const { id, window, groups } of closing ? [] : (plan?.order ?? []).map((id) => steps[id])) {
+        const letIn = Array.from({ length: window?.end ?? 0 }, (_, index) => `${id}[${index}]`);
+        const open = letIn.filter((item) =>
+          groups ? !nodes[item].released : !ENDED.includes(steps[item].status),
+        );
+        mustEqual(window?.open ?? 0, open.length, 'a window knows how many of its items are open');
+      }
+    },
     event({ type, step, round, phase }) {
       if (type === 'run.stopping' || type === 'run.retried' || phase === 'finally')
         stopping = type === 'run.stopping';

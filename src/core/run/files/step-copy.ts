@@ -73,8 +73,8 @@ export function askAboutAttempt(state: RunState, step: StepState, error: RunErro
 /** The one agent that an isolated goal was given to. Its conversation outlasts its step, to hear of changes. */
 export function goalAgent(state: RunState): string | undefined {
   const { plan, spec } = state;
-  const [only, ...others] = plan?.order ?? [];
-  if (spec.goal === null || !isIsolated(state) || plan?.author !== 'person' || others.length > 0)
+  const [only, other] = plan?.order ?? [];
+  if (spec.goal === null || !isIsolated(state) || plan?.author !== 'person' || other !== undefined)
     return undefined;
   return only !== undefined && kindOf(nodeOf(state, only).def).takesWriteLock ? only : undefined;
 }

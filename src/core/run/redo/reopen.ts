@@ -9,6 +9,7 @@ import { kindOf } from '../steps/kinds.js';
 import { isOpener, parentOf, shownAs } from '../../plan/step-id.js';
 import { spanOf } from '../steps/nesting.js';
 import { resultOf } from '../steps/results.js';
+import { forgetWindow } from '../steps/window.js';
 import { isUnsettled } from './record.js';
 
 /**
@@ -32,6 +33,7 @@ export function reopen(state: RunState, part: StepState, afresh = false): StepSt
   part.failures = 0;
   const wasOpen = !hasEnded(part);
   part.status = 'pending';
+  if (!wasOpen) forgetWindow(state, part);
   const parent = part === step ? [] : reopen(state, step);
   if (wasOpen || part.aside) return [...parent, ...inside];
   if (!isOpener(part.id)) state.counts.ended--;

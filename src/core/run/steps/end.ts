@@ -28,12 +28,12 @@ import {
   listOf,
   loopHolderOf,
   loops,
-  moveWindow,
   openAncestors,
   roundOf,
 } from './nesting.js';
 import { freeSlot, wake } from './slots.js';
 import { sleepUntil } from './timers.js';
+import { moveWindow } from './window.js';
 import { endGate } from '../gates/gate.js';
 
 const HOUR_MS = 3_600_000;

@@ -2,9 +2,10 @@ import { isOpener, openerOf, parentOf, shownAs } from '../../plan/step-id.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepNode, StepState } from '../step-state.js';
 import { kindOf } from './kinds.js';
-import { fansOut, isGroup, moveWindow, spanOf, spoiledBy, whySkipped } from './nesting.js';
+import { fansOut, isGroup, spanOf, spoiledBy, whySkipped } from './nesting.js';
 import { freeSlot, wake } from './slots.js';
 import { dropTimer } from './timers.js';
+import { forgetWindow, leaveWindow, moveWindow } from './window.js';
 
 export function newStep(id: string, node: string): StepState {
   return {
@@ -29,9 +30,8 @@ export function planSteps(state: RunState): StepState[] {
 }
 
 /** The plan's steps, each followed by its items. Items that an earlier list had are not among them. */
-export function listedSteps(state: RunState): StepState[] {
-  const ids = (state.plan?.order ?? []).flatMap((id) => [id, ...itemIds(stepOf(state, id))]);
-  return ids.map((id) => stepOf(state, id));
+export function listedSteps(state: RunState, nodes = state.plan?.order ?? []): StepState[] {
+  return nodes.flatMap((id) => [id, ...itemIds(stepOf(state, id))]).map((id) => stepOf(state, id));
 }
 
 /** A step of the plan, with its present and former items. */
@@ -68,35 +68,53 @@ export function waitedForBy({ dependants, watchers }: StepNode): string[] {
 
 /** Works out afresh who waits for whom. */
 export function link(state: RunState): void {
-  linkAmong(state, state.plan?.order ?? []);
+  linkAmong(state, state.plan?.order ?? [], { steps: 0, ended: 0, fanOuts: 0 });
 }
 
-/** The same inside one group. Its ties to the steps around it stay as they are. */
-export function linkGroup(state: RunState, id: string): void {
+/** The same inside one group, after a change to it alone. Its ties to the steps around it stay as they are. */
+export function relinkGroup<T>(state: RunState, id: string, change: () => T): T {
+  const inside = tally(state, spanOf(state, id));
+  const outside: Tally = {
+    steps: state.counts.steps - inside.steps,
+    ended: state.counts.ended - inside.ended,
+    fanOuts: (state.plan?.fanOuts ?? 0) - inside.fanOuts,
+  };
+  const result = change();
   const { dependants, watchers } = nodeOf(state, id);
   const { blockers } = nodeOf(state, openerOf(id));
-  linkAmong(state, spanOf(state, id));
+  linkAmong(state, spanOf(state, id), outside);
   Object.assign(nodeOf(state, id), { dependants, watchers });
   nodeOf(state, openerOf(id)).blockers = blockers;
+  return result;
 }
 
-function linkAmong(state: RunState, ids: string[]): void {
+function linkAmong(state: RunState, ids: string[], outside: Tally): void {
   const among = new Set(ids);
   for (const id of ids) {
-    const node = nodeOf(state, id);
+    const [node, step] = [nodeOf(state, id), stepOf(state, id)];
+    if (node.released) forgetWindow(state, step);
+    delete step.window;
     Object.assign(node, { blockers: waitsFor(node).length, dependants: [], watchers: [], released: false });
     delete node.spoiled;
-    node.unvetted = stepOf(state, id).status === 'completed' || undefined;
+    node.unvetted = step.status === 'completed' || undefined;
   }
   for (const id of ids) {
     const { needs, after } = nodeOf(state, id).links;
     for (const need of needs) if (among.has(need)) nodeOf(state, need).dependants.push(id);
     for (const watched of after) if (among.has(watched)) nodeOf(state, watched).watchers.push(id);
   }
-  const steps = listedSteps(state).filter(({ id }) => !isOpener(id));
-  state.counts.steps = steps.length;
-  state.counts.ended = steps.filter(hasEnded).length;
-  if (state.plan) state.plan.fanOuts = steps.filter((step) => fansOut(state, step)).length;
+  const inside = tally(state, ids);
+  state.counts.steps = outside.steps + inside.steps;
+  state.counts.ended = outside.ended + inside.ended;
+  if (state.plan) state.plan.fanOuts = outside.fanOuts + inside.fanOuts;
+}
+
+type Tally = Record<'steps' | 'ended' | 'fanOuts', number>;
+
+function tally(state: RunState, nodes: string[]): Tally {
+  const steps = listedSteps(state, nodes).filter(({ id }) => !isOpener(id));
+  const fanOuts = steps.filter((step) => fansOut(state, step)).length;
+  return { steps: steps.length, ended: steps.filter(hasEnded).length, fanOuts };
 }
 
 /** Takes every step that has not started out of its queue, and wakes those that now wait for no one. */
@@ -123,6 +141,7 @@ export function markEnded(state: RunState, step: StepState, status: StepState['s
   step.status = status;
   delete step.startedOn;
   if (!isOpener(step.id)) state.counts.ended++;
+  if (isItem(step)) leaveWindow(state, step);
   freeSlot(state, step);
   dropTimer(state, step);
   if (state.closing) return;
@@ -158,6 +177,7 @@ export function propagate(state: RunState, work: string[]): void {
     }
     if (node.released || !mayRelease(state, step)) continue;
     node.released = true;
+    leaveWindow(state, step);
     const spoiled = spoiledBy(state, step);
     for (const next of node.dependants) unblock(state, next, step, spoiled, work);
     for (const next of node.watchers) unblock(state, next, step, undefined, work);

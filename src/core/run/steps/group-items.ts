@@ -9,7 +9,7 @@ import { reopenFor } from '../redo/reopen.js';
 import { emit, hasEnded, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { fail, finishWork } from './end.js';
-import { itemIds, linkGroup } from './graph.js';
+import { itemIds, relinkGroup } from './graph.js';
 import { aliasOf, matchByValue, move, vacant } from './items.js';
 import { listOf, spanOf } from './nesting.js';
 import { nodesAgain, outlinesOf } from './placement.js';
@@ -28,14 +28,16 @@ export function listGroups(state: RunState, opener: StepState, values: (Output |
     return fail(state, opener, { type: 'limit_exceeded', message });
   }
   if (hasEnded(list)) reopenFor(state, list, 'its list was made again', true);
-  const stayed = placeByValue(state, list, values);
-  const nodes = nodesAgain(state, list.id).slice(1);
-  for (const node of nodes) place(state, { ...node, author }, { by: 'list', wasListed: true, definedIn });
-  const order = state.plan?.order ?? [];
-  order.splice(order.indexOf(opener.id) + 1, before.length - 1, ...nodes.map(({ id }) => id));
-  linkGroup(state, list.id);
+  const stayed = relinkGroup(state, list.id, () => {
+    const unmoved = placeByValue(state, list, values);
+    const nodes = nodesAgain(state, list.id).slice(1);
+    for (const node of nodes) place(state, { ...node, author }, { by: 'list', wasListed: true, definedIn });
+    const order = state.plan?.order ?? [];
+    order.splice(order.indexOf(opener.id) + 1, before.length - 1, ...nodes.map(({ id }) => id));
+    return unmoved;
+  });
 
-  const inside = nodes.slice(0, -1).map(({ id }) => id);
+  const inside = spanOf(state, list.id).slice(1, -1);
   const done = inside.filter((id) => !isOpener(id) && stepOf(state, id).status === 'completed');
   const kept = done.filter((id) => stayed.has(itemAround(list, id)));
   emit(state, { type: 'steps.placed', within: list.id, steps: outlinesOf(state, inside), kept });
@@ -65,7 +67,9 @@ function placeByValue(state: RunState, list: StepState, values: (Output | null)[
     if (hasBegun && !item.aside) targets.set(item.id, former.at(-1) ?? '');
   }
   const stayed = new Set([...targets].flatMap(([from, to]) => (from === to ? [to] : [])));
-  moveGroups(state, list, targets, new Set([...stayed, ...former]));
+  // Moving looks through all the run's steps, which a list that never had an item is spared.
+  if (earlier.length > 0 || own(state.steps, `${list.id}[0]`))
+    moveGroups(state, list, targets, new Set([...stayed, ...former]));
   for (const id of former) stepOf(state, id).aside = true;
   for (const { id, value, known } of places)
     if (!known) state.steps[id] = { ...vacant(state, id, id), ...(value && { item: value }) };

@@ -28,6 +28,7 @@ export function expand(
   parent.items = { count: values.length, open: 0 };
   parent.stage = 'gather';
   delete parent.failing;
+  delete parent.window;
   const items = itemIds(parent).map((id) => stepOf(state, id));
   const kept = items.flatMap((item, index) =>
     item.status === 'completed' && stayed.has(item.id) ? [index] : [],

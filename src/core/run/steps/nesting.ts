@@ -6,7 +6,6 @@ import { holdsSteps } from '../../plan/tree.js';
 import { hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { StepState } from '../step-state.js';
 import { kindOf } from './kinds.js';
-import { wake } from './slots.js';
 
 /** Whether it is a group or a called flow, and not its opener. */
 export function isGroup(state: RunState, { id, node }: StepState): boolean {
@@ -119,44 +118,6 @@ export function whySkipped(state: RunState, step: StepState): string | undefined
   return missing.length > 0 && missing.length === others.length
     ? 'all its dependencies were skipped'
     : undefined;
-}
-
-/**
- * With a step's `maxParallel`, only the first so many items that have not ended may work. So after a retry
- * too, a list is gone through in its order.
- */
-function windowOf(state: RunState, list: StepState): StepState[] | undefined {
-  const { maxParallel } = nodeOf(state, list.node).def;
-  if (maxParallel === undefined) return undefined;
-  const open: StepState[] = [];
-  const count = (list.items ?? list.groups)?.count ?? 0;
-  for (let index = 0; index < count && open.length < maxParallel; index++) {
-    const item = stepOf(state, `${list.id}[${index}]`);
-    if (list.groups ? !nodeOf(state, item.id).released : !hasEnded(item)) open.push(item);
-  }
-  return open;
-}
-
-export function isBeyondWindow(state: RunState, step: StepState): boolean {
-  return [stepOf(state, shownAs(step.id)), ...openAncestors(state, step.id)].some((item) => {
-    const list = indexOf(item.id) === undefined ? undefined : parentOf(item.id);
-    return list !== undefined && windowOf(state, stepOf(state, list))?.includes(item) === false;
-  });
-}
-
-/** An item has ended, which may make room for the next. */
-export function moveWindow(state: RunState, { id }: StepState): void {
-  const list = indexOf(id) === undefined ? undefined : parentOf(id);
-  for (const item of (list !== undefined && windowOf(state, stepOf(state, list))) || []) {
-    const nodes = isItem(item) ? [item] : spanOf(state, item.id).map((each) => stepOf(state, each));
-    for (const step of nodes.flatMap((node) => [node, ...(node.items ? listOf(state, node) : [])]))
-      if (
-        step.beyondWindow &&
-        step.status === 'pending' &&
-        (isItem(step) || nodeOf(state, step.id).blockers === 0)
-      )
-        wake(state, step);
-  }
 }
 
 /** The steps that it depends on, as its author sees them. */

@@ -8,7 +8,7 @@ import { reopenFor } from '../redo/reopen.js';
 import { emit, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Loop, StepState } from '../step-state.js';
 import { beginTry, fail } from './end.js';
-import { linkGroup, liveRoundOf, partsOf, propagate } from './graph.js';
+import { liveRoundOf, partsOf, propagate, relinkGroup } from './graph.js';
 import { vacant } from './items.js';
 import { durationMsOf } from './kinds.js';
 import { isGroup, loopHolderOf, spanOf } from './nesting.js';
@@ -43,8 +43,20 @@ function loopOf(state: RunState, step: StepState): Loop {
 }
 
 export function beginRound(state: RunState, step: StepState): void {
+  if (!isGroup(state, step)) {
+    const { startedOn } = step;
+    return beginTry(state, Object.assign(clearRound(state, step), { status: 'running', startedOn }));
+  }
+  relinkGroup(state, step.id, () => {
+    clearRound(state, step);
+    dropItems(state, step.id);
+  });
+  propagate(state, [openerOf(step.id)]);
+}
+
+/** Empties the places of the round that is over, and gives the step as the next one finds it. */
+function clearRound(state: RunState, step: StepState): StepState {
   const loop = loopOf(state, step);
-  const group = isGroup(state, step);
   const parts = liveRoundOf(state, loopHolderOf(state, step));
   remember(state, loop, parts);
   // Steps of the round that is over may be due to be looked at again.
@@ -57,7 +69,7 @@ export function beginRound(state: RunState, step: StepState): void {
     const { id, node, addedIn, outside } = part;
     state.steps[id] = { ...vacant(state, id, node), addedIn, outside };
   }
-  const { item, slot, lastOutput, startedOn, repeatedIn, ranIn, changedIn, undoneIn } = step;
+  const { item, slot, lastOutput, repeatedIn, ranIn, changedIn, undoneIn } = step;
   const next = Object.assign(stepOf(state, step.id), {
     item,
     slot,
@@ -68,13 +80,7 @@ export function beginRound(state: RunState, step: StepState): void {
     undoneIn,
   });
   loopHolderOf(state, next).loop = loop;
-  if (!group) {
-    Object.assign(next, { status: 'running', startedOn });
-    return beginTry(state, next);
-  }
-  dropItems(state, step.id);
-  linkGroup(state, step.id);
-  propagate(state, [openerOf(step.id)]);
+  return next;
 }
 
 /** Of a round that is over, the loop keeps how many effects it had, and the run keeps their undos. */
@@ -116,7 +122,6 @@ export function retryGroup(state: RunState, group: StepState): void {
     for (const part of partsOf(state, step))
       if (part.status !== 'completed' && !part.aside) reopenFor(state, part, `${group.id} is tried again`);
   }
-  Object.assign(group, { status: 'pending', failing: undefined });
-  linkGroup(state, group.id);
+  relinkGroup(state, group.id, () => Object.assign(group, { status: 'pending', failing: undefined }));
   state.unreviewed = true;
 }
