@@ -35,22 +35,22 @@ pause() {
   if ((bash_release >= 400)); then read -t "$1" -u 9; else sleep "$1"; fi
 }
 
-# A stream that stays empty, or ends soon after a few bytes, needs no cat. Before bash 5.2, a read that timed out could
-# lose a byte. A NUL ends a read, and this IFS keeps bash from escaping the two bytes that it uses itself.
+# A stream that stays empty, or ends after a few bytes, needs no cat. A read with a timeout could lose a NUL, so this
+# takes a byte at a time. An empty reply is a NUL, and this IFS keeps bash from escaping two bytes that it uses itself.
 copy() {
   if [ -n "$redactor" ]; then
     NODE_OPTIONS= "$node" "$redactor"
     return
   fi
   if ((bash_release >= 502)); then
-    local LC_ALL=C IFS=$'\1\177' most=512 first result nul=
-    read -r -d '' -n 1 || return 0
-    first=$REPLY REPLY=
-    [ -z "$first" ] || read -r -d '' -n $most -t 0.05
-    result=$?
-    ((result != 0 || ${#REPLY} == most)) || nul='\0'
-    printf "%s$nul" "$first$REPLY" || return
-    ((result != 1)) || return 0
+    local LC_ALL=C IFS=$'\1\177' n text= nul=
+    for ((n = 0; n < 48; n++)); do
+      read -r -d '' -n 1 || { printf %s "$text"; return; }
+      text+=$REPLY
+      [ -n "$REPLY" ] || { nul='\0'; break; }
+      read -t 0 || { printf %s "$text" && text=; } || return
+    done
+    printf "%s$nul" "$text" || return
   fi
   cat
 }

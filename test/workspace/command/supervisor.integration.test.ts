@@ -25,14 +25,12 @@ describe.each([
   test.each([
     ['nothing', Buffer.alloc(0)],
     ['every byte but NUL', ALL],
+    ['the bytes that bash uses itself', Buffer.from('\x01\x7f\x01\x01\x7f')],
     ['spaces and a backslash at its ends', Buffer.from(' \\\n%s \t\n\n')],
     ['half a character', Buffer.from('é€').subarray(0, -1)],
     ['a NUL first', Buffer.from('\0a\0')],
     ['a NUL later', Buffer.from('ab\0\0c')],
-    ...[512, 513, 514].map((n) => [
-      `${n} bytes and a NUL`,
-      Buffer.concat([Buffer.alloc(n, ALL), Buffer.alloc(1)]),
-    ]),
+    ...[47, 48].map((n) => [`${n} bytes and a NUL`, Buffer.concat([Buffer.alloc(n, ALL), Buffer.alloc(1)])]),
   ])('keeps an output of %s exactly', async (_what, bytes) => {
     const file = join(mkdtempSync(join(root, 'bytes-')), 'bytes');
     writeFileSync(file, bytes);
