@@ -13,7 +13,7 @@ import type { Spool } from '../src/workspace/command/spool.js';
 /** Each attempt looks at the first few runs, and at the next stretch of the others. */
 const ALWAYS = 5;
 const STRETCH = 10;
-/** A worker may begin a command until its next heartbeat tells it that the run has closed. */
+/** A worker begins a command on what it has heard of the run in the last seconds. */
 const LAPSE_MS = 3000;
 const STOP_WAIT = { everyMs: 250, forMs: 5000 };
 

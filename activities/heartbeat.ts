@@ -1,12 +1,16 @@
-import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { ApplicationFailure, Context } from '@temporalio/activity';
 import { BadCondition } from '../src/core/plan/condition.js';
 import { BadReference } from '../src/core/plan/references.js';
 import { CallFailure, type Failed } from '../src/core/run/call.js';
 import { isOutOfSpace } from '../src/platform/error-code.js';
 import { StorageFailure, storageFailure, StoreOutage } from '../src/platform/store/store.js';
+import { pause } from '../src/platform/waiting.js';
+import type { Activity } from '../src/worker/calls/context.js';
+import type { Attempts } from './attempts.js';
 
-/** Each heartbeat is a write under its run's lock, and a run may have a thousand calls in flight. */
-const HEARTBEAT_MS = 1500;
+/** Of the heartbeat timeout that the workflow has set. */
+const HEARTBEAT_SHARE = 3 / 8;
+const ANSWER_MS = 5000;
 /** Counted apart from Temporal's attempts, which crashes use up too. */
 const MOST_FAILURES = 4;
 
@@ -16,29 +20,45 @@ const MOST_FAILURES = 4;
  * No failure of `patient` work is final.
  */
 export async function withHeartbeat<T>(
+  attempts: Attempts,
   isTerminated: (run: string) => Promise<boolean>,
-  work: (stop: AbortSignal) => Promise<T>,
+  work: (activity: Activity) => Promise<T>,
   { patient = false } = {},
 ): Promise<T> {
   const context = Context.current();
-  const details: unknown = context.info.heartbeatDetails;
+  const { info } = context;
+  const details: unknown = info.heartbeatDetails;
   const failures = typeof details === 'number' ? details : 0;
-  const stop = new AbortController();
-  const beat = setInterval(() => context.heartbeat(failures), HEARTBEAT_MS);
+  const [stop, lapsed] = [new AbortController(), new AbortController()];
+  const beat = (): void => context.heartbeat(failures);
+  const beating = info.heartbeatTimeoutMs
+    ? setInterval(beat, info.heartbeatTimeoutMs * HEARTBEAT_SHARE)
+    : undefined;
+  function obey(): void {
+    stop.abort();
+    lapsed.abort();
+  }
+  attempts.onNews(info, (news) => (news === 'cancelled' ? obey() : beat()));
 
   const lapse = context.cancelled.catch(async () => {
     const why = context.cancellationDetails;
+    if (why?.cancelRequested) {
+      obey();
+      // The work reports how far it got.
+      return new Promise<never>(() => undefined);
+    }
     // Continue-as-new and a reset look like a termination from here, so Temporal is asked.
-    const run = context.info.workflowExecution?.workflowId ?? '';
-    if (why?.cancelRequested || (why?.notFound && (await isTerminated(run).catch(() => false)))) stop.abort();
-    throw why?.cancelRequested
-      ? new CancelledFailure('cancelled')
-      : new Lapsed('Another attempt takes over.');
+    const run = info.workflowExecution?.workflowId ?? '';
+    if (why?.notFound && (await isTerminated(run).catch(() => false))) stop.abort();
+    throw new Lapsed('Another attempt takes over.');
   });
+  lapse.catch(() => lapsed.abort());
+  async function catchUp(): Promise<void> {
+    if (await attempts.catchUp(info)) await pause(ANSWER_MS, { signal: lapsed.signal });
+  }
   try {
-    return await Promise.race([work(stop.signal), lapse]);
+    return await Promise.race([work({ stop: stop.signal, lapsed: lapsed.signal, catchUp }), lapse]);
   } catch (error) {
-    if (error instanceof CancelledFailure) throw error;
     if (error instanceof Lapsed) throw ApplicationFailure.retryable(error.message, 'handed_over');
     // An outage is no fault of the call's, so it uses up only Temporal's attempts.
     const failure = isOutOfSpace(error) ? storageFailure('write', error) : error;
@@ -50,7 +70,7 @@ export async function withHeartbeat<T>(
       nonRetryable: !patient && failures + 1 >= MOST_FAILURES,
     });
   } finally {
-    clearInterval(beat);
+    clearInterval(beating);
   }
 }
 

@@ -1,3 +1,4 @@
+import { activityInfo } from '@temporalio/activity';
 import { rounded } from '../src/core/exact-number.js';
 import type { StepRules } from '../src/core/plan/step-checks.js';
 import { type Batch, BATCH_ACTIVITY, type Round } from '../src/core/run/batch.js';
@@ -24,7 +25,7 @@ import type { AgentDeps } from '../src/worker/agent/roles/role.js';
 import { prepareTurn, takeTurn } from '../src/worker/agent/turn.js';
 import { answerBatch } from '../src/worker/calls/batch.js';
 import { compose } from '../src/worker/calls/compose.js';
-import type { CallDeps } from '../src/worker/calls/context.js';
+import type { Activity, CallDeps } from '../src/worker/calls/context.js';
 import { narrowed, toolsOf } from '../src/worker/calls/granted-tools.js';
 import { judge } from '../src/worker/calls/judge.js';
 import { prepare } from '../src/worker/calls/prepare.js';
@@ -36,6 +37,7 @@ import { makeFilesCall } from '../src/worker/files/files-call.js';
 import { planByRules } from '../src/worker/offline-planner/planner.js';
 import type { WebhookSender } from '../src/worker/webhooks/sender.js';
 import { endSessions } from '../src/workspace/command/session.js';
+import type { Attempts } from './attempts.js';
 import { expected, withHeartbeat } from './heartbeat.js';
 
 export interface Dependencies extends CallDeps {
@@ -44,6 +46,7 @@ export interface Dependencies extends CallDeps {
   handoff: HandoffSettings;
   instructions?: string[];
   sendWebhook: WebhookSender;
+  attempts: Attempts;
   isTerminated: (run: string) => Promise<boolean>;
 }
 
@@ -69,12 +72,19 @@ export type Activities = CallActivities & {
 };
 
 export function createActivities(deps: Dependencies): Activities {
-  const { store, models, spool } = deps;
+  const { store, models, spool, attempts } = deps;
+  const asking = new Map<string, Promise<boolean>>();
   /** A terminated run sends no more calls, so whichever activity finds out ends its background processes. */
-  async function isTerminated(run: string): Promise<boolean> {
+  async function askIfTerminated(run: string): Promise<boolean> {
     const terminated = await deps.isTerminated(run);
     if (terminated) await endSessions(spool, run, 'all').catch(() => undefined);
     return terminated;
+  }
+  /** All the activities of a run ask at about the same time. */
+  function isTerminated(run: string): Promise<boolean> {
+    const answer = asking.get(run) ?? askIfTerminated(run).finally(() => asking.delete(run));
+    asking.set(run, answer);
+    return answer;
   }
   const agentDeps: AgentDeps = {
     ...deps,
@@ -88,21 +98,24 @@ export function createActivities(deps: Dependencies): Activities {
     work: (
       call: Sent<CallRequest<K>>,
       bucket: Bucket,
-      stop: AbortSignal,
+      activity: Activity,
       forV1: boolean,
     ) => Promise<Outcome<K>>,
   ): CallActivity<K> {
     return async (given, inBatch) => {
       const call = migrateSent(kind, given);
       const forV1 = !('version' in given);
-      const attempt = async (stop: AbortSignal): Promise<Outcome<K>> => {
+      // The run may have cancelled more calls than it has sent stops for.
+      if (call.stop) attempts.suspectCancels(activityInfo());
+      const attempt = async (own: Activity): Promise<Outcome<K>> => {
         if (call.run.scratchDir) addScratchDir(call, await scratchDirOf(deps, call.run));
-        return work(call, store.run(call.run.id), call.stop ? AbortSignal.abort() : stop, forV1).catch(
-          expected,
-        );
+        const stop = call.stop ? AbortSignal.abort() : own.stop;
+        return work(call, store.run(call.run.id), { ...own, stop }, forV1).catch(expected);
       };
       const outcome = await observeCall(call, () =>
-        inBatch ? attempt(inBatch) : withHeartbeat(isTerminated, attempt),
+        inBatch
+          ? attempt({ stop: inBatch, lapsed: inBatch, catchUp: () => Promise.resolve() })
+          : withHeartbeat(attempts, isTerminated, attempt),
       );
       // A worker of 0.1.0 may get these values in a later call, and would take an exact number for an object.
       if (forV1) return rounded({ outcome }).outcome;
@@ -111,21 +124,23 @@ export function createActivities(deps: Dependencies): Activities {
   }
 
   const calls: CallActivities = {
-    prepare: activity('prepare', (call, bucket, stop) => prepare(bucket, call, stop)),
-    compose: activity('compose', (call, bucket, stop) => compose(bucket, call, stop)),
+    prepare: activity('prepare', (call, bucket, { stop }) => prepare(bucket, call, stop)),
+    compose: activity('compose', (call, bucket, { stop }) => compose(bucket, call, stop)),
     judge: activity('judge', (call) => judge(deps, call, agentDeps.rulesOf)),
-    tool: activity('tool', (call, _bucket, stop) => makeToolCall(deps, call, stop)),
+    tool: activity('tool', (call, _bucket, own) => makeToolCall(deps, call, own)),
     files: activity('files', (call) => makeFilesCall(deps, call)),
     plan: activity('plan', async (call) =>
       models.tier('capable').length > 0
         ? { kind: 'ready' }
         : planByRules(call, await agentDeps.rulesOf(call.run)),
     ),
-    quote: activity('quote', async (call, _bucket, _stop, forV1) => {
+    quote: activity('quote', async (call, _bucket, _own, forV1) => {
       const quote = await prepareTurn(agentDeps, call);
       return forV1 ? { ...quote, outputTokens: Math.min(quote.outputTokens, V1_REPLY_TOKENS) } : quote;
     }),
-    model: activity('model', (call, _bucket, stop, forV1) => takeTurn({ ...agentDeps, forV1 }, call, stop)),
+    model: activity('model', (call, _bucket, { stop }, forV1) =>
+      takeTurn({ ...agentDeps, forV1 }, call, stop),
+    ),
   };
 
   const aheadDeps: AheadDeps = {
@@ -144,12 +159,14 @@ export function createActivities(deps: Dependencies): Activities {
 
   return {
     ...calls,
-    [BATCH_ACTIVITY]: ({ batch }) => withHeartbeat(isTerminated, () => answerBatch(batch, makeInBatch)),
+    [BATCH_ACTIVITY]: ({ batch }) =>
+      withHeartbeat(attempts, isTerminated, () => answerBatch(batch, makeInBatch)),
     ...Object.fromEntries(Object.entries(calls).map(([kind, make]) => [`${kind}.v${STATE_VERSION}`, make])),
-    errand: (errand) => withHeartbeat(isTerminated, () => runErrand(deps, errand)),
-    webhook: (delivery) => withHeartbeat(isTerminated, () => deps.sendWebhook(delivery)),
+    errand: (errand) => withHeartbeat(attempts, isTerminated, () => runErrand(deps, errand)),
+    webhook: (delivery) => withHeartbeat(attempts, isTerminated, () => deps.sendWebhook(delivery)),
     archive: (request) =>
       withHeartbeat(
+        attempts,
         isTerminated,
         async () => {
           // A run can end at a doubt about a silent host, with no call left to carry the stop there.

@@ -13,6 +13,7 @@ const USAGE =
 /**
  * Each module in rows/ exports `rows`: for each name, an async function of `{ site, builds, data, quick }`.
  * `builds` has `site`, and after it the site of `--beside`, for the rows that compare two builds.
+ * A row with `onRequest` runs only when `--only` names it.
  */
 async function loadRows() {
   const files = readdirSync(join(import.meta.dirname, 'rows')).filter((name) => name.endsWith('.js'));
@@ -20,7 +21,8 @@ async function loadRows() {
   return Object.assign({}, ...modules.map(({ rows }) => rows));
 }
 
-function readOptions(known) {
+function readOptions(rows) {
+  const known = Object.keys(rows);
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
@@ -37,7 +39,8 @@ function readOptions(known) {
   if (data && !existsSync(data)) throw new Error(`The data folder ${data} does not exist.`);
   const noBuild = [dist, beside].find((folder) => folder && !existsSync(join(folder, 'build-id')));
   if (noBuild) throw new Error(`${noBuild} is not a build of Belay.`);
-  const names = values.only?.flatMap((list) => list.split(',')) ?? known;
+  const names =
+    values.only?.flatMap((list) => list.split(',')) ?? known.filter((name) => !rows[name].onRequest);
   const unknown = names.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new Error(`There is no row "${unknown}". The rows: ${known.join(', ')}.`);
   if (!existsSync('/proc/self/stat')) throw new Error('The benchmark needs Linux, with /proc.');
@@ -47,7 +50,7 @@ function readOptions(known) {
 const rows = await loadRows();
 let options;
 try {
-  options = readOptions(Object.keys(rows));
+  options = readOptions(rows);
 } catch (error) {
   say(`${error.message}\n${USAGE}`);
   process.exit(2);

@@ -27,15 +27,25 @@ export async function makeWorkspace(site, config = {}) {
 }
 
 /** `belay serve` with its embedded Temporal server, on a fresh home. It ends with the row. */
-export async function startService(site, config = {}, nodeFlags = []) {
+export async function startService(site, config = {}, nodeFlags = [], settings = {}) {
   const { workspace, home, env } = await makeWorkspace(site, config);
   const { BelayClient } = await site.load('src/client/client.js');
   const flags = [...nodeFlags, ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? [])];
-  const child = spawn(process.execPath, [...flags, site.belay, 'serve'], { cwd: workspace, env });
-  const exited = once(child, 'exit');
-  let printed = '';
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.on('data', (chunk) => (printed = (printed + chunk).slice(-2000)));
+  let child, exited, info;
+  async function launch(more = {}) {
+    child = spawn(process.execPath, [...flags, site.belay, 'serve'], {
+      cwd: workspace,
+      env: { ...env, ...settings, ...more },
+    });
+    exited = once(child, 'exit');
+    let printed = '';
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on('data', (chunk) => (printed = (printed + chunk).slice(-2000)));
+    }
+    while ((info = recordOf(home, 'service.json'))?.pid !== child.pid) {
+      if (child.exitCode !== null || child.signalCode !== null) throw new Error(`belay ended:\n${printed}`);
+      await sleep(10);
+    }
   }
   site.defer(async () => {
     child.kill('SIGTERM');
@@ -43,11 +53,7 @@ export async function startService(site, config = {}, nodeFlags = []) {
     await promisify(execFile)(process.execPath, [site.belay, 'stop'], { cwd: workspace, env });
   });
 
-  let info;
-  while (!(info = recordOf(home, 'service.json'))?.temporalAddress) {
-    if (child.exitCode !== null || child.signalCode !== null) throw new Error(`belay ended:\n${printed}`);
-    await sleep(20);
-  }
+  await launch();
   const connection = Connection.lazy({ address: info.temporalAddress });
   site.defer(() => connection.close());
   const client = new BelayClient({ url: info.url, token: env.BELAY_TOKEN });
@@ -61,7 +67,9 @@ export async function startService(site, config = {}, nodeFlags = []) {
     address: info.temporalAddress,
     temporal: new Client({ connection }),
     pid: child.pid,
-    pids: [child.pid, recordOf(home, 'temporal.json').pid],
+    pids: [child.pid, recordOf(home, 'temporal.json')?.pid],
+    kill: () => child.kill('SIGKILL') && exited,
+    restart: () => launch({ BELAY_PORT: new URL(info.url).port }),
     /** Runs a plan to its end, which must be a good one. */
     async run(plan, request = {}) {
       let run = await client.start({ plan, ...request });

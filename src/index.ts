@@ -26,12 +26,12 @@ export type { UsageQuery, UsageReport } from './core/api/usage.js';
 export type { EventOf, RunEvent } from './core/view/events.js';
 export type { LogPiece, PlanRevision, TranscriptMessage } from './core/view/records.js';
 export type { RetryPreview } from './core/view/retry-preview.js';
+export type { Notice } from './core/view/notice.js';
 export type {
   Check,
   ErrorType,
   GateKind,
   GateView,
-  Notice,
   Phase,
   RunError,
   RunStatus,

@@ -40,16 +40,27 @@ const MOST_BESIDE_LOCAL = 32;
 const STEPS_PER_ROUND = 200;
 /** A worker reads the state in one go. */
 const MOST_STATE_CHARS = 4_000_000;
+/**
+ * Workers hand back the activities of one that is lost, so the timeout of a call that may wait is only a last resort.
+ * A heartbeat costs Temporal more the more activities its workflow has, so each call in flight lengthens the next one's.
+ */
+const HEARTBEAT_TIMEOUT_MS = { least: 100_000, forEachCall: 2000 };
+/** For a command's wait at a worker that is at its limit. */
+const QUEUE_MS = 86_400_000;
+/**
+ * A cancelled call is sent again with `stop`, which is sure to reach the journal. That doubles its cost,
+ * so only this many go at once, and the other calls' activities have meanwhile a chance to answer for themselves.
+ */
+const STOPS_AT_ONCE = 8;
 
 /**
- * The attempts here are for crashes, which show as missed heartbeats. An activity that fails counts
- * its own failures and gives up after a few, so crashes never use up the retries meant for failures.
+ * The attempts here are for crashes. An activity that fails counts its own failures
+ * and gives up after a few, so crashes never use up the retries meant for failures.
  */
 export const ACTIVITY_OPTIONS = {
-  heartbeatTimeout: '4s',
+  heartbeatTimeout: '10s',
   startToCloseTimeout: DEFAULT_TIMEOUT_MS,
   retry: { initialInterval: '200ms', backoffCoefficient: 1.5, maximumInterval: '2s', maximumAttempts: 1000 },
-  // The run does not wait for a cancelled activity: it sends the call again with `stop`, which is surer.
   cancellationType: ActivityCancellationType.TRY_CANCEL,
 } satisfies ActivityOptions;
 
@@ -67,6 +78,8 @@ export class Calls {
   batched = 0;
   /** One for each call in flight. */
   private readonly cancellers = new Map<string, () => void>();
+  /** Those of them that have been cancelled. */
+  private readonly cancelled = new Set<string>();
   private task = { historyLength: 0, sinceMs: 0, started: 0, local: 0 };
   /** Rounds of only quick calls in a row, since the state last went with a batch. */
   private quickRounds = 0;
@@ -115,6 +128,12 @@ export class Calls {
       this.regularly(id, summaryOf(label, input), input);
     this.task.started += start.length;
     if (quick.length < start.length) this.quickRounds = 0;
+    const free = STOPS_AT_ONCE - (this.flying - this.cancelled.size);
+    for (const id of [...this.cancelled].slice(0, Math.max(free, 0))) this.end(id, cancellation());
+  }
+
+  get flying(): number {
+    return this.cancellers.size;
   }
 
   /** The state is sent once the rounds without it have cost about as much as sending it does. */
@@ -147,19 +166,29 @@ export class Calls {
 
   private regularly(id: string, summary: string, input: Sent): void {
     const scope = new CancellationScope();
-    this.cancellers.set(id, () => scope.cancel());
-    const startToCloseTimeout = timeoutMsOf(input) + TIMEOUT_MARGIN_MS;
-    const options = { ...ACTIVITY_OPTIONS, startToCloseTimeout, summary };
+    const cancel = (): void => {
+      scope.cancel();
+      this.cancelled.add(id);
+    };
+    this.cancellers.set(id, cancel);
+    const end = (outcome: Outcome | Broken): void => {
+      if (this.cancellers.get(id) === cancel) this.end(id, outcome);
+    };
+    const options = {
+      ...ACTIVITY_OPTIONS,
+      startToCloseTimeout: timeoutMsOf(input) + TIMEOUT_MARGIN_MS,
+      heartbeatTimeout: HEARTBEAT_TIMEOUT_MS.least + HEARTBEAT_TIMEOUT_MS.forEachCall * (this.flying - 1),
+      cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+      summary,
+    };
     scope
       .run(() => scheduleActivity<Outcome>(activityOf(input), [input], options))
-      .then(
-        (outcome) => this.end(id, outcome),
-        (failure) => this.end(id, broken(failure)),
-      );
+      .then(end, (failure) => end(broken(failure)));
   }
 
   private end(id: string, outcome: Outcome | Broken): void {
     this.cancellers.delete(id);
+    this.cancelled.delete(id);
     this.ended++;
     this.report({ kind: 'call_ended', call: id, outcome });
   }
@@ -173,7 +202,7 @@ function activityOf({ kind, version }: Sent): string {
 function timeoutMsOf(input: Sent): number {
   if (input.kind === 'model') return replyTimeoutMs(input.quote);
   const files = (input.run.files ?? input.kind === 'files') ? FILES_TIMEOUT_MS : 0;
-  return files + (input.kind === 'tool' ? input.timeoutMs : DEFAULT_TIMEOUT_MS);
+  return files + (input.kind === 'tool' ? QUEUE_MS + input.timeoutMs : DEFAULT_TIMEOUT_MS);
 }
 
 /** One line within Temporal's 400 bytes. A command appears as written, with no reference filled in. */

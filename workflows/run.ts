@@ -21,6 +21,8 @@ import { Turn } from './turn.js';
 
 /** A longer history replays too slowly after a crash. A call in a batch counts as one event. */
 const ROLL_AT_EVENTS = 3000;
+/** The next execution makes each call in flight again. With more than this many, a history may grow longer first. */
+const CROWDED = { calls: 64, events: 9000, bytes: 10_000_000 };
 /** A name whose cancel never came must not be put on somebody else's. */
 const CANCEL_FOLLOWS_MS = 15_000;
 
@@ -91,9 +93,12 @@ function cancellerOf({ canceller }: RunInput): string | null {
   return canceller && Date.now() - canceller.atMs <= CANCEL_FOLLOWS_MS ? canceller.by : null;
 }
 
-function shouldRoll({ rollAfterCalls = Infinity }: RunInput, { ended, batched }: Calls): boolean {
-  const { historyLength, continueAsNewSuggested } = workflowInfo();
-  return continueAsNewSuggested || historyLength + batched >= ROLL_AT_EVENTS || ended >= rollAfterCalls;
+function shouldRoll({ rollAfterCalls = Infinity }: RunInput, { ended, batched, flying }: Calls): boolean {
+  const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+  if (ended >= rollAfterCalls) return true;
+  if (flying > CROWDED.calls)
+    return historyLength + batched >= CROWDED.events || historySize >= CROWDED.bytes;
+  return continueAsNewSuggested || historyLength + batched >= ROLL_AT_EVENTS;
 }
 
 function outcomeOf({ result }: RunState): Json {

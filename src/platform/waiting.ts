@@ -64,6 +64,19 @@ export function pause(ms: number, options: { signal?: AbortSignal; ref?: boolean
   return sleep(ms, undefined, options).catch(() => undefined);
 }
 
+/**
+ * A pause for many who poll. It grows with their number, so that together they look at most 200 times a second.
+ * An abort during it cuts it short, and it lets the process exit.
+ */
+export function sharedPace(leastMs: number): (signal?: AbortSignal) => Promise<void> {
+  let pausing = 0;
+  return async (signal) => {
+    const ms = Math.max(leastMs, 5 * ++pausing);
+    await (signal?.aborted ? pause(leastMs, { ref: false }) : pause(ms, { signal, ref: false }));
+    pausing--;
+  };
+}
+
 /** Settles as `work` does, or gives undefined after `ms`. The work itself goes on. */
 export async function waitAtMost<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
   const settled = new AbortController();

@@ -16,6 +16,7 @@ import { loadConfig } from '../../dist/src/service/config/config.js';
 import { BUILT_IN_TOOLS } from '../../dist/src/tools/built-in.js';
 import { storeGrant } from '../../dist/src/tools/permissions/grant.js';
 import { permissionsOf } from '../../dist/src/tools/permissions/schema.js';
+import { CommandQueue } from '../../dist/src/worker/calls/command-queue.js';
 import { loadCallContext } from '../../dist/src/worker/calls/context.js';
 import { judge } from '../../dist/src/worker/calls/judge.js';
 import { passGate } from '../../dist/src/worker/calls/permission-gate.js';
@@ -58,6 +59,7 @@ export function makeCallRig(options = {}) {
     store,
     spool,
     journal: new Journal(store, 'here'),
+    commands: new CommandQueue(256, spool),
     surroundings: { env: own, ownSecrets: new Set(options.ownSecrets) },
     tools: { list: async () => infos, get: async (name) => all.find((tool) => tool.name === name) },
     permissions: permissionsOf(permissions),
@@ -108,7 +110,9 @@ export function makeCallRig(options = {}) {
     async call(action, { stop = new AbortController().signal, rival = false, ...fields } = {}) {
       const call = { version: STATE_VERSION, run: await started, ...request(action, fields) };
       const journal = rival ? new Journal(store, 'here') : deps.journal;
-      return makeToolCall({ ...deps, journal }, call, stop).catch(expected);
+      return makeToolCall({ ...deps, journal }, call, { stop, lapsed: stop, async catchUp() {} }).catch(
+        expected,
+      );
     },
     /** Resolves, judges and runs a call with no journal, in the private `copy` or with the `own` paths of a run. */
     async attempt(action, { copy, own, remembered, run, ...fields } = {}) {

@@ -11,7 +11,7 @@ import type { WholeOutput } from './contract.js';
 import type { RunsDeps } from './deps.js';
 import { EventLog } from './event-log.js';
 import { recoverInputs } from './inputs.js';
-import { noticesOf } from './notices.js';
+import { noticesOf, withQueuedCommands } from './notices.js';
 import { gatesOf } from './pending.js';
 import type { Reading } from './timeline.js';
 
@@ -23,7 +23,7 @@ const ANSWER_SLICE_MS = 2000;
 const ANSWER_SLICES = 6;
 
 export async function viewOf(deps: RunsDeps, reading: Reading): Promise<RunView> {
-  const notices = await noticesOf(deps.temporal, reading);
+  const notices = await noticesOf(deps, reading);
   const inputs = await recoverInputs(deps, reading);
   const view = reading.log.view();
   const gates = await gatesOf(deps, reading);
@@ -32,7 +32,7 @@ export async function viewOf(deps: RunsDeps, reading: Reading): Promise<RunView>
   // The run may have ended since its notices were worked out.
   const noticed =
     view.endedAt === null ? [...notices, ...backoffs] : notices.filter(({ type }) => type === 'not_archived');
-  return { ...view, ...inputs, gates, notices: noticed };
+  return withQueuedCommands(deps, { ...view, ...inputs, gates, notices: noticed });
 }
 
 export async function getRun(
@@ -57,17 +57,17 @@ export async function getRun(
 
 /** Waits some seconds for a worker to act on a signal or a cancel, and less if there is none. */
 export async function awaitAnswer(
-  { timelines, temporal }: RunsDeps,
+  deps: RunsDeps,
   id: string,
   from: EventLog,
   answered: (log: EventLog) => boolean,
 ): Promise<EventLog> {
-  const timeline = timelines.of(id);
+  const timeline = deps.timelines.of(id);
   let log = from;
   for (let slice = 0; slice < ANSWER_SLICES; slice++) {
     log = await withTimeout(ANSWER_SLICE_MS, [], (signal) => timeline.until(log, answered, signal));
     if (log.ended || answered(log)) break;
-    const notices = await noticesOf(temporal, await timeline.read());
+    const notices = await noticesOf(deps, await timeline.read());
     if (notices.some(({ type }) => type === 'no_worker')) break;
   }
   return log;

@@ -143,9 +143,10 @@ export async function whereItEnded(
 }
 
 /** A retry starts from the archive. If an ended run has none yet, this has it try now, and throws if that fails. */
-async function awaitArchive({ temporal, timelines }: RunsDeps, id: string, ended: Reading): Promise<void> {
+async function awaitArchive(deps: RunsDeps, id: string, ended: Reading): Promise<void> {
+  const { temporal, timelines } = deps;
   const noticeIn = async (reading: Reading): Promise<string | undefined> =>
-    (await noticesOf(temporal, reading)).find(({ type }) => type === 'not_archived')?.message;
+    (await noticesOf(deps, reading)).find(({ type }) => type === 'not_archived')?.message;
   if (!(await noticeIn(ended))) return;
   await temporal.signal(id, ARCHIVE_SIGNAL, {});
   for (const deadlineMs = Date.now() + ARCHIVE_WAIT_MS; ; await sleep(LOOK_EVERY_MS)) {

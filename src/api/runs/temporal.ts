@@ -284,7 +284,7 @@ export class Temporal {
   }
 }
 
-function unlessMissing(error: unknown): undefined {
+export function unlessMissing(error: unknown): undefined {
   if (error instanceof WorkflowNotFoundError || grpcCode(error) === GRPC.notFound) return undefined;
   throw error;
 }

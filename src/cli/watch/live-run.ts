@@ -3,7 +3,8 @@ import type { EventOptions } from '../../client/streams.js';
 import { pause } from '../../client/transport.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
-import type { Notice, RunView } from '../../core/view/schema.js';
+import type { Notice } from '../../core/view/notice.js';
+import type { RunView } from '../../core/view/schema.js';
 
 const QUIET_MS = 4000;
 

@@ -3,6 +3,7 @@ import { budgetSchema, inputSchema, jsonSchema } from '../plan/schema.js';
 import { queuedSchema } from './concurrency.js';
 import { errorTypeSchema } from './error-type.js';
 import { filesViewSchema } from './files.js';
+import { noticeSchema } from './notice.js';
 import { sleepingSchema, sleepSchema, stepOutlineSchema } from './outline.js';
 
 const time = z.string().describe('ISO 8601, UTC');
@@ -206,12 +207,6 @@ export const planViewSchema = z.object({
   author: z.enum(['person', 'model', 'offline_planner']),
 });
 
-const noticeSchema = z.object({
-  type: z.enum(['no_worker', 'backing_off', 'disk_full', 'workflow_failing', 'not_archived']),
-  message: z.string(),
-  until: time.optional(),
-});
-
 export const newPlanSchema = z
   .enum(['reloaded', 'inline'])
   .describe('The retry went on with the registered flow as it then was, or with a plan that it sent.');
@@ -288,7 +283,6 @@ export type GateView = z.infer<typeof gateViewSchema>;
 export type Usage = z.infer<typeof usageSchema>;
 export type RunHead = z.infer<typeof runHeadSchema>;
 export type PlanView = z.infer<typeof planViewSchema>;
-export type Notice = z.infer<typeof noticeSchema>;
 export type Intervention = z.infer<typeof interventionSchema>;
 export type RunView = z.infer<typeof runViewSchema>;
 export type RunSummary = z.infer<typeof runSummarySchema>;

@@ -1,6 +1,7 @@
 import { own } from '../json.js';
 import type { EventOf } from './events.js';
-import type { ModelUsage, Notice, Usage } from './schema.js';
+import type { Notice } from './notice.js';
+import type { ModelUsage, Usage } from './schema.js';
 
 export type ConversationEvent = EventOf<
   | 'model.called'

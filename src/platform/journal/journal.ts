@@ -3,13 +3,13 @@ import type { Json } from '../../core/json.js';
 import { bootId, processStart } from '../processes.js';
 import { checked, readRecord, recordText } from '../store/records.js';
 import type { Bucket, Store } from '../store/store.js';
-import { poll, waitAtMost } from '../waiting.js';
+import { poll, sharedPace, waitAtMost } from '../waiting.js';
 import { type Claim, isOrphaned, readClaim } from './claim.js';
 import { HostBucket, type HostRequest } from './hosts.js';
 import { keepUntilStored, Unstored } from './keep.js';
 
 const POLL_MS = 100;
-const FAR_POLL_MS = 250;
+const nextFarLook = sharedPace(250);
 /** How long a holder gets, past its timeout or after a stop, to report. */
 const REPORT_MS = 10_000;
 /** A holder may be late only because the store was away. A look needs the store, so these give it time to catch up. */
@@ -212,7 +212,10 @@ export class Journal {
       await host.request({ run, name, stop: true });
       return { by: claim.by, result: 'lost' };
     };
-    return poll(look, { everyMs: FAR_POLL_MS, ref: false });
+    for (; ; await nextFarLook(act.stop)) {
+      const entry = await look();
+      if (entry) return entry;
+    }
   }
 }
 

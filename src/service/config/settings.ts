@@ -4,7 +4,8 @@ import { parseDuration } from '../../core/duration.js';
 import { isWebUrl } from '../../worker/webhooks/schema.js';
 
 const USUAL_PORT = 7766;
-const USUAL_RATE = '200';
+const USUAL_RATE = 200;
+const USUAL_COMMANDS = 256;
 
 export interface Settings {
   host: string;
@@ -34,10 +35,8 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     const advice = "Give the absolute path of a folder of Belay's own.";
     throw new RequestError('invalid', `BELAY_WORK_DIR is "${env.BELAY_WORK_DIR}". ${advice}`);
   }
-  const rate = env.BELAY_RATE_LIMIT || USUAL_RATE;
-  if (!/^[1-9]\d{0,8}$/.test(rate)) {
-    throw new RequestError('invalid', `BELAY_RATE_LIMIT is "${rate}". Give the requests a second, from 1.`);
-  }
+  readMaxCommands(env);
+  const requestsPerSecond = readCount(env, 'BELAY_RATE_LIMIT', 'the requests a second') ?? USUAL_RATE;
   const names = env.BELAY_ALLOWED_HOSTS?.split(/[\s,]+/).filter(Boolean) ?? [];
   const odd = names.find((name) => !/^[\w.-]+$/.test(name));
   if (odd !== undefined) {
@@ -55,8 +54,19 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     idleExitMs,
     gatewayIdleMs: readGatewayIdle(env),
     allowedHosts: names.map((name) => name.toLowerCase()),
-    requestsPerSecond: Number(rate),
+    requestsPerSecond,
   };
+}
+
+export function readMaxCommands(env: NodeJS.ProcessEnv): number {
+  return readCount(env, 'BELAY_MAX_COMMANDS', 'the most commands that run at once') ?? USUAL_COMMANDS;
+}
+
+function readCount(env: NodeJS.ProcessEnv, name: string, what: string): number | undefined {
+  const text = env[name];
+  if (!text) return undefined;
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new RequestError('invalid', `${name} is "${text}". Give ${what}, from 1.`);
 }
 
 function readGatewayIdle({ BELAY_GATEWAY_IDLE: text }: NodeJS.ProcessEnv): number {

@@ -19,6 +19,27 @@ const LOCAL_ADDRESS = /^(localhost|127\.0\.0\.1|\[::1\])(:|$)/;
 
 export class TemporalAway extends RequestError {}
 
+const READY = 2;
+
+/** gRPC connects again by itself, and would not say that it had to. */
+export class WatchedConnection extends Connection {
+  static async open(target: TemporalTarget): Promise<WatchedConnection> {
+    const connection = new WatchedConnection(this.createCtorOptions(connectionOptionsOf(target)));
+    await connection.ensureConnected();
+    return connection;
+  }
+
+  onBreak(listener: () => void, signal: AbortSignal): void {
+    const channel = this.client.getChannel();
+    const before = channel.getConnectivityState(false);
+    channel.watchConnectivityState(before, Infinity, () => {
+      if (signal.aborted) return;
+      if (Number(before) === READY) listener();
+      this.onBreak(listener, signal);
+    });
+  }
+}
+
 /** Where Temporal is, for the client and the worker alike. */
 export interface TemporalTarget {
   address: string;

@@ -96,6 +96,8 @@ export function serverArguments({ port, uiPort }: Ports): string[] {
     ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
     // The development server would read its search attributes from the database again for most requests.
     ['--dynamic-config-value', 'system.forceSearchAttributesCacheRefreshOnRead=false'],
+    // By default a timer can be a second late, and so can an activity that is tried again.
+    ['--dynamic-config-value', 'history.timerProcessorMaxTimeShift="50ms"'],
     // A deletion waits until these queues have noted the run's end, by default every 30 s.
     ['--dynamic-config-value', 'history.transferProcessorUpdateAckInterval="1s"'],
     ['--dynamic-config-value', 'history.visibilityProcessorUpdateAckInterval="1s"'],

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { Client, Connection } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import type { Launcher } from '../../../activities/schedules.js';
 import type { Tokens } from '../../api/access/tokens.js';
 import { admit } from '../../api/runs/admit.js';
@@ -30,7 +30,7 @@ import { notesFolder, refusePlanted } from '../../workspace/sandbox/watch.js';
 import type { Config } from '../config/config.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
 import { HomeSecrets } from '../home/secrets.js';
-import { connectionOptionsOf, type TemporalTarget } from '../temporal/connection.js';
+import { type TemporalTarget, WatchedConnection } from '../temporal/connection.js';
 import { mindingDisk } from './full-disk.js';
 import { localPlanRules, modelsIn, planRules } from './plan-rules.js';
 import type { RunningWorker } from './worker.js';
@@ -73,7 +73,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const list = async (): Promise<ToolInfo[]> => (await toolbox.known()).tools.map(infoOf);
 
   const { namespace } = target;
-  const connection = await Connection.connect(connectionOptionsOf(target));
+  const connection = await WatchedConnection.open(target);
   const client = new Client({
     connection,
     namespace,
@@ -135,6 +135,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
         models,
         launcher,
         client,
+        connection,
         store,
         spool,
         rules: allRules,

@@ -10,6 +10,7 @@ import {
   Runtime,
   Worker,
 } from '@temporalio/worker';
+import { Attempts } from '../../../activities/attempts.js';
 import { createKeyActivities } from '../../../activities/concurrency.js';
 import { createActivities } from '../../../activities/index.js';
 import { createScheduleActivities, type Launcher } from '../../../activities/schedules.js';
@@ -23,11 +24,13 @@ import { observeModels } from '../../models/telemetry.js';
 import { runHostAgent } from '../../platform/journal/host-agent.js';
 import type { HostRequest } from '../../platform/journal/hosts.js';
 import { Journal } from '../../platform/journal/journal.js';
+import { WorkerLease } from '../../platform/journal/workers.js';
 import { payloadCodecs } from '../../platform/store/codec.js';
 import type { Store } from '../../platform/store/store.js';
 import { messages, say } from '../../platform/telemetry/log.js';
 import { waitAtMost } from '../../platform/waiting.js';
 import type { Toolbox } from '../../tools/toolbox.js';
+import { CommandQueue } from '../../worker/calls/command-queue.js';
 import { rejoinCommand } from '../../worker/calls/command.js';
 import { awaitClosing, openWebhookSender } from '../../worker/webhooks/sender.js';
 import type { Spool } from '../../workspace/command/spool.js';
@@ -37,10 +40,11 @@ import { openSandbox } from '../../workspace/sandbox/index.js';
 import { hiddenBelow, workDirOf } from '../../workspace/sandbox/protected.js';
 import type { Config } from '../config/config.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
-import { readHostSilence } from '../config/settings.js';
+import { readHostSilence, readMaxCommands } from '../config/settings.js';
 import { ensureHostId, liveService } from '../home/home.js';
 import { HomeSecrets } from '../home/secrets.js';
-import { connectionOptionsOf, type TemporalTarget } from '../temporal/connection.js';
+import { connectionOptionsOf, type TemporalTarget, type WatchedConnection } from '../temporal/connection.js';
+import { startRecovery } from './recovery.js';
 
 const BUNDLE = fileURLToPath(new URL('../../../workflow-bundle.js', import.meta.url));
 /** How long a stopping worker waits for calls that would die with it. Commands are not among them. */
@@ -54,6 +58,7 @@ interface WorkerOptions {
   env: NodeJS.ProcessEnv;
   background?: boolean;
   client: Client;
+  connection: WatchedConnection;
   store: Store;
   spool: Spool;
   rules: () => Promise<StepRules>;
@@ -70,6 +75,12 @@ export interface RunningWorker {
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { config, home, target, env, client, store, spool, rules, toolbox, models } = options;
   const journal = new Journal(store, ensureHostId(home), readHostSilence(env));
+  const taskQueue = env.BELAY_QUEUE || DEFAULT_QUEUE;
+  const lease = new WorkerLease(store, taskQueue, journal.host);
+  const attempts = new Attempts(client, lease.identity);
+  const commands = new CommandQueue(readMaxCommands(env), spool);
+  const stopping = new AbortController();
+  await startRecovery({ ...options, queue: taskQueue, lease, attempts, commands }, stopping.signal);
   const workDir = workDirOf(home, env);
   // The sandbox can hide only what exists when a command starts.
   if (env.BELAY_WORK_DIR) mkdirSync(workDir, { recursive: true, mode: 0o700 });
@@ -79,6 +90,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     store,
     spool,
     journal,
+    attempts,
+    commands,
     rules,
     surroundings: {
       env,
@@ -110,12 +123,12 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
 
   installRuntime();
   const { namespace } = target;
-  const taskQueue = env.BELAY_QUEUE || DEFAULT_QUEUE;
   const connection = await NativeConnection.connect(connectionOptionsOf(target));
   const worker = await Worker.create({
     connection,
     namespace,
     taskQueue,
+    identity: lease.identity,
     workflowBundle: { codePath: BUNDLE },
     activities: {
       ...activities,
@@ -123,16 +136,21 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       ...createScheduleActivities(options.launcher),
     },
     dataConverter: { payloadCodecs: payloadCodecs(store) },
-    // Recovery from a crash takes the heartbeat timeout plus this.
+    interceptors: {
+      activity: [
+        ({ info }) => ({ inbound: { execute: (input, next) => attempts.during(info, () => next(input)) } }),
+      ],
+    },
+    // A workflow task that is sent to a dead worker waits this long.
     stickyQueueScheduleToStartTimeout: '1s',
     // Activities pace their own heartbeats.
     maxHeartbeatThrottleInterval: '1s',
-    maxConcurrentActivityTaskExecutions: 1000,
+    // Commands wait in the worker's own queue. A limit here would make every other call wait behind them.
+    maxConcurrentActivityTaskExecutions: 100_000,
     maxCachedWorkflows: 200,
     shutdownGraceTime: 0,
   });
   const done = worker.run();
-  const stopping = new AbortController();
   const answer = (request: HostRequest): Promise<boolean> =>
     journal.answer(request, rejoinCommand({ store, spool, sandbox }));
   void runHostAgent({ store, host: journal.host, answer, log: say }, stopping.signal);

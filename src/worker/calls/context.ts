@@ -18,12 +18,14 @@ import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
 import { openScratchDir, type ScratchDir } from '../files/scratch-dir.js';
+import type { CommandQueue } from './command-queue.js';
 
 /** What a worker makes calls with. */
 export interface CallDeps {
   store: Store;
   journal: Journal;
   spool: Spool;
+  commands: CommandQueue;
   surroundings: Surroundings;
   tools: Pick<Toolbox, 'get' | 'list'>;
   sandbox: Sandbox;
@@ -37,6 +39,16 @@ export interface CallDeps {
   workDir: string;
   /** The hidden paths inside a root, which its snapshots and copies leave out. */
   excluded(root: string): RawPath[];
+}
+
+/** How the activity that makes a call stands with its run. */
+export interface Activity {
+  /** The run wants the work ended. */
+  stop: AbortSignal;
+  /** Nobody waits for this activity's result any more. If `stop` is not aborted by then, another takes over. */
+  lapsed: AbortSignal;
+  /** Brings both up to date. It asks Temporal only if the worker has not heard of the run lately. */
+  catchUp(): Promise<void>;
 }
 
 /** One call, and all that it is made with. */

@@ -14,10 +14,19 @@ import {
 } from '../../core/run/call.js';
 import { UNKNOWN_OUTPUT } from '../../core/run/scope.js';
 import type { Output } from '../../core/view/schema.js';
+import type { Entry } from '../../platform/journal/journal.js';
 import { digest } from '../../platform/store/store.js';
 import { FilesWatch } from '../files/watch.js';
 import { resolveCommand } from './command.js';
-import { type Attempt, type CallContext, type CallDeps, type ResolvedCall, resultSchema } from './context.js';
+import {
+  type Activity,
+  type Attempt,
+  type CallContext,
+  type CallDeps,
+  type ResolvedCall,
+  type Result,
+  resultSchema,
+} from './context.js';
 import { callKey, decideEntry } from './journal-entry.js';
 import { passGate, questionOf } from './permission-gate.js';
 import { checkOutcomeOf, doubtOf, type Executed, outcomeOf } from './tool-outcome.js';
@@ -27,10 +36,10 @@ import { commandOf, resolveTool } from './tool.js';
 export async function makeToolCall(
   deps: CallDeps,
   call: Sent<ToolCall>,
-  stop: AbortSignal,
+  activity: Activity,
 ): Promise<Outcome<'tool'>> {
   const files = new FilesWatch(deps, call);
-  const outcome = await outcomeOfCall(await files.context(), files, stop);
+  const outcome = await outcomeOfCall(await files.context(), files, activity);
   return {
     ...outcome,
     ...(await files.report({ asks: outcome.kind === 'asks' || outcome.kind === 'doubt' })),
@@ -40,16 +49,17 @@ export async function makeToolCall(
 async function outcomeOfCall(
   context: CallContext,
   files: FilesWatch,
-  stop: AbortSignal,
+  activity: Activity,
 ): Promise<Outcome<'tool'>> {
   const { deps, call } = context;
+  const { stop } = activity;
   const resolved = await resolveCall(context).catch((error: unknown) => unresolved(context, error));
   if ('kind' in resolved) return resolved;
   if (call.resolveOnly && resolved.pure) return ABSENT;
   const gate = (): Promise<Asks | undefined> => passGate(context, resolved);
   const executed = await (resolved.pure
     ? executePure(resolved, { stop, gate })
-    : executeOnce(context, resolved, { stop, gate, files }));
+    : executeOnce(context, resolved, { stop, gate, files, activity }));
   switch (executed.kind) {
     case 'asks':
       return executed;
@@ -91,9 +101,10 @@ function unresolved({ call, grant }: CallContext, error: unknown): Failed | Doub
 interface Execution {
   stop: AbortSignal;
   /** Asked before each fresh attempt. What the journal already holds is joined, and not judged again. */
-  gate(): Promise<Asks | undefined>;
-  /** A probe only looks, and has none. */
+  gate: () => Promise<Asks | undefined>;
+  /** A probe only looks and waits in no queue, so it has neither. */
   files?: FilesWatch;
+  activity?: Activity;
   /** A probe gets the key of the call that it asks about. */
   idempotencyKey?: string;
 }
@@ -115,9 +126,9 @@ async function executeOnce(
   execution: Execution,
 ): Promise<Executed> {
   const { call, deps } = context;
-  const { run, position, timeoutMs } = call;
-  const { effect, detached, memo, tellsDoubt = false } = resolved;
-  const { stop, files } = execution;
+  const { run, position } = call;
+  const { effect, tellsDoubt = false } = resolved;
+  const { stop } = execution;
   const isUndo = call.role === 'undo';
   const key = callKey(call, resolved.request);
   let idempotencyKey = execution.idempotencyKey ?? key;
@@ -125,23 +136,8 @@ async function executeOnce(
 
   for (let n = 0, losses = 0; ; n++) {
     const entry = `${key}.${n}`;
-    const fresh = !stop.aborted && !(await deps.journal.isClaimed(run.id, entry));
-    const asks = fresh && !call.resolveOnly && (await execution.gate());
-    if (asks) return asks;
-    if (fresh && !call.resolveOnly) await files?.before(resolved, entry);
-    const found = await deps.journal.runOrJoin(run.id, entry, {
-      by: position,
-      schema: resultSchema,
-      timeoutMs,
-      // Closing the entry, as a stop does, keeps any older activity from beginning an attempt there.
-      stop: fresh && call.resolveOnly ? AbortSignal.abort() : stop,
-      detached,
-      memo,
-      // A copy may still run on a silent host. Reads and checks do no harm twice.
-      staysOpen: effect !== 'read' && call.role !== 'check' && call.cleared !== entry,
-      act: (signal) => resolved.run({ entry, idempotencyKey, signal }),
-    });
-    await files?.after(resolved, entry, { joined: !fresh, began: found.result !== 'unstarted' });
+    const found = await makeOrJoin(context, resolved, execution, { entry, idempotencyKey });
+    if ('kind' in found) return found;
     const undone = await deps.journal.hasNote(run.id, entry, 'undone');
     const decision = decideEntry({ ...found, undone }, { position, effect, tellsDoubt, isUndo, losses });
     let why: string | undefined;
@@ -172,6 +168,52 @@ async function executeOnce(
     if (why !== undefined && !stop.aborted) return { kind: 'doubt', entry, idempotencyKey, why };
     // A call that is being stopped asks nobody. It goes on to close the next entry, so that no attempt begins there.
     unsettled ||= why !== undefined;
+  }
+}
+
+/** Makes the attempt of one entry, unless the journal has it. A command first waits for its place on this worker. */
+async function makeOrJoin(
+  { call, deps }: CallContext,
+  resolved: ResolvedCall,
+  { stop, gate, files, activity }: Execution,
+  { entry, idempotencyKey }: Omit<Attempt, 'signal'>,
+): Promise<Entry<Result> | Asks> {
+  const { run, step, position, timeoutMs, resolveOnly } = call;
+  const { effect, detached, memo } = resolved;
+  const isFresh = async (): Promise<boolean> =>
+    !stop.aborted && !(await deps.journal.isClaimed(run.id, entry));
+  const command = { run: run.id, step, folder: deps.spool.folder(run.id, step, entry) };
+  const queues = detached && activity && !resolveOnly && (await isFresh());
+  const place = queues ? await deps.commands.wait(command, activity.lapsed) : undefined;
+  try {
+    if (queues && !place && !stop.aborted) throw new Error('Another attempt takes over.');
+    const fresh = await isFresh();
+    if (fresh && !resolveOnly) {
+      const asks = await gate();
+      if (asks) return asks;
+      await files?.before(resolved, entry);
+      await activity?.catchUp();
+    }
+    const found = await deps.journal.runOrJoin(run.id, entry, {
+      by: position,
+      schema: resultSchema,
+      timeoutMs,
+      // Closing the entry, as a stop does, keeps any older activity from beginning an attempt there.
+      stop: fresh && resolveOnly ? AbortSignal.abort() : stop,
+      detached,
+      memo,
+      // A copy may still run on a silent host. Reads and checks do no harm twice.
+      staysOpen: effect !== 'read' && call.role !== 'check' && call.cleared !== entry,
+      act: (signal) => {
+        const running = resolved.run({ entry, idempotencyKey, signal });
+        place?.launched();
+        return detached ? running.finally(deps.commands.take(command)) : running;
+      },
+    });
+    await files?.after(resolved, entry, { joined: !fresh, began: found.result !== 'unstarted' });
+    return found;
+  } finally {
+    place?.release();
   }
 }
 

@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { LIMITS } from '../../core/limits.js';
 import { writeAtomicSync } from '../../platform/atomic-file.js';
 import { isRunning } from '../../platform/processes.js';
 import { StorageFailure, storageFailure } from '../../platform/store/store.js';
+import { sharedPace } from '../../platform/waiting.js';
 import { cancel, endRemains } from './end.js';
 import { launchBash } from './launch.js';
 import { block, type Exit, readExit, readSupervisor } from './marks.js';
@@ -14,7 +14,8 @@ const SUPERVISOR = fileURLToPath(new URL('supervisor.sh', import.meta.url));
 const REDACTOR = fileURLToPath(new URL('redactor.js', import.meta.url));
 /** One more than the limit, so that an output of exactly the limit is not taken for a cut one. */
 const CAP_KB = LIMITS.outputBytes / 1024 + 1;
-const POLL_MS = 50;
+/** For the commands that this process has not started. */
+const nextLook = sharedPace(50);
 
 export interface Launch {
   script: string;
@@ -73,8 +74,17 @@ export async function supervise(
       if (!signal.aborted && leaves?.()) return 'running';
     }
     if (own?.ended === false && !signal.aborted && !leaves) await endOrAbort(own.end, signal);
-    else await sleep(POLL_MS, undefined, { ref: false });
+    else await nextLook(signal);
   }
+}
+
+export function isCommandRunning(folder: string): boolean {
+  const supervised = readSupervisor(folder);
+  return typeof supervised === 'object' && isRunning(supervised.supervisor);
+}
+
+export async function awaitCommand(folder: string): Promise<void> {
+  while (isCommandRunning(folder)) await nextLook();
 }
 
 /** This process's own supervisor needs no polling: it exits as soon as it has a result or has lost the claim. */

@@ -102,7 +102,7 @@ describe('when the service is killed, and for a while only an API runs', () => {
 
   for (const [when, moment] of [
     ['with no worker alive', () => {}],
-    ['between two attempts', (run) => attempt(run, ({ attempt }) => attempt > 1)],
+    ['between two attempts', (run) => failAttempt(run)],
   ]) {
     across(`a cancel ${when} ends the command and undoes the rest`, async (outage) => {
       const run = await start([undoable('a'), bash('b', APPEND_LATE, { deps: ['a'] })]);
@@ -183,4 +183,11 @@ function attempt(run, holds) {
       (await workflow.getHandle(run.id).describe()).raw.pendingActivities.some(holds),
     ),
   );
+}
+
+function failAttempt({ id: workflowId }) {
+  return withTemporal(service, async ({ workflow, activity }) => {
+    const [{ activityId }] = (await workflow.getHandle(workflowId).describe()).raw.pendingActivities;
+    await activity.fail({ workflowId, activityId }, new Error('Its worker is gone.'));
+  });
 }

@@ -9,7 +9,7 @@ import { eventually, startService } from '../../support/service.js';
 import { sharedOutage } from './outage.js';
 import { gone, hold, startTrial } from './trial.js';
 
-/** Longer than the heartbeat timeout, so that Temporal gives the running attempts up. */
+/** Long enough for the worker to find Temporal away, and for a result to be refused. */
 const TEMPORAL_AWAY_MS = 5000;
 
 const folder = mkdtempSync(join(tmpdir(), 'belay-test-'));

@@ -42,6 +42,7 @@ async function converse(id, model) {
     new: createActivities({
       store,
       journal: new Journal(store, 'here'),
+      attempts: { onNews() {} },
       models: strict.open(model),
       handoff: DEFAULT_HANDOFF,
     }),

@@ -1,0 +1,90 @@
+// Temporal learns that an activity has lost its worker only from a timeout, and that of a call is long.
+// So a worker that knows sooner fails the attempt, and Temporal offers the activity again at once.
+import type { Client } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
+import { among } from '../src/api/runs/keywords.js';
+import {
+  type Description,
+  type ExecutionInfo,
+  Temporal,
+  unlessMissing,
+  WORKFLOW_TYPE,
+} from '../src/api/runs/temporal.js';
+
+export type PendingActivity = Description['pendingActivities'][number];
+
+/** Whether the worker to which Temporal gave an activity does not have it. */
+export type IsAbandoned = (activity: PendingActivity, execution: string) => boolean;
+
+export const ACTIVITY_STATE = { started: 2, cancelRequested: 3 };
+const PAGE_SIZE = 200;
+const AT_ONCE = 8;
+const ABANDONED = {
+  message: 'Its worker has stopped, or never received it.',
+  applicationFailureInfo: { type: 'handed_over', nextRetryDelay: msToTs(1) },
+};
+
+/** Looks through the running workflows of a queue. `prepare` is told of each before any of its activities goes back. */
+export async function sweep(
+  client: Client,
+  queue: string,
+  isAbandoned: IsAbandoned,
+  prepare: (workflowId: string) => Promise<void>,
+): Promise<void> {
+  const temporal = new Temporal(client);
+  const query = `ExecutionStatus = "Running" AND ${among('TaskQueue', [queue])}`;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const request = { namespace: client.options.namespace, query, pageSize: PAGE_SIZE, nextPageToken };
+    const page = await temporal.ask(() => client.workflowService.listWorkflowExecutions(request));
+    await inLanes(page.executions, async (info) => {
+      const id = info.execution?.workflowId ?? '';
+      const description = (await isParked(temporal, info)) ? undefined : await temporal.describe(id);
+      if (description) await handBack(client, description, isAbandoned, () => prepare(id));
+    });
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
+}
+
+/** A mistake does no harm: the next attempt joins the work of the last, as it would after a timeout. */
+export async function handBack(
+  client: Client,
+  { workflowExecutionInfo: info, pendingActivities }: Description,
+  isAbandoned: IsAbandoned,
+  prepare?: () => Promise<void>,
+): Promise<void> {
+  const { workflowId, runId } = info?.execution ?? {};
+  const abandoned = pendingActivities.filter((each) => isTaken(each) && isAbandoned(each, runId ?? ''));
+  if (abandoned.length === 0 || info?.closeTime) return;
+  await prepare?.();
+  const { workflowService: service, options } = client;
+  const { namespace, identity } = options;
+  const ask = (call: () => Promise<unknown>): Promise<unknown> =>
+    new Temporal(client).ask(call).catch(unlessMissing);
+  // Or the run's next workflow task would first wait for the worker that had the last.
+  await ask(() => service.resetStickyTaskQueue({ namespace, execution: { workflowId, runId } }));
+  const request = { namespace, workflowId, runId, identity, failure: ABANDONED };
+  await inLanes(abandoned, ({ activityId }) =>
+    ask(() => service.respondActivityTaskFailedById({ ...request, activityId })),
+  );
+}
+
+export function isTaken({ state, lastStartedTime }: PendingActivity): boolean {
+  const { started, cancelRequested } = ACTIVITY_STATE;
+  return Number(state) === started || (Number(state) === cancelRequested && Boolean(lastStartedTime));
+}
+
+/** Thousands of runs may wait at gates. They have no activities, and the list shows that much. */
+async function isParked(temporal: Temporal, { type, memo }: ExecutionInfo): Promise<boolean> {
+  if (type?.name !== WORKFLOW_TYPE) return false;
+  const events = await temporal.memo(memo, 'events').catch(() => undefined);
+  return events?.at(-1)?.type === 'run.parked';
+}
+
+async function inLanes<T>(items: T[], act: (item: T) => Promise<unknown>): Promise<void> {
+  const rest = items.values();
+  async function lane(): Promise<void> {
+    for (const item of rest) await act(item);
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, lane));
+}
