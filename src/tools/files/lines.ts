@@ -5,7 +5,7 @@ import { CallFailure } from '../../core/run/call.js';
 const SHOWN_CHARS = 300;
 /** Matching takes at most the line's length times the pattern's size. This bounds that product for a model. */
 const STEPS_A_LINE = 10_000_000;
-const LARGEST_PATTERN = 5000;
+export const LARGEST_PATTERN = 5000;
 
 /** The arrow is rare in code, and cannot be mistaken for indentation as a tab could. */
 export function numbered(line: number, text: string): string {
@@ -46,15 +46,6 @@ export function compilePattern(
   }
   const syntax = 'Patterns use RE2 syntax, without lookaround or backreferences';
   throw new CallFailure('invalid_arguments', `search: ${why}. ${syntax}; ${advice}.`);
-}
-
-/** A test of many lines at once, which is false only if none of them matches. */
-export function sieveOf(pattern: RE2JS): (lines: string) => boolean {
-  const source = pattern.pattern();
-  if (pattern.programSize() > LARGEST_PATTERN || /\\[Az]|\(\?\w*-/.test(source)) return () => true;
-  if (!/(?<!\[)\^|\\\[\^|\$/.test(source)) return (lines) => pattern.test(lines);
-  const anchored = RE2JS.compile(source, pattern.flags() | RE2JS.MULTILINE);
-  return (lines) => anchored.test(lines.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n'));
 }
 
 /** Each line that matches, with `context` lines on either side. It may take long, so it is for a thread. */

@@ -5,9 +5,10 @@ import { LIMITS } from '../../core/limits.js';
 import { CallFailure } from '../../core/run/call.js';
 import { needThread, threaded } from '../../platform/threads.js';
 import type { Tool } from '../tool.js';
-import { compilePattern, type Match, matchingLines, showMatches, sieveOf } from './lines.js';
+import { compilePattern, type Match, matchingLines, showMatches } from './lines.js';
 import { forThread, type LentGuard, listingFields, pageOf, shownPage, type Walking } from './listing.js';
 import { atPath, looksBinary, pathAccess } from './place.js';
+import { sieveOf } from './sieve.js';
 import type * as Walk from './walk.js';
 
 const SEARCHED_LINE_CHARS = 1_000_000;
