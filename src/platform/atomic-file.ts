@@ -10,6 +10,9 @@ import { hasCode } from './error-code.js';
 const syncToDisk = promisify(fsync);
 const append = promisify(writeFile);
 
+/** Up to this much is written in about a millisecond. */
+export const SMALL_FILE_BYTES = 1024 * 1024;
+
 interface Options {
   /** The first writer wins: a file that exists is kept, and the write gives false. Default false. */
   exclusive?: boolean;
@@ -44,7 +47,7 @@ export function writeAtomicSync(
 
 /**
  * The content reaches the disk before the name does; `syncFolder` makes the name last too. Only what waits for
- * the disk is asynchronous: for the rest, the trip to the thread pool would cost more than the call.
+ * the disk or is large is asynchronous: for the rest, the trip to the thread pool would cost more than the call.
  */
 export async function writeAtomic(
   path: string,
@@ -55,8 +58,9 @@ export async function writeAtomic(
   let draftRemains = true;
   try {
     await withSynced(openSync(draft, 'wx', mode), async (descriptor) => {
-      if (!(data instanceof Readable)) writeFileSync(descriptor, data);
-      else for await (const chunk of chunksOf(data)) await append(descriptor, chunk);
+      if (data instanceof Readable) for await (const chunk of chunksOf(data)) await append(descriptor, chunk);
+      else if (data.length > SMALL_FILE_BYTES) await append(descriptor, data);
+      else writeFileSync(descriptor, data);
       adjust?.(descriptor);
     });
     signal?.throwIfAborted();

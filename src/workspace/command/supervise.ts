@@ -1,14 +1,16 @@
 import { rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LIMITS } from '../../core/limits.js';
-import { writeAtomicSync } from '../../platform/atomic-file.js';
+import { SMALL_FILE_BYTES, writeAtomic, writeAtomicSync } from '../../platform/atomic-file.js';
 import { isRunning } from '../../platform/processes.js';
 import { StorageFailure, storageFailure } from '../../platform/store/store.js';
 import { sharedPace } from '../../platform/waiting.js';
 import { cancel, endRemains } from './end.js';
 import { launchBash } from './launch.js';
 import { block, type Exit, readExit, readSupervisor } from './marks.js';
+import { sizeOf } from './printed.js';
 
 const SUPERVISOR = fileURLToPath(new URL('supervisor.sh', import.meta.url));
 const REDACTOR = fileURLToPath(new URL('redactor.js', import.meta.url));
@@ -47,7 +49,10 @@ export async function supervise(
   signal: AbortSignal,
   leaves?: () => boolean,
 ): Promise<Exit | 'lost' | 'unstarted' | 'running'> {
-  const own = readSupervisor(folder) === undefined && !signal.aborted ? start(folder, launch()) : undefined;
+  const own =
+    readSupervisor(folder) === undefined && !signal.aborted
+      ? await start(folder, launch(), signal)
+      : undefined;
   let cancelled = false;
   for (;;) {
     if (signal.aborted) block(folder);
@@ -62,7 +67,7 @@ export async function supervise(
       const alive = isRunning(supervised.supervisor);
       const exit = readExit(folder);
       if (exit) {
-        tidy(folder);
+        await tidy(folder);
         return exit;
       }
       if (!alive) return endRemains(supervised).then(() => 'lost');
@@ -99,10 +104,11 @@ function endOrAbort(end: Promise<void>, signal: AbortSignal): Promise<void> {
   });
 }
 
-function start(folder: string, launch: Launch): Own {
+async function start(folder: string, launch: Launch, signal: AbortSignal): Promise<Own | undefined> {
   const { script, stdin, cwd, env, secrets, timeoutMs, argv } = launch;
-  place(folder, 'script', script);
-  place(folder, 'stdin', stdin);
+  await place(folder, 'script', script);
+  await place(folder, 'stdin', stdin);
+  if (signal.aborted) return undefined;
   const redactor = secrets.length > 0 ? REDACTOR : '';
   const settings = [folder, String(timeoutMs / 1000), String(CAP_KB), cwd, process.execPath, redactor];
   const end = launchBash(
@@ -117,14 +123,15 @@ function start(folder: string, launch: Launch): Own {
 }
 
 /** Atomically, since a rival attempt's command may be reading the file. */
-function place(folder: string, name: string, text: string | Uint8Array): void {
+async function place(folder: string, name: string, text: string | Uint8Array): Promise<void> {
   try {
-    writeAtomicSync(join(folder, name), text);
+    await (text.length > SMALL_FILE_BYTES ? writeAtomic : writeAtomicSync)(join(folder, name), text);
   } catch (error) {
     throw storageFailure('write', error);
   }
 }
 
-function tidy(folder: string): void {
-  for (const name of ['script', 'stdin']) rmSync(join(folder, name), { force: true });
+async function tidy(folder: string): Promise<void> {
+  for (const path of [join(folder, 'script'), join(folder, 'stdin')])
+    await (sizeOf(path) > SMALL_FILE_BYTES ? rm : rmSync)(path, { force: true });
 }
