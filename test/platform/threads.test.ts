@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { jest } from '@jest/globals';
 import { z } from 'zod';
 import { isWanted } from '../../src/api/triggers/request.js';
 import { LIMITS } from '../../src/core/limits.js';
@@ -119,4 +120,17 @@ test('work past the number of threads waits, other kinds do not, and an abort en
   expect((await askAnywhere(undefined, true, { ask: () => started })).answer).toBe(LIMITS.threads);
   stop.abort();
   expect(await Promise.all(hung)).toEqual(hung.map(() => 'cancelled'));
+});
+
+test('work that nobody can cancel fails at the time limit', async () => {
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate'] });
+  try {
+    const begin = () => jest.advanceTimersByTime(LIMITS.threadSeconds * 1000);
+    await expect(hangAnywhere(undefined, { begin })).rejects.toMatchObject({
+      type: 'limit_exceeded',
+      message: 'Waiting needs more than the limit of 120 s.',
+    });
+  } finally {
+    jest.useRealTimers();
+  }
 });
