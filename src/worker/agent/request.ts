@@ -1,7 +1,7 @@
 import { type HandoffPhase, routeOf } from '../../core/routing.js';
 import type { QuoteCall } from '../../core/run/agent/conversation.js';
 import { CallFailure } from '../../core/run/call.js';
-import type { HandoffSettings, ModelInfo, ModelRequest, Models } from '../../models/contract.js';
+import type { HandoffSettings, Message, ModelInfo, ModelRequest, Models } from '../../models/contract.js';
 import { routed } from '../../models/handoff.js';
 import { READ_OUTPUT } from './read-output.js';
 import { replySettings } from './reply-cap.js';
@@ -46,12 +46,26 @@ export function bytesOf(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value));
 }
 
+/** Messages are never changed, and a conversation's are the same objects from turn to turn. */
+const messageBytes = new WeakMap<Message, number>();
+
+/** As `bytesOf`, without going through the whole conversation again in each turn. */
+export function requestBytes(request: ModelRequest): number {
+  let bytes = bytesOf({ ...request, messages: [] }) + Math.max(0, request.messages.length - 1);
+  for (const message of request.messages) {
+    const own = messageBytes.get(message) ?? bytesOf(message);
+    messageBytes.set(message, own);
+    bytes += own;
+  }
+  return bytes;
+}
+
 /** No tokenizer makes more than a token of a byte. What the provider has already counted is taken at its word. */
 export function mostInputTokens(request: ModelRequest, model: string, reported: Memory['reported']): number {
-  const whole = bytesOf(request) + UNSEEN_TOKENS;
-  if (reported?.model !== model || reported.tools !== request.tools.length) return whole;
+  const bytes = requestBytes(request);
+  if (reported?.model !== model || reported.tools !== request.tools.length) return bytes + UNSEEN_TOKENS;
   const added = bytesOf(request.messages.slice(reported.messages));
-  return reported.tokens + Math.max(added, bytesOf(request) - reported.bytes);
+  return reported.tokens + Math.max(added, bytes - reported.bytes);
 }
 
 /** About how many bytes of request fit the model's window beside its reply. An estimate, not a bound. */

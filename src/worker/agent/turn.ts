@@ -21,10 +21,10 @@ import { messagesFor } from './pending-input.js';
 import { replyFloors } from './reply-cap.js';
 import { readReply } from './reply.js';
 import {
-  bytesOf,
   chooseModel,
   mostInputTokens,
   offersReadOutput,
+  requestBytes,
   roomBytes,
   SHOWN_SHARE,
   turnRequest,
@@ -77,7 +77,7 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
 
   const route = { phase: call.phase, handoff: deps.handoff };
   const untrimmed = turnRequest(transcript, model, route);
-  const isFull = bytesOf(untrimmed) > room;
+  const isFull = requestBytes(untrimmed) > room;
   // After a provider's refusal there is one more try, which a summary is surer to pass.
   const shorter =
     isFull && !call.overflowed && !deps.forV1 ? await trimmed(bucket, transcript, room) : undefined;
@@ -213,7 +213,7 @@ async function storeReply(
   const hidden = reasoningOf(reply.message).length > 0 ? (usage?.output ?? 0) : 0;
   const sizes = {
     messages: request.messages.length,
-    bytes: bytesOf(request),
+    bytes: requestBytes(request),
     tools: request.tools.length,
   };
   transcript.memory.reported = usage
