@@ -4,9 +4,10 @@ import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { compare, interleave, megabytes, range, show, timed } from '../measure.js';
+import { compare, interleave, median, megabytes, range, show, timed } from '../measure.js';
 
 const MOST_GROWTH_BYTES = 10e6;
+const MERGED_FILES = 150;
 const run = promisify(execFile);
 
 /** Fifty files to a folder, and twenty folders to a package. */
@@ -73,4 +74,28 @@ async function snapshots({ site, quick }) {
   show(`${edits} snapshots of small edits`, times, `add ${megabytes(added)} (target 10 MB: ${verdict})`);
 }
 
-export const rows = { snapshots };
+/** What a worker does for the merge of a step's copy, to the removal of that copy. */
+async function merge({ site, quick }) {
+  const { fileStore } = await site.load('src/platform/store/file-store.js');
+  const { workingDir } = await site.load('src/worker/files/copies.js');
+  const { makeFilesCall } = await site.load('src/worker/files/files-call.js');
+  const { siteOf } = await site.load('src/worker/files/site.js');
+  const workspace = site.folder('project');
+  await makeProject(workspace, 1000);
+  const store = fileStore(site.folder('store'));
+  const deps = { store, workDir: site.folder('work'), excluded: () => [], hasWorkspace: () => true };
+  const context = { id: 'bench', workspace, files: { snapshots: 'wanted' } };
+  const samples = [];
+  for (const round of range(quick ? 1 : 5)) {
+    const copy = { name: `copy ${round}` };
+    const dir = await workingDir(await siteOf(deps, context), copy);
+    for (const n of range(MERGED_FILES)) appendFileSync(join(dir, nameOf(6 * n + round)), '// An edit.\n');
+    const call = { do: 'merge', run: context, position: `files/${round}`, step: 'a', copy };
+    samples.push(await timed([], () => makeFilesCall(deps, call)));
+    assert.equal(samples.at(-1).value.traces.changed[0].count, MERGED_FILES);
+  }
+  const [wallMs, cpuMs] = ['wallMs', 'cpuMs'].map((key) => median(samples.map((sample) => sample[key])));
+  show(`merge of ${MERGED_FILES} changed files`, { wallMs, cpuMs });
+}
+
+export const rows = { snapshots, merge };

@@ -42,7 +42,7 @@ export async function newBranches(
   { name, ...folders }: Folders & { name: string },
 ): Promise<Branch[]> {
   const found: Branch[] = [];
-  await forEachPair(folders, async (pair) => {
+  async function collect(pair: Pair): Promise<void> {
     const { ours, theirs } = pair;
     const known = await commitsAmong(pair, [...pair.inherited, ...tipsOf(theirs)]);
     const others = ours.refs.filter((ref) => ref.name.startsWith(HEADS) && ref.name !== ours.current);
@@ -64,7 +64,8 @@ export async function newBranches(
         count: commits.length,
       });
     }
-  });
+  }
+  await forEachPair(folders, collect, { onlyMoved: true });
   return found;
 }
 
@@ -96,7 +97,12 @@ export async function addBranches(
   });
 }
 
-async function forEachPair(folders: Folders, work: (pair: Pair) => Promise<void>): Promise<void> {
+/** `onlyMoved` passes over a repository in which the copy has no tip but those that it inherited. */
+async function forEachPair(
+  folders: Folders,
+  work: (pair: Pair) => Promise<void>,
+  { onlyMoved = false } = {},
+): Promise<void> {
   const { repositories } = await readNotes(folders.copy);
   const [copy, target] = [await realpath(folders.copy), await realpath(folders.target)];
   const isCopy = (await findNotes(target)) !== undefined;
@@ -108,7 +114,8 @@ async function forEachPair(folders: Folders, work: (pair: Pair) => Promise<void>
     try {
       // What a model did to the copy's git directory must not keep its files from being applied.
       const ours = await openView(join(scratch, 'copy'), from).catch(unlessDamaged);
-      if (!ours) continue;
+      const atFirst = new Set(inherited);
+      if (!ours || (onlyMoved && tipsOf(ours).every((tip) => atFirst.has(tip)))) continue;
       const theirs = await openView(join(scratch, 'target'), to);
       const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: join(ours.dir, 'objects'), GIT_ALLOW_PROTOCOL: '' };
       const both: Pair['both'] = (args, options) =>

@@ -1,14 +1,16 @@
 // Hashes and reads many blobs without a process for each.
 import { webcrypto } from 'node:crypto';
 import { FilesFailure } from './change.js';
+import { sha1, SMALL_BYTES } from './objects.js';
 import type { Repository } from './repository.js';
 
 const BATCH_BYTES = 16 * 1024 * 1024;
 const BATCH_BLOBS = 1000;
 
-/** In the thread pool, since a file may be large. */
+/** A large one in the thread pool. */
 export async function hashBlob(content: Buffer): Promise<string> {
   const object = Buffer.concat([Buffer.from(`blob ${content.length}\0`), content]);
+  if (object.length <= SMALL_BYTES) return sha1(object);
   return Buffer.from(await webcrypto.subtle.digest('SHA-1', object)).toString('hex');
 }
 

@@ -21,6 +21,7 @@ import type { Repository } from './repository.js';
 
 /** How often to plan again because a file changed between the plan and its turn. */
 const MAX_ROUNDS = 5;
+const GROUP = { files: 32, bytes: 2 ** 20 };
 
 export interface CarryOptions {
   /**
@@ -227,19 +228,37 @@ async function makeWrites(
   const files = writes.flatMap(({ path, after, owner }) =>
     after ? { path, after, owner, oid: after.oid } : [],
   );
-  for await (const [{ path, after, owner }, content] of withBlobs(repo, files)) {
-    await disk.naming(folder, path, () => {
+  await inGroups(withBlobs(repo, files), ([{ path, after, owner }, content]) =>
+    disk.naming(folder, path, () => {
       const draft = draftIn(disk.locate(folder, path).folders.at(-1), operation, path);
       drafts.set(path, draft);
       return disk.createFile(pathOnDisk(folder, draft), after, content, owner);
-    });
-  }
+    }),
+  );
   for (const write of writes) {
     const { path } = write;
     if (!(await disk.naming(folder, path, () => makeWrite(folder, write, drafts.get(path), begin))))
       return path;
   }
   return undefined;
+}
+
+/** Files that are flushed together share the disk's commits. Whatever fails, no write is under way when this ends. */
+async function inGroups<T>(
+  blobs: AsyncIterable<[T, Buffer]>,
+  write: (blob: [T, Buffer]) => Promise<void>,
+): Promise<void> {
+  let [group, bytes] = [new Array<[T, Buffer]>(), 0];
+  async function writeGroup(): Promise<void> {
+    for (const end of await Promise.allSettled(group.map(write)))
+      if (end.status === 'rejected') throw end.reason;
+    [group, bytes] = [[], 0];
+  }
+  for await (const blob of blobs) {
+    bytes += blob[1].length;
+    if (group.push(blob) >= GROUP.files || bytes >= GROUP.bytes) await writeGroup();
+  }
+  await writeGroup();
 }
 
 async function makeWrite(

@@ -3,10 +3,12 @@
 import * as fs from 'node:fs';
 import { open } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { codeOf, hasCode, isOutOfSpace } from '../../platform/error-code.js';
 import { hashBlob } from './blobs.js';
 import { FilesFailure, type FileVersion, pathOnDisk, pathText, type RawPath } from './change.js';
 import { permissionsOf, regularFile } from './merge.js';
+import { SMALL_BYTES } from './objects.js';
 
 /** A larger file is never replaced, since it would have to be saved first. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
@@ -84,13 +86,21 @@ export async function look(folder: string, path: RawPath): Promise<Found> {
       return { ...place, content, version: { mode: '120000', oid: await hashBlob(content) } };
     }
     if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return { ...place, version: undefined };
-    const handle = await open(file, fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
-    const content = await handle.readFile().finally(() => handle.close());
+    const content = await readContent(file, stats.size <= SMALL_BYTES);
     return { ...place, content, version: regularFile(await hashBlob(content), Number(stats.mode) & 0o7777) };
   } catch (error) {
     if (hasCode(error, 'ENOENT')) return { folders: place.folders, version: null };
     if (hasCode(error, 'EACCES', 'EPERM', 'ELOOP', 'EINVAL')) return { ...place, version: undefined };
     throw error;
+  }
+}
+
+async function readContent(file: Buffer, isSmall: boolean): Promise<Buffer> {
+  const descriptor = fs.openSync(file, fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+  try {
+    return isSmall ? fs.readFileSync(descriptor) : await promisify(fs.readFile)(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
   }
 }
 
@@ -153,14 +163,15 @@ export async function createFile(
     giveTo(file, owner);
     return;
   }
-  const handle = await open(file, 'wx', 0o600);
+  const descriptor = fs.openSync(file, 'wx', 0o600);
   try {
-    await handle.writeFile(content);
+    if (content.length <= SMALL_BYTES) fs.writeFileSync(descriptor, content);
+    else await promisify(fs.writeFile)(descriptor, content);
     giveTo(file, owner);
-    fs.fchmodSync(handle.fd, permissionsOf(version));
-    await handle.sync();
+    fs.fchmodSync(descriptor, permissionsOf(version));
+    await promisify(fs.fsync)(descriptor);
   } finally {
-    await handle.close();
+    fs.closeSync(descriptor);
   }
 }
 

@@ -1,10 +1,10 @@
 // The objects of a git directory, read and written without a process where git's format makes that simple.
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { lstat, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { deflate, inflate } from 'node:zlib';
+import { deflate, deflateSync, inflate, inflateSync } from 'node:zlib';
 import { writeAtomic } from '../../platform/atomic-file.js';
 import { git } from './git.js';
 
@@ -19,19 +19,27 @@ export interface TreeEntry {
 /** Where a pack's index says how many objects the pack has. */
 const PACK_COUNT_OFFSET = 8 + 255 * 4;
 
+/** Up to this size, a trip to the thread pool costs more than the work does. */
+export const SMALL_BYTES = 32 * 1024;
+/** An object may be a thousand times the size of its file. */
+const SMALL_FILE_BYTES = 2048;
+
 export function sha1(data: string | Buffer): string {
   return createHash('sha1').update(data).digest('hex');
 }
 
-function looseFile(gitDir: string, oid: string): string {
+export function looseFile(gitDir: string, oid: string): string {
   return join(gitDir, 'objects', oid.slice(0, 2), oid.slice(2));
 }
 
 export async function readObject(gitDir: string, type: ObjectType, oid: string): Promise<Buffer> {
   const file = looseFile(gitDir, oid);
-  if (!/^[0-9a-f]{40}$/.test(oid) || !existsSync(file))
-    return (await git(gitDir, ['cat-file', type, oid])).output;
-  const object = await promisify(inflate)(await readFile(file));
+  const stats = /^[0-9a-f]{40}$/.test(oid) && statSync(file, { throwIfNoEntry: false });
+  if (!stats) return (await git(gitDir, ['cat-file', type, oid])).output;
+  const object =
+    stats.size <= SMALL_FILE_BYTES
+      ? inflateSync(readFileSync(file))
+      : await promisify(inflate)(await readFile(file));
   return object.subarray(object.indexOf(0) + 1);
 }
 
@@ -41,7 +49,10 @@ export async function writeObject(gitDir: string, type: ObjectType, content: Buf
   const file = looseFile(gitDir, oid);
   if (existsSync(file)) return oid;
   mkdirSync(dirname(file), { recursive: true });
-  await writeAtomic(file, await promisify(deflate)(object, { level: 1 }), { mode: 0o444 });
+  const options = { level: 1 };
+  const packed =
+    object.length <= SMALL_BYTES ? deflateSync(object, options) : await promisify(deflate)(object, options);
+  await writeAtomic(file, packed, { mode: 0o444 });
   return oid;
 }
 

@@ -5,6 +5,7 @@ import { Readable } from 'node:stream';
 import { readFolderState } from './folder-state.js';
 import { git, type GitOptions, makeGitDir } from './git.js';
 import { withLock } from './lock.js';
+import { packLooseBlobs } from './loose.js';
 import { bytesIn, dropObjectsExcept, lines, namesIn, readObject, sha1, writeObject } from './objects.js';
 
 /**
@@ -69,8 +70,11 @@ export class Repository {
     return Math.max(0, before - (await bytesIn(this.dir)));
   }
 
-  packOf(oids: string[]): Promise<Buffer> {
-    return this.git(['pack-objects', '--quiet', '--stdout'], { input: lines(oids) });
+  async packOf(oids: string[]): Promise<Buffer> {
+    return (
+      packLooseBlobs(this.dir, oids) ??
+      this.git(['pack-objects', '--quiet', '--stdout'], { input: lines(oids) })
+    );
   }
 
   async loadPack(input: Buffer | Readable): Promise<void> {

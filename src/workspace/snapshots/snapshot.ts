@@ -16,6 +16,7 @@ import { FolderIndex, type LeftOut } from './folder-index.js';
 import { modeBitsSchema, readFolderState, remember, writeFolderState } from './folder-state.js';
 import { distrustFolder, excluding, forgetDistrust, makeGitDir } from './git.js';
 import { fileVersion, LIMITS, lookInto, megabytes, usualBits } from './held-files.js';
+import { type Difference, diffLooseTrees } from './loose.js';
 import { readTree, writeTree } from './objects.js';
 import type { Repository } from './repository.js';
 import { asFolders, coveredBy, ifDamaged, type ScanTarget } from './scan.js';
@@ -159,22 +160,34 @@ function unknownTo({ leftOut, exclude, absent }: Stored): (path: RawPath) => boo
 async function differences(repo: Repository, one: Stored, other: Stored): Promise<FileChange[]> {
   if (one.tree === other.tree) return [];
   const [before, after] = [versionsIn(one), versionsIn(other)];
-  const rows = (await repo.git(['diff-tree', '-r', '-z', one.tree, other.tree])).toString('latin1');
-  return [...rows.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/g)]
-    .map(([, was, is, old = '', now = '', path = '']) => ({
-      path,
-      before: before(path, was, old),
-      after: after(path, is, now),
-    }))
+  const found =
+    diffLooseTrees(repo.dir, one.tree, other.tree) ?? (await diffTrees(repo, one.tree, other.tree));
+  return found
+    .map(({ path, was, is }) => ({ path, before: before(path, was), after: after(path, is) }))
     .filter((change) => change.before ?? change.after);
 }
 
-function versionsIn({
-  modeBits,
-}: Stored): (path: RawPath, mode: string | undefined, oid: string) => FileVersion | null {
+async function diffTrees(repo: Repository, from: string, to: string): Promise<Difference[]> {
+  const rows = (await repo.git(['diff-tree', '-r', '-z', from, to])).toString('latin1');
+  return [...rows.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/g)].map(
+    ([, was = '', is = '', old = '', now = '', path = '']) => ({
+      path,
+      was: { mode: was, oid: old },
+      is: { mode: is, oid: now },
+    }),
+  );
+}
+
+function versionsIn({ modeBits }: Stored): (path: RawPath, entry: Difference['is']) => FileVersion | null {
   const others = new Map(modeBits.others);
-  return (path, mode, oid) =>
-    fileVersion(mode, oid, others.get(path) ?? usualBits(modeBits.usual, mode === '100755'));
+  return (path, entry) =>
+    entry
+      ? fileVersion(
+          entry.mode,
+          entry.oid,
+          others.get(path) ?? usualBits(modeBits.usual, entry.mode === '100755'),
+        )
+      : null;
 }
 
 /** Stores one file, whatever the ignore rules say. Null if there is none, or if a link leads to its folder. */
