@@ -2,8 +2,15 @@ import type { Json, JsonObject } from '../json.js';
 import type { CheckedPlan } from '../plan/checked.js';
 import type { BashStep, Budget, Effect, Plan, Problem } from '../plan/schema.js';
 import type { Check, ErrorType, GateKind, Output, PlanView, RunError } from '../view/schema.js';
-import type { Outlook } from './agent/ahead.js';
-import type { ModelCall, Quote, QuoteCall, Replied, Spend, Unanswered } from './agent/conversation.js';
+import type {
+  ModelCall,
+  NamedResult,
+  Quote,
+  QuoteCall,
+  Replied,
+  Spend,
+  Unanswered,
+} from './agent/conversation.js';
 import type { FilesCall, FilesOutcome, RunFiles, StepCopy, Traces } from './files/contract.js';
 import type { ComposeCall, PrepareCall, Prepared } from './pure-calls.js';
 import type { CallScope } from './scope.js';
@@ -140,6 +147,12 @@ export type Sent<R extends CallRequest = CallRequest> = R & {
   stop?: true;
   outlook?: Outlook;
 };
+
+/** What a conversation will ask next. `quote` lacks the reply and the results that are still to come. */
+export type Outlook =
+  | { after: 'reply'; quote: QuoteCall; read: ToolCall; position: string; calls: number }
+  /** The call is the last that the conversation waits for. */
+  | { after: 'result'; quote: QuoteCall; earlier: NamedResult[]; id: string; edited?: Json };
 
 type StepOwner = { of: 'step'; step: string };
 type ConversationOwner = { of: 'conversation'; conversation: string; step: string | null };

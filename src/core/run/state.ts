@@ -5,8 +5,8 @@ import type { Concurrency, Plan, Step } from '../plan/schema.js';
 import type { Queued, TurnAnswer } from '../view/concurrency.js';
 import type { EventBody, RunEvent } from '../view/events.js';
 import type { Output, Phase, PlanView, RunError, RunHead, StopReason } from '../view/schema.js';
-import type { Reported } from './agent/ahead.js';
 import type { Conversation, Spend, Trigger } from './agent/conversation.js';
+import type { Foresight, Reported } from './agent/foresight.js';
 import { type Broken, type Call, isCall, type Planned, type Remembered, type STATE_VERSION } from './call.js';
 import type { FilesSpec, FilesState } from './files/contract.js';
 import type { Gate } from './gate-state.js';
@@ -167,7 +167,8 @@ export interface RunState {
   /** Steps that sleep, soonest first. */
   timers?: Timer[];
   mailbox?: Mailbox;
-  conversations: Record<string, Conversation>;
+  /** `foresight` only spares activities, so it may be dropped at any time. */
+  conversations: Record<string, Conversation & { foresight?: Foresight }>;
   /** The run's journal knows the calls of its conversations by their count alone, not by what was said. */
   countedPositions?: true;
   /** The positions of models' interrupted `once` calls, by fingerprint. */

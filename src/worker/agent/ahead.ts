@@ -1,6 +1,7 @@
 // Spares a conversation the activities of its next calls, by making them in the activity that has just ended one.
-import { type MadeAhead, quoteAfter, readsAfter } from '../../core/run/agent/ahead.js';
+import { quoteAfter, readsAfter } from '../../core/run/agent/ahead.js';
 import type { QuoteCall } from '../../core/run/agent/conversation.js';
+import type { MadeAhead } from '../../core/run/agent/foresight.js';
 import type { Outcome, RunContext, Sent, ToolCall } from '../../core/run/call.js';
 import { waitAtMost } from '../../platform/waiting.js';
 import type { AgentDeps } from './roles/role.js';

@@ -3,39 +3,21 @@
 // queues its calls as ever, and one that is exactly what was foreseen ends at once, with no activity.
 import { canonical, type Json, own } from '../../json.js';
 import { nextPhase } from '../../routing.js';
-import { type Broken, type Call, type CallRequest, isCall, type Outcome, type ToolCall } from '../call.js';
-import type { RunFiles } from '../files/contract.js';
+import {
+  type Broken,
+  type Call,
+  type CallRequest,
+  isCall,
+  type Outcome,
+  type Outlook,
+  type ToolCall,
+} from '../call.js';
 import { runFilesOf } from '../files/snapshots.js';
 import type { RunState } from '../state.js';
 import type { Conversation, NamedResult, QuoteCall } from './conversation.js';
+import type { MadeAhead, Reported } from './foresight.js';
 import { positionOf, quoteCallFor, resultsOf, withResults } from './requests.js';
 import { toolCallFor } from './tool-use.js';
-
-export type Outlook = {
-  /** The next quote, but for the reply and the results that are still to come. */
-  quote: QuoteCall;
-} & (
-  | ({ after: 'reply'; read: ToolCall } & Pick<Conversation, 'position' | 'calls'>)
-  /** The call is the last that the conversation waits for. */
-  | { after: 'result'; earlier: NamedResult[]; id: string; edited?: Json }
-);
-
-/** The outcomes of `readsAfter`, with null for a call that was not made, and that of `quoteAfter`. */
-export interface MadeAhead {
-  reads: (Outcome<'tool'> | null)[];
-  quote?: Outcome<'quote'>;
-}
-
-/** An outcome as its activity reports it. */
-export type Reported = Outcome & { ahead?: MadeAhead };
-
-/** What a conversation keeps from when a call is sent with an outlook until it has asked for what was made ahead. */
-export interface Foresight {
-  outlook: Outlook;
-  files: RunFiles | undefined;
-  /** By the canonical text of the request. */
-  outcomes: Record<string, Outcome>;
-}
 
 const ANY_READ = { id: '', tool: '', args: { output: null }, fingerprint: '', reads: true, edits: false };
 
@@ -127,6 +109,6 @@ export function takeMadeAhead(state: RunState, call: Call): Outcome | undefined 
   return canonical([files]) === canonical([runFilesOf(state)]) ? outcome : undefined;
 }
 
-function conversationBehind(state: RunState, { owner }: Call): Conversation | undefined {
+function conversationBehind(state: RunState, { owner }: Call): RunState['conversations'][string] | undefined {
   return owner.of === 'conversation' ? own(state.conversations, owner.conversation) : undefined;
 }

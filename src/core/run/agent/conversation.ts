@@ -5,7 +5,6 @@ import type { HandoffPhase, Tier, Treatment } from '../../routing.js';
 import type { Output, RunError } from '../../view/schema.js';
 import type { StepCopy } from '../files/contract.js';
 import type { CallScope, StepResult } from '../scope.js';
-import type { Foresight } from './ahead.js';
 
 /** The ids of the conversations that belong to no step. No step id has an `@`. */
 export const PLANNER = '@planner';
@@ -36,8 +35,6 @@ export interface Conversation {
   refusedBy?: string[];
   /** The tool calls of the last reply, until each has its result. */
   uses: (ToolUse & { result?: UseResult })[];
-  /** Only spares activities, so it may be dropped at any time. */
-  foresight?: Foresight;
   /** What it finished with, while its step's checks run. */
   answer?: Output;
   /** Where its agent works, if not in the run's files. */
