@@ -17,10 +17,16 @@ async function shapeOf(id: string) {
   return events.map(({ eventType }) => letters[eventType.replace('EVENT_TYPE_', '')] ?? '').join('');
 }
 
-test('a chain of pure calls takes a few batches, and replays to the same state', async () => {
+test('a chain of pure calls takes a few batches, beside commands too, and replays to the same state', async () => {
   const chain = Array.from({ length: 130 }, (_, n) => calc(`s${n}`, n ? `{{s${n - 1}}} + 1` : '1'));
   const last = { ...calc('last', '{{s129}} * 2'), deps: ['gate'] };
-  await settled(belay.client, 'chain', [...chain, approval('gate', { deps: ['s129'] }), last]);
+  const beside = [
+    bash('c0', 'true'),
+    bash('c1', 'true', { deps: ['c0'], when: 'true' }),
+    bash('c2', 'true', { deps: ['s60'] }),
+  ];
+  const gate = approval('gate', { deps: ['s129', 'c1', 'c2'] });
+  await settled(belay.client, 'chain', [...chain, ...beside, gate, last]);
   expect((await shapeOf('chain')).replaceAll('|', '').length).toBeLessThan(65);
 
   const state = () => workflow(belay, 'query', 'chain', '--type', '__belay_state', '-o', 'json');
