@@ -24,13 +24,15 @@ function commands(title, fullSize, target, shapeOf) {
   };
 }
 
-async function calc({ site, quick }) {
+async function calc({ site, builds, quick }) {
   const steps = quick ? 20 : 100;
   console.log(`  A chain of ${steps} calc steps`);
-  const service = await startService(site);
-  const bare = await startBareTemporal(site, service);
+  const services = await Promise.all(builds.map((build) => startService(build)));
+  const bare = await startBareTemporal(site, services[0]);
   const counters = {
-    Belay: async () => (await service.run(calcChain(steps))).output,
+    ...Object.fromEntries(
+      services.map(({ name, run }) => [name, async () => (await run(calcChain(steps))).output]),
+    ),
     [BARE]: () => bare('countRegular', steps),
     [`${BARE}, local activities`]: () => bare('countLocal', steps),
     ...(await langGraphSides(site, steps)),
@@ -39,7 +41,8 @@ async function calc({ site, quick }) {
     Object.entries(counters).map(([name, count]) => [name, async () => assert.equal(await count(), steps)]),
   );
   for (const warmUp of Object.values(sides)) await warmUp();
-  const results = await interleave(sides, { rounds: quick ? 1 : 5, pids: service.pids });
+  const pids = services.flatMap((service) => service.pids);
+  const results = await interleave(sides, { rounds: quick ? 1 : 5, pids });
   const targets = { [BARE]: 0.35, 'LangGraph, flat graph': 1.5 };
   for (const name of Object.keys(sides).slice(1)) compare(results, 'Belay', name, targets[name]);
 }
