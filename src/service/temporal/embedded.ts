@@ -31,6 +31,8 @@ interface Options {
   findCli: () => Promise<string>;
   /** Leaves the usual ports to others. */
   anyPort: boolean;
+  /** Work for this process to do while a server starts. */
+  meanwhile?: () => void;
   log: (line: string) => void;
 }
 
@@ -74,13 +76,14 @@ async function adoptLeftover({ home, log }: Options): Promise<TemporalProcess | 
   }
 }
 
-async function startFresh({ home, findCli, anyPort, log }: Options): Promise<TemporalProcess> {
+async function startFresh(options: Options): Promise<TemporalProcess> {
+  const { home, findCli, anyPort, log } = options;
   // After a crash the old ports come first: a separate worker or a browser tab may still look there.
   const first = recordedTemporal(home) ?? (anyPort ? ANY_PORTS : USUAL_PORTS);
   const cli = await findCli();
   await endTemporal(home);
   await enableAutoVacuum(home, log);
-  return launch(home, cli, (attempt) => freePorts(attempt === 0 ? first : ANY_PORTS));
+  return launch(options, cli, (attempt) => freePorts(attempt === 0 ? first : ANY_PORTS));
 }
 
 async function keepRunning(first: TemporalProcess, options: Options, stopping: AbortSignal): Promise<void> {
@@ -90,14 +93,14 @@ async function keepRunning(first: TemporalProcess, options: Options, stopping: A
     // On a full disk it could not start, and its failure would end the service with all that it holds in memory.
     if (isRunning(server) || diskFault(options.home)) return;
     options.log('The embedded Temporal server has died. Starting it again.');
-    server = await launch(options.home, await options.findCli(), () => Promise.resolve(ports));
+    server = await launch(options, await options.findCli(), () => Promise.resolve(ports));
   }
   await repeat(revive, { everyMs: WATCH_MS, signal: stopping });
 }
 
 /** A port that was free a moment ago may be taken before the server binds it, hence the attempts. */
 async function launch(
-  home: string,
+  { home, meanwhile }: Options,
   cli: string,
   portsFor: (attempt: number) => Promise<Ports>,
 ): Promise<TemporalProcess> {
@@ -108,6 +111,7 @@ async function launch(
     const words = attempt === 0 ? throughLoader(cli) : [cli];
     const server = await spawnTemporal(home, words, await portsFor(attempt));
     try {
+      meanwhile?.();
       if (!(await comesUp(home, server))) throw startFailure(home);
       await prepareEmbedded(embeddedTarget(server));
       return server;

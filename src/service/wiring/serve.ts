@@ -186,16 +186,18 @@ function joinEmbedded(home: string): TemporalTarget {
 
 async function runEmbedded(setup: Setup): Promise<TemporalTarget> {
   const { config, env, home, settings, lifetime, log } = setup;
-  // These load while the server starts. A failure shows where the module is needed.
-  void Promise.allSettled([
-    import('./engine.js'),
-    import('../../api/server.js'),
-    ...(setup.mode === 'all' ? [import('./worker.js')] : []),
-  ]);
+  // A failure shows where the module is needed.
+  const loadModules = (): void =>
+    void Promise.allSettled([
+      import('./engine.js'),
+      import('../../api/server.js'),
+      ...(setup.mode === 'all' ? [import('./worker.js')] : []),
+    ]);
   const embedded = await startEmbedded({
     home,
     findCli: () => findTemporalCli({ env, configured: { cli: config.temporal.cli, dir: config.dir }, log }),
     anyPort: settings.ports[0] === 0,
+    meanwhile: loadModules,
     log,
   });
   lifetime.onClose(() => embedded.stop());
