@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { parse, resolve } from 'node:path';
 import { newRunId } from '../api/runs/id.js';
-import { DEFAULT_QUEUE, type StartRequest } from '../core/api/requests.js';
+import type { StartRequest } from '../core/api/requests.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan/schema.js';
 import { latestGoalRun } from './choose-workspace.js';
@@ -109,6 +109,7 @@ async function chooseFollowUp(
   if (text.trim() === '' || isRun || isFlow || (target !== undefined && target !== goal))
     throw usageError('--continue takes one goal in quotes: belay run --continue [RUN] "what to do next"');
   const { id, queue } = await (named === undefined ? latestGoalRun(context, workspace) : client.get(named));
+  const { DEFAULT_QUEUE } = await import('../core/api/requests.js');
   return { source: { goal: text, follows: id, queue: queue === DEFAULT_QUEUE ? undefined : queue } };
 }
 

@@ -1,8 +1,7 @@
 // What each step is doing now, or why it is not, worked out from a run's events.
 import { isObject, type JsonObject } from '../json.js';
-import { stepSchema } from '../plan/schema.js';
 import { definedAs } from '../plan/step-id.js';
-import { kindOf } from '../run/steps/kinds.js';
+import { filesOfAgent } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
 import type { Doing, GateView, RunView, StepView } from './schema.js';
@@ -184,10 +183,7 @@ export class Activity {
     const { maxParallel } = event.definition;
     this.maxParallel = typeof maxParallel === 'number' ? maxParallel : 8;
     this.definitions = definitionsOf(event);
-    const writes = (def: JsonObject): boolean => {
-      const agent = def.type === 'agent' && stepSchema.safeParse(def).data;
-      return agent ? kindOf(agent).takesWriteLock : false;
-    };
+    const writes = (def: JsonObject): boolean => def.type === 'agent' && filesOfAgent(def).takesWriteLock;
     this.writers = new Set([...this.definitions].flatMap(([id, def]) => (writes(def) ? id : [])));
   }
 

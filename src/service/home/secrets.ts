@@ -3,7 +3,7 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import { isObject } from '../../core/json.js';
 import { parseJson } from '../../core/plan/references.js';
 import { writeAtomicSync } from '../../platform/atomic-file.js';
 import { digest } from '../../platform/store/store.js';
@@ -13,7 +13,10 @@ const MARK_CHARS = 16;
 /** The mark of a variable that is unset or empty. */
 export const UNSET = '';
 
-const pinsSchema = z.object({ run: z.string(), marks: z.record(z.string(), z.string()) });
+interface PinsFile {
+  run: string;
+  marks: Record<string, string>;
+}
 
 /** For each secret of a run, the mark of the value that the run must get. */
 export type Pins = ReadonlyMap<string, string>;
@@ -78,8 +81,9 @@ export class HomeSecrets {
     );
   }
 
-  private read(file: string): z.infer<typeof pinsSchema> | undefined {
-    return pinsSchema.safeParse(parseJson(readText(file) ?? '')).data;
+  private read(file: string): PinsFile | undefined {
+    const pins = parseJson(readText(file) ?? '');
+    return isPinsFile(pins) ? pins : undefined;
   }
 
   private fileOf(run: string): string {
@@ -99,4 +103,10 @@ export class HomeSecrets {
     }
     return readFileSync(file);
   }
+}
+
+/** With no schema, because every `belay run` loads this module and zod would be a tenth of its time. */
+function isPinsFile(value: unknown): value is PinsFile {
+  if (!isObject(value) || typeof value.run !== 'string' || !isObject(value.marks)) return false;
+  return Object.values(value.marks).every((mark) => typeof mark === 'string');
 }

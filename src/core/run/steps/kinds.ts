@@ -42,6 +42,13 @@ const NO_AGENT = { takesWriteLock: false, modelWrites: false, isolated: false };
 /** It makes no call that could act. */
 const INERT = { takesSlot: false, ...NO_AGENT, outlivesFailure: false, harmlessTwice: true };
 
+/** How an agent step treats files. The view asks too, of a definition that it has as plain JSON. */
+export function filesOfAgent(def: Record<string, unknown>): Pick<StepKind, keyof typeof NO_AGENT> {
+  const modelWrites = def.readonly !== true;
+  const isolated = modelWrites && Boolean(def.attempts ?? def.protect ?? def.isolate);
+  return { takesWriteLock: modelWrites && !isolated, modelWrites, isolated };
+}
+
 const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
   bash: (def) => ({
     work: { by: 'call', action: { ...commandBeside(def, def.command), stdin: def.stdin }, label: 'bash' },
@@ -57,19 +64,13 @@ const KINDS: { [T in Step['type']]: (def: StepOfType<T>) => StepKind } = {
     outlivesFailure: false,
     harmlessTwice: false,
   }),
-  agent: (def) => {
-    const modelWrites = def.readonly !== true;
-    const isolated = modelWrites && Boolean(def.attempts ?? def.protect ?? def.isolate);
-    return {
-      work: { by: 'conversation', def },
-      takesSlot: true,
-      takesWriteLock: modelWrites && !isolated,
-      modelWrites,
-      isolated,
-      outlivesFailure: false,
-      harmlessTwice: false,
-    };
-  },
+  agent: (def) => ({
+    work: { by: 'conversation', def },
+    takesSlot: true,
+    ...filesOfAgent(def),
+    outlivesFailure: false,
+    harmlessTwice: false,
+  }),
   approval: ({ message, description, ...rules }) => ({
     ...INERT,
     work: { by: 'gate', message: message ?? description, rules },
