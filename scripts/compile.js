@@ -108,6 +108,8 @@ async function bundleWorkflows() {
   const bundle = await bundleWorkflowCode({
     workflowsPath: join(dist, 'workflows/index.js'),
     workflowInterceptorModules: [join(dist, 'workflows/interceptors.js')],
+    // Otherwise each workflow would evaluate every module again, and keep a copy. So no module may hold a run's state.
+    preloadModules: ['index.js', 'interceptors.js'].map((name) => join(dist, 'workflows', name)),
     logger: new DefaultLogger('ERROR', ({ message }) => say(message)),
     webpackConfigHook: (config) => ({ ...config, context: root }),
   });
