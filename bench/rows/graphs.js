@@ -39,7 +39,7 @@ function graphs(choose, target) {
     const chosen = choose(data).slice(0, quick ? 1 : undefined);
     for (const site of builds) {
       if (builds.length > 1) console.log(`  ${site.name}`);
-      const service = await startService(site);
+      const service = await startService(site, {}, [], { BELAY_MAX_COMMANDS: '1000' });
       await service.run(bashChain(5));
       for (const graph of chosen) {
         const plan = planOf(graph, seconds);
