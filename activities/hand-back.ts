@@ -1,7 +1,8 @@
-// Temporal learns that an activity has lost its worker only from a timeout, and that of a call is long.
-// So a worker that knows sooner fails the attempt, and Temporal offers the activity again at once.
+// Temporal learns that a task has lost its worker only from a timeout, and that of a call is long.
+// So a worker that knows sooner fails the attempt, and Temporal offers the task again at once.
 import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
+import protobuf from 'protobufjs/light.js';
 import { among } from '../src/api/runs/keywords.js';
 import {
   type Description,
@@ -17,6 +18,16 @@ export type PendingActivity = Description['pendingActivities'][number];
 export type IsAbandoned = (activity: PendingActivity, execution: string) => boolean;
 
 export const ACTIVITY_STATE = { started: 2, cancelRequested: 3 };
+const WORKFLOW_TASK = { started: 2, resetSticky: 13 };
+const TASK_TOKEN = protobuf.Type.fromJSON('Task', {
+  fields: {
+    namespaceId: { id: 1, type: 'string' },
+    workflowId: { id: 2, type: 'string' },
+    runId: { id: 3, type: 'string' },
+    scheduledEventId: { id: 4, type: 'int64' },
+    attempt: { id: 5, type: 'int32' },
+  },
+});
 const PAGE_SIZE = 200;
 const AT_ONCE = 8;
 const ABANDONED = {
@@ -24,13 +35,20 @@ const ABANDONED = {
   applicationFailureInfo: { type: 'handed_over', nextRetryDelay: msToTs(1) },
 };
 
-/** Looks through the running workflows of a queue. `prepare` is told of each before any of its activities goes back. */
-export async function sweep(
-  client: Client,
-  queue: string,
-  isAbandoned: IsAbandoned,
-  prepare: (workflowId: string) => Promise<void>,
-): Promise<void> {
+export interface Search {
+  /** The identities of the workers that are lost. */
+  lost: ReadonlySet<string>;
+  /** For the activities of other workers. */
+  isAbandoned: IsAbandoned;
+  /** Is told of a workflow before any of its activities goes back. */
+  prepare: (workflowId: string) => Promise<void>;
+}
+
+/** Looks through the running workflows of a queue. */
+export async function sweep(client: Client, queue: string, search: Search): Promise<void> {
+  const { lost, prepare } = search;
+  const isAbandoned: IsAbandoned = (activity, execution) =>
+    lost.has(activity.lastWorkerIdentity ?? '') || search.isAbandoned(activity, execution);
   const temporal = new Temporal(client);
   const query = `ExecutionStatus = "Running" AND ${among('TaskQueue', [queue])}`;
   let nextPageToken: Uint8Array | undefined;
@@ -40,7 +58,9 @@ export async function sweep(
     await inLanes(page.executions, async (info) => {
       const id = info.execution?.workflowId ?? '';
       const description = (await isParked(temporal, info)) ? undefined : await temporal.describe(id);
-      if (description) await handBack(client, description, isAbandoned, () => prepare(id));
+      if (!description) return;
+      await handBack(client, description, isAbandoned, () => prepare(id));
+      if (lost.size > 0) await handBackWorkflowTask(client, description, lost).catch(() => undefined);
     });
     nextPageToken = page.nextPageToken;
   } while (nextPageToken.length > 0);
@@ -67,6 +87,39 @@ export async function handBack(
   await inLanes(abandoned, ({ activityId }) =>
     ask(() => service.respondActivityTaskFailedById({ ...request, activityId })),
   );
+}
+
+/**
+ * Temporal takes a workflow task back only by its token, which went to the lost worker. This writes the fields that
+ * the server needs of one. Their layout is no part of its API: a server that refuses them waits for the timeout.
+ */
+async function handBackWorkflowTask(
+  client: Client,
+  { workflowExecutionInfo: info, pendingWorkflowTask: pending }: Description,
+  lost: ReadonlySet<string>,
+): Promise<void> {
+  // History names the worker only of a first attempt.
+  if (Number(pending?.state) !== WORKFLOW_TASK.started || pending?.attempt !== 1) return;
+  const [temporal, { workflowService: service, options }] = [new Temporal(client), client];
+  const { namespace, identity } = options;
+  const [workflowId, runId] = [info?.execution?.workflowId ?? '', info?.execution?.runId ?? ''];
+  const [newest] = await temporal.latestEvents(workflowId, runId);
+  const started = newest?.workflowTaskStartedEventAttributes;
+  if (!started || !lost.has(started.identity ?? '')) return;
+  const { namespaceInfo } = await temporal.ask(() => service.describeNamespace({ namespace }));
+  const task = {
+    namespaceId: namespaceInfo?.id,
+    workflowId,
+    runId,
+    scheduledEventId: started.scheduledEventId,
+    attempt: 1,
+  };
+  const failed = {
+    taskToken: TASK_TOKEN.encode(task).finish(),
+    cause: WORKFLOW_TASK.resetSticky,
+    failure: ABANDONED,
+  };
+  await temporal.ask(() => service.respondWorkflowTaskFailed({ namespace, identity, ...failed }));
 }
 
 export function isTaken({ state, lastStartedTime }: PendingActivity): boolean {

@@ -4,8 +4,8 @@ import type { HistoryEvent, Temporal } from './temporal.js';
 import type { Reading } from './timeline.js';
 
 const CAUSE_CHARS = 500;
-/** Temporal itself fails a task for these, at a late signal, a forced close, a failover or a reset. */
-const ROUTINE_CAUSES = new Set([1, 17, 18, 20]);
+/** Temporal itself fails a task for these, at a late signal, a forced close, a failover or a reset. Belay gives 13 for a lost worker. */
+const ROUTINE_CAUSES = new Set([1, 13, 17, 18, 20]);
 
 /** The run's workflow task has failed, and none has succeeded since. Nothing moves the run until one does. */
 export interface TaskFailure {

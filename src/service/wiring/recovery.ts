@@ -2,7 +2,7 @@
 // after its own connection to Temporal has broken, and now and then, since a busy server can lose a task on its way.
 import type { Client } from '@temporalio/client';
 import type { Attempts } from '../../../activities/attempts.js';
-import { type IsAbandoned, sweep } from '../../../activities/hand-back.js';
+import { sweep } from '../../../activities/hand-back.js';
 import type { LostWorker, WorkerLease } from '../../platform/journal/workers.js';
 import { repeat } from '../../platform/waiting.js';
 import type { CommandQueue } from '../../worker/calls/command-queue.js';
@@ -48,11 +48,13 @@ export async function startRecovery(options: RecoveryOptions, signal: AbortSigna
   async function sweepFor(due: Case[]): Promise<void> {
     const lost = new Set(due.map(({ worker }) => worker.identity));
     if (lost.delete(lease.identity)) attempts.doubtResults();
-    const isAbandoned: IsAbandoned = (activity, execution) =>
-      lost.has(activity.lastWorkerIdentity ?? '') || attempts.lacks(activity, execution);
     const startMs = performance.now();
     routineAtMs = startMs + ROUTINE.leastMs;
-    await sweep(client, queue, isAbandoned, (run) => commands.countRunning(run));
+    await sweep(client, queue, {
+      lost,
+      isAbandoned: attempts.lacks,
+      prepare: (run) => commands.countRunning(run),
+    });
     const pauseMs = Math.max(ROUTINE.leastMs, ROUTINE.timesItsLength * (performance.now() - startMs));
     routineAtMs =
       startMs + (attempts.missedAtMs >= startMs ? FIRST_PAUSE_MS : Math.min(pauseMs, ROUTINE.mostMs));

@@ -5,7 +5,7 @@ import { isRunning } from '../../../src/platform/processes.js';
 import { readSupervisor } from '../../../src/workspace/command/marks.js';
 import { Spool } from '../../../src/workspace/command/spool.js';
 import { eventually, startService } from '../../support/service.js';
-import { bash, hold, startTrial, withTemporal } from './trial.js';
+import { bash, historiesOf, hold, startTrial, withTemporal } from './trial.js';
 
 /** One run may take 14 of these places. */
 const LIMIT = 16;
@@ -44,7 +44,18 @@ test('other runs go ahead of them, and a wait for a place is no part of a timeou
   await Promise.all(others.map((run) => run.settled()));
 });
 
-test('after a kill the next worker takes the calls over without a timeout, and keeps to the limit', async () => {
+test('after a kill the next worker takes its tasks over without a timeout, and keeps to the limit', async () => {
+  const taskQueue = { name: (await service.client.get(wide.id)).queue };
+  await withTemporal(service, async ({ workflow, workflowService, connection, options: { namespace } }) => {
+    const handle = workflow.getHandle(wide.id);
+    const [{ lastWorkerIdentity: identity }] = (await handle.describe()).raw.pendingActivities;
+    await service.kill();
+    // As if it had died in a workflow task.
+    await handle.signal('event', { name: 'unheard' });
+    await connection.withDeadline(Date.now() + 60_000, () =>
+      workflowService.pollWorkflowTaskQueue({ namespace, identity, taskQueue }),
+    );
+  });
   await service.restart();
   const pending = await withTemporal(service, ({ workflow }) =>
     eventually('the second attempts', async () => {
@@ -57,6 +68,9 @@ test('after a kill the next worker takes the calls over without a timeout, and k
   );
   await untilQueued(wide, 10);
   expect(begun()).toBe(14);
+  const [{ events }] = await historiesOf(service, wide.id);
+  const failures = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure ?? []);
+  expect(failures).toMatchObject([{ applicationFailureInfo: { type: 'handed_over' } }]);
 });
 
 test('a cancel ends the running commands, and the queued ones never begin', async () => {
