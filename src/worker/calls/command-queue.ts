@@ -8,9 +8,15 @@ import { awaitCommand, isCommandRunning } from '../../workspace/command/supervis
 const RESERVE = 1 / 8;
 /**
  * Setting a command up takes more CPU than most commands do. So a run starts only a few at a time,
- * and each counts as starting until a moment after its launch.
+ * and each counts as starting until a moment after its launch. `alone` fills every core, which slows each request
+ * of every other run. So while other runs start commands too, it leaves half of the cores to them.
  */
-const STARTING = { most: 2 * availableParallelism(), afterLaunchMs: 25 };
+const STARTING = {
+  alone: 2 * availableParallelism(),
+  inCompany: Math.ceil(availableParallelism() / 2),
+  companyMs: 2000,
+  afterLaunchMs: 25,
+};
 
 export interface QueuedCommand {
   run: string;
@@ -37,6 +43,8 @@ export class CommandQueue {
   private readonly starting = new Map<string, number>();
   /** By run, and the run that was served longest ago is first. */
   private readonly waiting = new Map<string, Set<Waiter>>();
+  /** When a run last started a command while those of another were waiting. */
+  private sharedAtMs = -Infinity;
 
   constructor(
     private readonly limit: number,
@@ -89,6 +97,7 @@ export class CommandQueue {
 
   private start(command: QueuedCommand): Place {
     const free = this.take(command);
+    if (this.waiting.size > 1) this.sharedAtMs = performance.now();
     let isStarting = true;
     add(this.starting, command.run, 1);
     const started = (): void => {
@@ -112,8 +121,9 @@ export class CommandQueue {
   /** A free place goes to the run that has the fewest. */
   private admitNext(): void {
     const shareOf = (run: string): number => this.shares.get(run) ?? 0;
-    const mayStart = (run: string): boolean =>
-      this.hasRoom(run) && (this.starting.get(run) ?? 0) < STARTING.most;
+    const isAlone = performance.now() - this.sharedAtMs > STARTING.companyMs;
+    const most = isAlone ? STARTING.alone : STARTING.inCompany;
+    const mayStart = (run: string): boolean => this.hasRoom(run) && (this.starting.get(run) ?? 0) < most;
     for (;;) {
       const ready = [...this.waiting].filter(([run]) => mayStart(run));
       if (ready.length === 0) return;

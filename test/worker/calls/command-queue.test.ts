@@ -82,14 +82,28 @@ test('a command that gives up takes no place and leaves the backlog', async () =
 });
 
 test('a run whose commands are slow to launch holds back only its own, and that is no backlog', async () => {
-  const { ask, count, places, queue, settle } = rig(10_000, { launches: false });
+  const { ask, count, queue } = rig(10_000, { launches: false });
   const most = 2 * availableParallelism();
   await ask('slow', most + 5);
   await ask('other', 1);
   expect([count('slow'), count('other'), queue.backlog().runs]).toEqual([most, 1, []]);
-  places.get('slow-0').launched();
-  await settle();
-  expect(count('slow')).toBe(most + 1);
+});
+
+test('a wide run starts fewer commands at a time for two seconds after another run has started one', async () => {
+  const { ask, count, places, settle } = rig(10_000, { launches: false });
+  const [alone, inCompany] = [2 * availableParallelism(), Math.ceil(availableParallelism() / 2)];
+  async function startedNext() {
+    const before = count('wide');
+    for (const place of places.values()) place.launched();
+    await settle();
+    return count('wide') - before;
+  }
+  await ask('wide', 10 * alone);
+  expect(await startedNext()).toBe(alone);
+  await ask('other', 1);
+  expect(await startedNext()).toBe(inCompany);
+  jest.advanceTimersByTime(2001);
+  expect(await startedNext()).toBe(alone);
 });
 
 test('two attempts at one command share a place until both have let go', async () => {
