@@ -2,7 +2,6 @@
 // every new file as a draft, and only then gives the drafts their names, so most failures change nothing at all.
 import { createHash } from 'node:crypto';
 import { renameSync, statSync, unlinkSync } from 'node:fs';
-import { setImmediate } from 'node:timers/promises';
 import { withBlobs } from './blobs.js';
 import { type Carried, Intent } from './carry-intent.js';
 import { foldName, type OnConflict, type Plan, planCarry, type Write } from './carry-plan.js';
@@ -199,7 +198,7 @@ function draftsOf(operation: Operation, path: RawPath): RawPath[] {
 async function removeDrafts(operation: Operation): Promise<void> {
   const { folder, intent } = operation;
   for (const { path } of intent.writes) {
-    await setImmediate();
+    await disk.breathe();
     await disk.naming(folder, path, () => {
       for (const draft of draftsOf(operation, path)) unlinkSync(pathOnDisk(folder, draft));
     });

@@ -2,9 +2,9 @@
 // before it is synchronous.
 import * as fs from 'node:fs';
 import { open } from 'node:fs/promises';
-import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { codeOf, hasCode, isOutOfSpace } from '../../platform/error-code.js';
+import { pacer } from '../../platform/threads.js';
 import { hashBlob } from './blobs.js';
 import { FilesFailure, type FileVersion, pathOnDisk, pathText, type RawPath } from './change.js';
 import { permissionsOf, regularFile } from './merge.js';
@@ -12,6 +12,9 @@ import { SMALL_BYTES } from './objects.js';
 
 /** A larger file is never replaced, since it would have to be saved first. */
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
+
+/** On a busy worker a turn of the event loop is long, so one for each file would stall a merge for minutes. */
+export const breathe: () => Promise<void> = pacer();
 
 export interface Owner {
   uid: number;
@@ -75,7 +78,7 @@ export function locate(folder: string, path: RawPath): Place {
 }
 
 export async function look(folder: string, path: RawPath): Promise<Found> {
-  await setImmediate();
+  await breathe();
   const place = locate(folder, path);
   const { stats } = place;
   if (!stats || stats.isDirectory()) return { ...place, version: null };
@@ -137,7 +140,7 @@ export function removeIfEmpty(folder: string, path: RawPath): void {
 /** Innermost first. One that holds anything stays, and so does one that can't be removed. */
 export async function removeEmptyFolders(folder: string, paths: RawPath[]): Promise<void> {
   for (const path of [...new Set(paths)].sort().reverse()) {
-    await setImmediate()
+    await breathe()
       .then(() => removeIfEmpty(folder, path))
       .catch(() => undefined);
   }
