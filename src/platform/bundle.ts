@@ -3,7 +3,7 @@
 // An `import` of these would also load all that they export lazily, which takes a tenth of a short command's time.
 const fs = process.getBuiltinModule('node:fs');
 const { createRequire } = process.getBuiltinModule('node:module');
-const { basename, dirname, join } = process.getBuiltinModule('node:path');
+const paths = process.getBuiltinModule('node:path');
 const { fileURLToPath } = process.getBuiltinModule('node:url');
 const { Script } = process.getBuiltinModule('node:vm');
 
@@ -32,10 +32,14 @@ interface Caching {
 export function loadBundle(url: URL, { use, saveAfterMs = SAVE_AFTER_MS }: Caching = {}): unknown {
   const filename = fileURLToPath(url);
   const source = fs.readFileSync(filename, 'latin1');
-  const build = dirname(dirname(filename));
+  const build = paths.dirname(paths.dirname(filename));
   // V8 compares only the length of the source. The cache is code, so it lies in the build, where no command writes.
-  const name = [basename(filename, '.js'), use?.replace(/[^a-z]/g, '').slice(0, 12), source.slice(3, 19)];
-  const path = join(
+  const name = [
+    paths.basename(filename, '.js'),
+    use?.replace(/[^a-z]/g, '').slice(0, 12),
+    source.slice(3, 19),
+  ];
+  const path = paths.join(
     build,
     '.cache/compiled',
     [...name, process.arch, process.version].filter(Boolean).join('-'),
@@ -66,8 +70,8 @@ function readCache(path: string): Buffer | undefined {
 function writeCache(path: string, round: number, script: InstanceType<typeof Script>): void {
   const draft = `${path}.${process.pid}`;
   try {
-    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
-    fs.accessSync(dirname(path), fs.constants.W_OK);
+    fs.mkdirSync(paths.dirname(path), { recursive: true, mode: 0o755 });
+    fs.accessSync(paths.dirname(path), fs.constants.W_OK);
     try {
       const bytes = Buffer.concat([Buffer.alloc(HEADER_BYTES, round), script.createCachedData()]);
       fs.writeFileSync(draft, bytes, { flush: true, mode: 0o644 });

@@ -1,6 +1,5 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { withBlobs } from './blobs.js';
 import { type FileChange, type FileVersion, isSameVersion, type RawPath } from './change.js';
 import { git } from './git.js';
 import type { Repository } from './repository.js';
@@ -88,9 +87,8 @@ function mergeText(
       accepts: (code) => code >= 0 && code <= 127,
     });
   return repo.withScratch(async (cwd) => {
-    await writeFile(join(cwd, 'before'), '');
-    const files = Object.entries(versions).flatMap(([name, file]) => (file ? { name, oid: file.oid } : []));
-    for await (const [{ name }, content] of withBlobs(repo, files)) {
+    for (const [name, version] of Object.entries(versions)) {
+      const content = version ? await repo.readBlob(version.oid) : Buffer.alloc(0);
       if (content.length > MAX_TEXT_BYTES || content.includes(0)) return undefined;
       await writeFile(join(cwd, name), content);
     }
