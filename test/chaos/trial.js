@@ -14,6 +14,8 @@ import { startSupply } from './supply.js';
 
 /** A run that stands still this long, with every process up, counts as lost. */
 const PATIENCE_MS = 120_000;
+/** The next round waits for most of the runs that the last one hit, and for any that has stood still this long. */
+const STRAGGLING_MS = 20_000;
 const LINGER_MS = 5000;
 const MISSES_IN_A_ROW = 10;
 
@@ -62,25 +64,32 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
     const freeze = await makeAimer(site);
 
     let made = 0;
+    let stragglers = [];
+    const isStill = ({ run, outage }) => run.live && recoveryMs(run, outage) === undefined;
+    const isOverdue = (each) => Date.now() - each.outage.restartAtMs > STRAGGLING_MS && isStill(each);
     for (const round of roundsOf(seed, { filesOnly })) {
       if (made >= kills || record.violations.length > 0) break;
       await within(PATIENCE_MS, () => round.aim || supply.live().length > 0);
       const outage = await play(round, { parts, findSupervisor, supply, freeze });
       // A run that waits for its key makes no progress of its own.
       const working = supply.live().filter((run) => run.events.at(-1)?.type !== 'run.queued');
-      const hit = outage.restarted.length > 0 ? working : [];
+      const hit = outage.restarted.length > 0 ? working.map((run) => ({ run, outage })) : [];
+      stragglers = [...stragglers, ...hit].filter(isStill);
       await allUp();
-      await within(PATIENCE_MS, () => hit.every((run) => !run.live || recoveryMs(run, outage) !== undefined));
-      const timesMs = hit.flatMap((run) => recoveryMs(run, outage) ?? []);
-      record.rounds.push({ ...outage, timesMs, load: loadavg()[0] });
+      const goesOn = await within(
+        PATIENCE_MS,
+        () => 2 * hit.filter(isStill).length <= hit.length && !stragglers.some(isOverdue),
+      );
+      record.rounds.push({ ...outage, hit, load: loadavg()[0] });
       made += outage.kills.length;
       const who = outage.kills.map(({ name, starting }) => (starting ? `${name} (starting)` : name));
       if (outage.missed) log(`Missed: ${JSON.stringify(round.aim)}`);
       const where = outage.inside ? `, inside ${outage.inside}` : '';
-      if (who.length > 0) log(`${made}/${kills} ${who.join(', ')}${where}: ${timesMs.join(' ') || '-'} ms`);
+      if (who.length > 0)
+        log(`${made}/${kills} ${who.join(', ')}${where}: ${timesOf(hit).join(' ') || '-'} ms`);
       if (record.rounds.length - record.rounds.findLastIndex(({ missed }) => !missed) > MISSES_IN_A_ROW)
         violation('not_exercised', 'The aimed rounds keep missing.');
-      if (hit.some((run) => run.live && recoveryMs(run, outage) === undefined)) break;
+      if (!goesOn) break;
     }
     if (made < kills && record.violations.length === 0) violation('lost_run', 'A run stood still.');
 
@@ -114,7 +123,12 @@ export async function runTrial(site, { kills, seed, filesOnly, log, signal }) {
     await model.close();
     for (const { pid } of site.processes()) killNow(pid);
   }
-  return { ...record, failedStarts: cluster.failedStarts() };
+  const rounds = record.rounds.map(({ hit, ...round }) => ({ ...round, timesMs: timesOf(hit) }));
+  return { ...record, rounds, failedStarts: cluster.failedStarts() };
+}
+
+function timesOf(hit) {
+  return hit.flatMap(({ run, outage }) => recoveryMs(run, outage) ?? []);
 }
 
 async function auditOne(run, { site, client, supply, record, violation, signal }) {
