@@ -19,6 +19,7 @@ export type {
   Restored,
   RestoreRequest,
 } from './core/api/files.js';
+export type { CommandsQuery, StepCommands } from './core/api/commands.js';
 export type { ScheduleChange, ScheduleRequest, ScheduleView, Triggered } from './core/api/schedule.js';
 export type { SendRequest, Sent } from './core/api/send.js';
 export type { TriggerView } from './core/api/trigger.js';

@@ -12,6 +12,8 @@ import type { StandingOf } from './access/runner.js';
 import type { App } from './app.js';
 import { acceptJson, answerJson } from './body.js';
 import { type GatewayOptions, gatewayRoutes } from './gateway/routes.js';
+import { liveRoute, ServedRequest } from './live/route.js';
+import { TopicWatcher } from './live/topics.js';
 import { describeRoutes } from './openapi.js';
 import { classify, HttpProblem, sendProblem, sendUnreadable } from './problems.js';
 import { type ConsoleOptions, consoleRoutes } from './routes/console.js';
@@ -64,6 +66,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   const app = fastify({
     bodyLimit: LIMITS.requestBytes,
     forceCloseConnections: true,
+    http: { IncomingMessage: ServedRequest },
     return503OnClosing: false,
     loggerInstance: fastifyLogger(),
     // The schemas judge the length of an id; the router would only answer 404.
@@ -91,6 +94,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   modelRoutes(app, models);
   usageRoute(app, runs, new Spend(options.gateway.store));
   await consoleRoutes(app, options.console);
+  await liveRoute(app, new TopicWatcher(runs, options.schedules));
   metricsRoute(app);
   scheduleRoutes(app, options.schedules, standingOf);
   await triggerRoutes(app, options.triggers);

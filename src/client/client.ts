@@ -1,3 +1,4 @@
+import type { CommandsQuery, StepCommands } from '../core/api/commands.js';
 import type {
   Applied,
   ApplyRequest,
@@ -112,6 +113,11 @@ export class BelayClient {
     { follow, tail, signal }: { follow?: boolean; tail?: boolean; signal?: AbortSignal } = {},
   ): AsyncIterable<string> {
     return readLogs(this.#transport, { path: `${stepPath(id, step)}/logs`, query: { follow, tail }, signal });
+  }
+
+  /** A step's newest commands, each with its values, its try and the end of its log. */
+  commands(id: string, step: string, query: CommandsQuery = {}): Promise<StepCommands> {
+    return this.#transport.json({ path: `${stepPath(id, step)}/commands`, query: { ...query } });
   }
 
   /** The open gates of all runs. */

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
+import { LIVE_PROTOCOL } from '../../core/api/live.js';
 import { repeat } from '../../platform/waiting.js';
 import { HttpProblem } from '../problems.js';
 import type { Caller, Keyring } from './keyring.js';
@@ -73,8 +74,9 @@ function watchAnswers(
   };
 }
 
-function bearerOf({ authorization = '' }: IncomingHttpHeaders): string | undefined {
-  return /^Bearer +(.+)$/i.exec(authorization)?.[1];
+function bearerOf({ authorization = '', ...headers }: IncomingHttpHeaders): string | undefined {
+  const [protocol, session] = headers['sec-websocket-protocol']?.split(/, */) ?? [];
+  return /^Bearer +(.+)$/i.exec(authorization)?.[1] ?? (protocol === LIVE_PROTOCOL ? session : undefined);
 }
 
 function authenticator(keyring: Keyring): (request: FastifyRequest, reply: FastifyReply) => Caller {

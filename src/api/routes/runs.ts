@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { periodQuerySchema } from '../../core/api/period.js';
 import { invalid } from '../../core/api/request-error.js';
 import {
   pruneRequestSchema,
@@ -12,13 +11,13 @@ import { LIMITS, LONGEST_TIMER_MS } from '../../core/limits.js';
 import { durationSchema, jsonSchema } from '../../core/plan/schema.js';
 import { AN_EVENT_NAME, EVENT_NAME } from '../../core/plan/settings.js';
 import { retryPreviewSchema } from '../../core/view/retry-preview.js';
-import { runStatusSchema, runSummarySchema, runViewSchema } from '../../core/view/schema.js';
+import { runSummarySchema, runViewSchema } from '../../core/view/schema.js';
 import { authoriseFollowUp, authoriseRetry, authoriseStart, type StandingOf } from '../access/runner.js';
 import { type App, whileConnected } from '../app.js';
 import type { Runs } from '../runs/contract.js';
 import {
+  listQuery,
   pageOf,
-  pageQuery,
   problems,
   prunedSchema,
   runParams,
@@ -66,13 +65,7 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
         operationId: 'listRuns',
         summary: 'List runs',
         description: '`since` and `until` go by when a run started.',
-        querystring: pageQuery.extend({
-          status: runStatusSchema.optional(),
-          flow: z.string().optional(),
-          workItem: z.string().optional(),
-          q: z.string().optional().describe('A part of the id, goal, flow or work item, in any case.'),
-          ...periodQuerySchema.shape,
-        }),
+        querystring: listQuery,
         response: { 200: pageOf(runSummarySchema), ...problems },
       },
     },

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { periodQuerySchema } from '../../core/api/period.js';
 import { runIdSchema } from '../../core/api/requests.js';
 import { inputSchema, problemSchema } from '../../core/plan/schema.js';
-import { gateViewSchema, runViewSchema } from '../../core/view/schema.js';
+import { gateViewSchema, runStatusSchema, runViewSchema } from '../../core/view/schema.js';
 
 export const problemDocumentSchema = z.object({
   type: z.string(),
@@ -23,7 +24,18 @@ export const pageQuery = z.strictObject({
   cursor: z.string().optional().describe('The `next` of the page before.'),
 });
 
-export const inboxGateSchema = gateViewSchema.extend({ run: z.string() });
+export const listQuery = pageQuery.extend({
+  status: runStatusSchema.optional(),
+  flow: z.string().optional(),
+  workItem: z.string().optional(),
+  q: z.string().optional().describe('A part of the id, goal, flow or work item, in any case.'),
+  ...periodQuerySchema.shape,
+});
+
+export const inboxGateSchema = gateViewSchema.extend({
+  run: z.string(),
+  summary: runViewSchema.pick({ goal: true, flow: true, workItem: true, startedBy: true }).optional(),
+});
 
 export const decisionSchema = z.object({
   applied: z.boolean().describe('False while the decision is recorded but no worker has judged it.'),

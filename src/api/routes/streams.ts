@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import { commandsQuerySchema, stepCommandsSchema } from '../../core/api/commands.js';
 import { writeJson } from '../../core/json-text.js';
 import { isObject } from '../../core/json.js';
 import { jsonSchema } from '../../core/plan/schema.js';
@@ -96,6 +97,20 @@ export function streamRoutes(app: App, runs: Runs): void {
       },
     },
     async ({ params }, reply) => stream(reply, await runs.output(params.id, params.step)),
+  );
+
+  app.get(
+    '/v1/runs/:id/steps/:step/commands',
+    {
+      schema: {
+        operationId: 'listStepCommands',
+        summary: "List a step's commands, each with its values, its try and the end of its log",
+        params: stepParams,
+        querystring: commandsQuerySchema,
+        response: { 200: stepCommandsSchema, ...problems },
+      },
+    },
+    ({ params, query }) => runs.commands(params.id, params.step, query),
   );
 
   app.get(

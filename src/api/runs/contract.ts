@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import type { CommandsQuery, StepCommands } from '../../core/api/commands.js';
 import type {
   Applied,
   ApplyRequest,
@@ -73,6 +74,7 @@ export interface Runs {
   ): Promise<AsyncIterable<Printed>>;
   /** The end of what the step's newest command has printed. */
   logTail(id: string, step: string): Promise<Readable>;
+  commands(id: string, step: string, query: CommandsQuery): Promise<StepCommands>;
   inbox(query: PageQuery): Promise<Page<InboxGate>>;
   /** `applied` is false when the decision was signalled but no worker has judged it yet. */
   decide(

@@ -72,9 +72,10 @@ async function* gatesFrom(
         )
         .map((gate) => ({ gate, key: keyOf(row, gate) }))
         .sort((a, b) => (a.key < b.key ? -1 : 1));
+      const { id: run, goal, flow, workItem, startedBy = null } = row.summary;
       for (const { gate, key } of keyed.filter(({ key }) => key > after)) {
         yield {
-          gate: { run: row.summary.id, ...gate, ...UNDECIDED },
+          gate: { run, summary: { goal, flow, workItem, startedBy }, ...gate, ...UNDECIDED },
           position: { doubts, token, after: key },
         };
       }

@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { StartRequest } from '../../core/api/requests.js';
 import { checkPlan } from '../../tools/check-plan.js';
+import { stepCommands, stepLogTail } from './commands.js';
 import type { Runs } from './contract.js';
 import { decideGate } from './decide.js';
 import type { RunsDeps } from './deps.js';
@@ -11,7 +12,7 @@ import { listFlows } from './flows.js';
 import { wholeInputs } from './inputs.js';
 import { Listing } from './listing.js';
 import { pruneRuns } from './prune.js';
-import { followEvents, getRun, stepLogTail, wholeOutput } from './read.js';
+import { followEvents, getRun, wholeOutput } from './read.js';
 import { previewRetryOf, retryRun } from './retry.js';
 import { followWithLogs, stepLogs } from './run-logs.js';
 import { cancelRun, sendEvent, steerRun } from './signal.js';
@@ -52,6 +53,7 @@ export function openRuns({
     output: (id, step) => wholeOutput(deps, id, step),
     logs: (id, step, options) => stepLogs(deps, id, step, options),
     logTail: (id, step) => stepLogTail(deps, id, step),
+    commands: (id, step, query) => stepCommands(deps, id, step, query),
     inbox: (query) => listing.inbox(query),
     decide: (id, gate, request, by) => decideGate(deps, id, gate, request, by),
     cancel: (id, by) => cancelRun(deps, id, by),

@@ -1,12 +1,9 @@
-import { Readable } from 'node:stream';
 import { RequestError } from '../../core/api/request-error.js';
 import { suggest } from '../../core/plan/nearest.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { streamOutput } from '../../platform/store/outputs.js';
 import { withTimeout } from '../../platform/waiting.js';
-import { commandTails } from '../../workspace/command/logs.js';
-import { sharedTails } from '../../workspace/command/shared-logs.js';
 import type { WholeOutput } from './contract.js';
 import type { RunsDeps } from './deps.js';
 import { EventLog } from './event-log.js';
@@ -18,7 +15,6 @@ import type { Reading } from './timeline.js';
 /** With a gate open, other branches get this long to reach theirs. */
 const GRACE_MS = 1000;
 const EVENTS_PER_BATCH = 500;
-const TAIL_BYTES = 4096;
 const ANSWER_SLICE_MS = 2000;
 const ANSWER_SLICES = 6;
 
@@ -97,22 +93,6 @@ export async function wholeOutput(deps: RunsDeps, id: string, step?: string): Pr
   }
   const what = step === undefined ? `Run ${id}` : `Step ${step} of run ${id}`;
   throw new RequestError('conflict', `${what} has no output: its status is ${owner.status}.`);
-}
-
-export async function stepLogTail(
-  { timelines, spool, store }: RunsDeps,
-  id: string,
-  step: string,
-): Promise<Readable> {
-  stepIn((await timelines.of(id).read()).log.view(), step);
-  const tails = await (store.shared
-    ? sharedTails(store.run(id), step, TAIL_BYTES)
-    : commandTails(spool, id, step, TAIL_BYTES));
-  // A line that has lost its beginning may begin inside a character or an escape code.
-  const texts = tails.map((tail) =>
-    tail.toString().slice(tail.length < TAIL_BYTES ? 0 : tail.toString().search(/[\r\n]./) + 1),
-  );
-  return Readable.from(texts.filter(Boolean).map((text) => (text.endsWith('\n') ? text : `${text}\n`)));
 }
 
 export function stepIn(run: RunView, id: string): StepView {

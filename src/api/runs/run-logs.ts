@@ -4,8 +4,8 @@ import type { RunEvent } from '../../core/view/events.js';
 import { isOver } from '../../core/view/nesting.js';
 import type { LogPiece } from '../../core/view/records.js';
 import { follow, pause } from '../../platform/waiting.js';
-import { commandLogReader, type LogReader, type Printed } from '../../workspace/command/logs.js';
-import { sharedLogReader } from '../../workspace/command/shared-logs.js';
+import { type LogReader, logReader, type Printed } from '../../workspace/command/logs.js';
+import { logsOf } from './commands.js';
 import type { RunsDeps } from './deps.js';
 import type { EventLog } from './event-log.js';
 import { followEvents, stepIn } from './read.js';
@@ -23,7 +23,7 @@ const STEP_ENDS = new Set([
 /** Null for the commands of no step: the planner's and the run's checks. */
 type Owner = string | null;
 
-/** What a step's commands have printed, oldest command first. A command's two streams may interleave differently each time. */
+/** What a step's commands have printed, oldest command first. Those who follow it may see a command's two streams in a slightly different order. */
 export async function stepLogs(
   deps: RunsDeps,
   id: string,
@@ -47,7 +47,7 @@ export async function stepLogs(
     return goesOn;
   };
   const everyMs = deps.store.shared ? SHARED_POLL_MS : STEP_POLL_MS;
-  return follow(readerOf(deps, id, step, 0), { everyMs, more, signal });
+  return follow(logReader(logsOf(deps, id, step)), { everyMs, more, signal });
 }
 
 /** Makes text of the bytes of each stream, which must come in their order. */
@@ -59,12 +59,6 @@ export function textPieces(): (step: Owner, printed: Printed) => LogPiece {
     streams.set(stream, { decoder, offset: offset + text.length });
     return { step, stream, offset, text };
   };
-}
-
-function readerOf({ store, spool }: RunsDeps, id: string, step: Owner, sinceMs: number): LogReader {
-  return store.shared
-    ? sharedLogReader(store.run(id), step, sinceMs)
-    : commandLogReader(spool, id, step, sinceMs);
 }
 
 /**
@@ -120,7 +114,7 @@ function textReader(deps: RunsDeps, id: string, sinceMs: number): (owner: Owner)
   const readers = new Map<Owner, LogReader>();
   const pieceOf = textPieces();
   return async function* (step) {
-    const read = readers.get(step) ?? readerOf(deps, id, step, sinceMs);
+    const read = readers.get(step) ?? logReader(logsOf(deps, id, step), sinceMs);
     readers.set(step, read);
     for await (const printed of read()) yield pieceOf(step, printed);
   };

@@ -81,9 +81,10 @@ function facts(run: RunView): string[][] {
       `${run.startedAt}${byWhom(run.startedBy)} (${run.endedAt === null ? `${elapsed(run)} ago` : `took ${elapsed(run)}`})`,
     ],
     ...run.interventions.map((intervention): Fact => {
-      const { at, by, message } = intervention;
+      const { at, by, message, ignored } = intervention;
       const { verb, how } = interventionText(intervention);
-      return [verb, `${at}${byWhom(by)}${how}${message === undefined ? '' : `: ${message}`}`];
+      const fate = ignored === undefined ? '' : `, and not acted on (${ignored})`;
+      return [verb, `${at}${byWhom(by)}${how}${fate}${message === undefined ? '' : `: ${message}`}`];
     }),
   ];
   return rows.flatMap(([label, value]) => (value ? [[label, oneLine(value, 500)]] : []));

@@ -1,7 +1,7 @@
 // What the client shares with the service. These types are public, so they need nothing of Node.
 import type { JsonObject } from '../json.js';
 import type { Effect, Plan, Problem } from '../plan/schema.js';
-import type { GateView, RunStatus, RunView } from '../view/schema.js';
+import type { GateView, RunStatus, RunSummary, RunView } from '../view/schema.js';
 
 export interface Page<T> {
   items: T[];
@@ -28,6 +28,8 @@ export interface RunFilter extends PageQuery {
 
 export interface InboxGate extends GateView {
   run: string;
+  /** What its run is for. A 0.1.0 service sends none. */
+  summary?: Pick<RunSummary, 'goal' | 'flow' | 'workItem' | 'startedBy'>;
 }
 
 /** A registered flow. One whose file is broken is listed with its errors. */

@@ -20,7 +20,7 @@ export function subjectOf(args: JsonObject): string {
 }
 
 /** The steps of a plan at every depth as it defines them, by id. Look one up by `definedAs`. */
-export function definitionsOf({ definition }: EventOf<'plan.adopted'>): Map<string, JsonObject> {
+export function definitionsOf({ definition }: { definition: JsonObject }): Map<string, JsonObject> {
   return new Map(definedIn(definition, ''));
 }
 

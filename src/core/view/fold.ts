@@ -2,7 +2,7 @@ import { Activity } from './activity.js';
 import type { EventOf, RunEvent } from './events.js';
 import { foldFiles, isFilesEvent } from './fold-files.js';
 import { StepFold } from './fold-steps.js';
-import { interventionOf } from './interventions.js';
+import { foldInterventions } from './interventions.js';
 import { childrenIn } from './nesting.js';
 import { withApproval } from './quorum.js';
 import type { GateView, RunView, StepView } from './schema.js';
@@ -24,8 +24,7 @@ export class RunFold {
     const run = this.head();
     run.seq = event.seq;
     this.activity.add(event);
-    const intervention = interventionOf(event, run.interventions);
-    if (intervention) run.interventions.push(intervention);
+    foldInterventions(run.interventions, event);
     if (event.type === 'plan.adopted') this.adopt(run, event);
     else if (event.type === 'steps.placed') this.steps.place(event);
     else if (event.type === 'check.started') return;

@@ -217,6 +217,7 @@ const interventionSchema = z.object({
   by: actorSchema,
   at: time,
   message: z.string().optional().describe('What the steering said.'),
+  ignored: z.string().optional().describe('Why the steering was not acted on after all.'),
   plan: newPlanSchema.optional(),
 });
 

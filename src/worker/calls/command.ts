@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.js';
 import { CallFailure, type CommandAction } from '../../core/run/call.js';
+import { clip } from '../../core/text.js';
 import type { Ended, Rejoin } from '../../platform/journal/journal.js';
 import { commandPermission, isSandboxed } from '../../tools/permissions/command-request.js';
 import type { Discard } from '../../tools/shell/discards.js';
@@ -11,6 +12,7 @@ import { pathFrom } from '../../tools/shell/folders.js';
 import { oneLineLiteral } from '../../tools/shell/quoting.js';
 import { commandEnvironment } from '../../workspace/command/environment.js';
 import { block, readSupervisor } from '../../workspace/command/marks.js';
+import { takeNotes } from '../../workspace/command/notes.js';
 import { BACKGROUND_MS } from '../../workspace/command/session.js';
 import { shareLogs } from '../../workspace/command/shared-logs.js';
 import { type Launch, supervise } from '../../workspace/command/supervise.js';
@@ -35,6 +37,7 @@ const OR_BACKGROUND = ' A server or a watcher needs `background: true`.';
 
 /** How long a supervisor that a dead worker had just started gets to make its claim. */
 const STARTING_MS = 2000;
+const NOTED_CHARS = 20_000;
 
 /** All that it takes to wait for a command that has begun and read its result. Its claim keeps this. */
 const memoSchema = z.object({
@@ -108,6 +111,7 @@ export async function resolveCommand(context: CallContext, action: CommandAction
         })
       : { argv: ['bash', path], env: given };
     return {
+      about: { position: call.position, role: call.role, command: clip(line, NOTED_CHARS), cwd },
       script:
         env.map(exported).join('') + (place.started ? inBackground(script, place.started.stem) : script),
       stdin,
@@ -199,12 +203,8 @@ export async function watchCommand(deps: CommandDeps, watch: Watch): Promise<End
   const { run, folder, memo, launch, signal } = watch;
   const bucket = deps.store.run(run);
   const leaveAtMs = Date.now() + FIRST_OUTPUT_MS;
-  const running = supervise(
-    folder,
-    launch,
-    signal,
-    memo.background ? () => Date.now() >= leaveAtMs : undefined,
-  );
+  const leaves = memo.background ? () => Date.now() >= leaveAtMs : undefined;
+  const running = takeNotes(folder, supervise(folder, launch, signal, leaves));
   const exit = await (deps.store.shared ? shareLogs(bucket, memo.step, folder, running) : running);
   if (exit === 'running') return startedResult(bucket, folder, watch.started);
   if (typeof exit === 'string') return exit;

@@ -1,16 +1,23 @@
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Bucket, digest } from '../../platform/store/store.js';
-import type { LogReader } from './logs.js';
-import { readRange, sizeOf } from './printed.js';
+import { type CommandLog, type LogFile, type LogSource, sizesIn } from './logs.js';
+import { readRange } from './printed.js';
 
 const COPY_MS = 1000;
 const PIECE_BYTES = 256 * 1024;
-const STREAMS = ['out', 'err'];
+/** A piece's name has its file's place in this list. */
+const FILES: LogFile[] = ['out', 'err', 'notes'];
+
+interface Piece {
+  key: string;
+  from: number;
+  to: number;
+}
 
 /**
- * Copies what a command prints to its run's bucket until it has ended, for processes that lack its spool.
- * A piece is named `START-COMMAND-STREAM.FROM.TO`, so pieces sort in reading order and those of rival copiers may overlap.
+ * Copies a command's files to its run's bucket until it has ended, for processes that lack its spool.
+ * A piece is named `START-COMMAND-FILE.FROM.TO`, so pieces sort in reading order and those of rival copiers may overlap.
  */
 export async function shareLogs<T>(
   bucket: Bucket,
@@ -23,13 +30,13 @@ export async function shareLogs<T>(
     const claim = await lstat(join(folder, 'claim')).catch(() => undefined);
     if (!claim) return;
     const command = `${folderOf(step)}/${padded(Math.round(claim.mtimeMs))}-${digest(folder, 8)}`;
-    for (const [index, stream] of STREAMS.entries()) {
-      const file = join(folder, stream);
-      const size = sizeOf(file);
-      for (let from = copied.get(stream) ?? 0; from < size; from += PIECE_BYTES) {
-        const to = Math.min(size, from + PIECE_BYTES);
-        await bucket.write(`${command}-${index}.${padded(from)}.${padded(to)}`, readRange(file, from, to));
-        copied.set(stream, to);
+    const sizes = sizesIn(folder);
+    for (const [index, file] of FILES.entries()) {
+      for (let from = copied.get(file) ?? 0; from < sizes[file]; from += PIECE_BYTES) {
+        const to = Math.min(sizes[file], from + PIECE_BYTES);
+        const piece = readRange(join(folder, file), from, to);
+        await bucket.write(`${command}-${index}.${padded(from)}.${padded(to)}`, piece);
+        copied.set(file, to);
       }
     }
   }
@@ -45,39 +52,47 @@ export async function shareLogs<T>(
   return result;
 }
 
-/** Leaves out the commands that began before `sinceMs`. */
-export function sharedLogReader(bucket: Bucket, step: string | null, sinceMs = 0): LogReader {
-  const offsets = new Map<string, number>();
-  return async function* () {
+export function sharedLogs(bucket: Bucket, step: string | null): LogSource {
+  return async () => {
+    const commands = new Map<string, Record<LogFile, Piece[]>>();
     for (const name of await bucket.list(folderOf(step))) {
-      const [stream = '', from, to] = name.split('.');
-      const at = offsets.get(stream) ?? 0;
-      if (at < Number(from) || at >= Number(to) || parseInt(stream, 10) < sinceMs) continue;
-      const piece = await bucket.read(`${folderOf(step)}/${name}`);
-      if (piece) yield { stream, bytes: piece.subarray(at - Number(from)) };
-      offsets.set(stream, Number(to));
+      const [, command = '', index, from, to] = /^(.*)-(\d)\.(\d+)\.(\d+)$/.exec(name) ?? [];
+      const file = FILES[Number(index)];
+      if (!file) continue;
+      const files = commands.get(command) ?? { out: [], err: [], notes: [] };
+      commands.set(command, files);
+      const piece = { key: `${folderOf(step)}/${name}`, from: Number(from), to: Number(to) };
+      if (piece.from <= sizeOf(files[file]) && piece.to > sizeOf(files[file])) files[file].push(piece);
     }
+    return [...commands].map(([name, files]) => logOf(bucket, name, files));
   };
 }
 
-/** The last `bytes` of each stream of the step's newest command that has printed anything. */
-export async function sharedTails(bucket: Bucket, step: string, bytes: number): Promise<Buffer[]> {
-  const names = await bucket.list(folderOf(step));
-  const command = names.at(-1)?.replace(/-\d\.\d+\.\d+$/, '');
-  return Promise.all(
-    STREAMS.map(async (_stream, index) => {
-      let tail = Buffer.alloc(0);
-      let at = Infinity;
-      for (const name of names.filter((each) => each.startsWith(`${command}-${index}.`)).reverse()) {
-        if (tail.length >= bytes) break;
-        const from = Number(name.split('.')[1]);
-        const piece = await bucket.read(`${folderOf(step)}/${name}`);
-        if (piece) tail = Buffer.concat([piece.subarray(0, at - from), tail]);
-        at = from;
+function logOf(bucket: Bucket, name: string, files: Record<LogFile, Piece[]>): CommandLog {
+  // The streams are read in turns, so one piece is asked for many times running.
+  const latest = new Map<LogFile, { key: string; bytes: Buffer | undefined }>();
+  return {
+    name,
+    startMs: parseInt(name, 10),
+    sizes: () => ({ out: sizeOf(files.out), err: sizeOf(files.err), notes: sizeOf(files.notes) }),
+    async read(file, start, end) {
+      const parts: Buffer[] = [];
+      let at = start;
+      for (const { key, from, to } of files[file]) {
+        if (to <= at || at >= end) continue;
+        if (latest.get(file)?.key !== key) latest.set(file, { key, bytes: await bucket.read(key) });
+        const bytes = latest.get(file)?.bytes;
+        if (!bytes) break;
+        parts.push(bytes.subarray(at - from, end - from));
+        at = to;
       }
-      return tail.subarray(-bytes);
-    }),
-  );
+      return Buffer.concat(parts);
+    },
+  };
+}
+
+function sizeOf(pieces: Piece[]): number {
+  return pieces.at(-1)?.to ?? 0;
 }
 
 function folderOf(step: string | null): string {

@@ -10,6 +10,7 @@ import { sharedPace } from '../../platform/waiting.js';
 import { cancel, endRemains } from './end.js';
 import { launchBash } from './launch.js';
 import { block, type Exit, readExit, readSupervisor } from './marks.js';
+import { type About, addNote } from './notes.js';
 import { sizeOf } from './printed.js';
 
 const SUPERVISOR = fileURLToPath(new URL('supervisor.sh', import.meta.url));
@@ -20,6 +21,8 @@ const CAP_KB = LIMITS.outputBytes / 1024 + 1;
 const nextLook = sharedPace(50);
 
 export interface Launch {
+  /** What its log says of it. */
+  about?: About;
   script: string;
   stdin: string | Uint8Array;
   cwd: string;
@@ -105,10 +108,11 @@ function endOrAbort(end: Promise<void>, signal: AbortSignal): Promise<void> {
 }
 
 async function start(folder: string, launch: Launch, signal: AbortSignal): Promise<Own | undefined> {
-  const { script, stdin, cwd, env, secrets, timeoutMs, argv } = launch;
+  const { about, script, stdin, cwd, env, secrets, timeoutMs, argv } = launch;
   await place(folder, 'script', script);
   await place(folder, 'stdin', stdin);
   if (signal.aborted) return undefined;
+  if (about) addNote(folder, about);
   const redactor = secrets.length > 0 ? REDACTOR : '';
   const settings = [folder, String(timeoutMs / 1000), String(CAP_KB), cwd, process.execPath, redactor];
   const end = launchBash(
@@ -132,6 +136,8 @@ async function place(folder: string, name: string, text: string | Uint8Array): P
 }
 
 async function tidy(folder: string): Promise<void> {
-  for (const path of [join(folder, 'script'), join(folder, 'stdin')])
-    await (sizeOf(path) > SMALL_FILE_BYTES ? rm : rmSync)(path, { force: true });
+  for (const path of [join(folder, 'script'), join(folder, 'stdin')]) {
+    if (sizeOf(path) > SMALL_FILE_BYTES) await rm(path, { force: true });
+    else rmSync(path, { force: true });
+  }
 }

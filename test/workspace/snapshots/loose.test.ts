@@ -16,7 +16,10 @@ test('loose trees differ as git says that they do, in its order', async () => {
   sh(`rm -r a/b was-file gone link; mkdir -p was-file/in; chmod +x run
     for f in a/b a.b a0 was-file/in/z link "with space" $'\\xff\\n'; do echo new > "$f"; done`);
   const to = await treeNow();
-  for (const trees of [[from, to], [to, from]]) {
+  for (const trees of [
+    [from, to],
+    [to, from],
+  ]) {
     const rows = diffLooseTrees(repo.dir, ...trees).map(
       ({ path, was = NONE, is = NONE }) => `:${was.mode} ${is.mode} ${was.oid} ${is.oid}\0${path}\0`,
     );
@@ -42,7 +45,11 @@ test('git reads a pack of small loose blobs, and is left to pack any other', asy
   const oids = await Promise.all(contents.map((content) => repo.writeBlob(content)));
   const other = await Repository.open(join(base, 'other'));
   await other.loadPack(packLooseBlobs(repo.dir, [...oids, oids[0]]));
-  for (const [index, oid] of oids.entries()) expect((await other.readBlob(oid)).equals(contents[index])).toBe(true);
+  for (const [index, oid] of oids.entries())
+    expect((await other.readBlob(oid)).equals(contents[index])).toBe(true);
   const large = await repo.writeBlob(Buffer.alloc(1e6));
-  expect([packLooseBlobs(repo.dir, [large]), packLooseBlobs(other.dir, oids)]).toEqual([undefined, undefined]);
+  expect([packLooseBlobs(repo.dir, [large]), packLooseBlobs(other.dir, oids)]).toEqual([
+    undefined,
+    undefined,
+  ]);
 });

@@ -35,7 +35,9 @@ export function propose(state: RunState, proposal: Planned): void {
   if (state.halt) return;
   if (!state.spec.review) return adopt(state, proposal);
   const { plan } = proposal.plan;
-  const subject: JsonObject = { plan, ...changes(state, plan) };
+  // Whether a rejection with a comment would go to a planner.
+  const revisable = own(state.conversations, PLANNER) !== undefined;
+  const subject: JsonObject = { plan, ...changes(state, plan), revisable };
   const size = `${plan.steps.length} ${plan.steps.length === 1 ? 'step' : 'steps'}`;
   const message = state.plan
     ? `Go on with revision ${state.plan.revision + 1} of the plan?`

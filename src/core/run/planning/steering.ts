@@ -1,9 +1,9 @@
 import { isObject, own } from '../../json.js';
+import { notActedOn } from '../../view/interventions.js';
 import type { Conversation, Trigger } from '../agent/conversation.js';
 import { emit, type RunState, stepOf } from '../state.js';
 
 const STEER_CHARS = 20_000;
-const QUOTED_CHARS = 200;
 
 /** The `steer` signal: a word for the planner or, where there is none, for the agents at work. */
 export function receiveSteering(state: RunState, payload: unknown): void {
@@ -54,6 +54,5 @@ export function dropConversations(state: RunState): void {
 }
 
 function unheeded(state: RunState, text: string, why: string): void {
-  const message = `"${text.slice(0, QUOTED_CHARS)}" was not acted on. ${why}`;
-  emit(state, { type: 'steering.ignored', message });
+  emit(state, { type: 'steering.ignored', message: notActedOn(text) + why });
 }
