@@ -1,8 +1,10 @@
 import { useState, type ReactNode } from 'react';
 import { isObject } from '../core/json.js';
+import { useAddress } from './address.js';
+import { useAsk } from './data/queries.js';
+import { FilterField } from './filters.js';
 import { textOf } from './format.js';
-import { Await, Badge } from './parts.js';
-import { useLoad } from './requests.js';
+import { Await, Badge, Title } from './parts.js';
 
 type Node = Record<string, unknown>;
 
@@ -12,22 +14,22 @@ const entriesOf = (value: unknown): [string, Node][] =>
   Object.entries(nodeOf(value)).map(([name, part]) => [name, nodeOf(part)]);
 
 export function ApiPage(): ReactNode {
-  const document = useLoad('openapi', (client) => client.openApi());
-  const [filter, setFilter] = useState('');
+  const document = useAsk(['openapi'], (client) => client.openApi());
+  const filter = useAddress().query.get('q')?.trim() ?? '';
   return (
     <>
-      <div className="heading">
-        <h1>API</h1>
+      <div className="heading page-title">
+        <Title>API</Title>
         <span className="muted">
           From <code>/openapi.json</code>
         </span>
-        <div className="end">
-          <input
-            aria-label="Find a route"
-            placeholder="Find a route"
-            onChange={(e) => setFilter(e.target.value)}
-          />
-        </div>
+        <FilterField
+          name="q"
+          type="search"
+          className="search end"
+          aria-label="Find a route"
+          placeholder="Find a route"
+        />
       </div>
       <Await of={document}>
         {({ paths, components }) => (

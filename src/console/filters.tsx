@@ -1,61 +1,68 @@
-import { type ReactNode, useState } from 'react';
+// Controls whose values live in the address. Each change goes back to the first page of results.
+import { type InputHTMLAttributes, type ReactNode, useEffect, useState } from 'react';
+import { Link } from 'react-router';
+import { useAddress } from './address.js';
+import { useSettled } from './data/clock.js';
 
-interface Props {
-  page: string;
-  query: URLSearchParams;
-  /** The text fields: the label of each name in the query. */
-  fields: Record<string, string>;
-  /** One value of the query, chosen by links. An empty value reads "all". */
-  tabs: { label: string; name: string; values: string[]; chosen: string };
+/** One value of the query, chosen by links. An empty value reads "all". */
+export function Choices({
+  label,
+  name,
+  values,
+  chosen,
+}: {
+  label: string;
+  name: string;
+  values: readonly string[];
+  chosen: string;
+}): ReactNode {
+  const address = useAddress();
+  return (
+    <nav aria-label={label}>
+      {values.map((value) => (
+        <Link
+          key={value}
+          to={address.withQuery({ [name]: value, after: [] })}
+          aria-current={value === chosen}
+          className="capital"
+          preventScrollReset
+        >
+          {value || 'all'}
+        </Link>
+      ))}
+    </nav>
+  );
 }
 
-const PERIOD = { since: 'Since', until: 'Before' };
+/** The address follows once typing pauses. */
+export function FilterField({
+  name,
+  ...input
+}: { name: string } & InputHTMLAttributes<HTMLInputElement>): ReactNode {
+  const address = useAddress();
+  const given = address.query.get(name) ?? '';
+  const [text, setText] = useState(given);
+  const settled = useSettled(text);
+  useEffect(() => {
+    if (given !== settled) setText(given);
+  }, [given]);
+  useEffect(() => {
+    if (settled !== given) address.replace({ [name]: settled, after: [] });
+  }, [settled]);
+  return <input {...input} value={text} onChange={({ target }) => setText(target.value)} />;
+}
 
-/** A page's filters, which always include a period. They live in its address, so that it can be shared. */
-export function Filters({ page, query, fields, tabs }: Props): ReactNode {
-  const [typed, setTyped] = useState(Object.fromEntries(query));
-  function link(chosen: string): string {
-    const given = Object.entries({ ...typed, [tabs.name]: chosen }).filter(([, value]) => value);
-    return `#/${page}?${new URLSearchParams(given).toString()}`;
-  }
-  const input = (name: string, label: string, type: string): ReactNode => (
-    <input
-      key={name}
-      type={type}
-      aria-label={label}
-      placeholder={label}
-      value={typed[name] ?? ''}
-      onChange={(event) => setTyped({ ...typed, [name]: event.target.value })}
-    />
-  );
-  // A date field would hide a time, or a duration such as 7d, that the address gave.
-  const typeOf = (name: string): string =>
-    /^(\d{4}-\d\d-\d\d)?$/.test(query.get(name) ?? '') ? 'date' : 'text';
+export function Period(): ReactNode {
+  const { query } = useAddress();
+  return Object.entries({ since: 'Since', until: 'Before' }).map(([name, label]) => (
+    <label key={name} className="inline" title="A date means its start in UTC">
+      {label}
+      {/* A date field would hide a time, or a duration such as 7d, that the address gave. */}
+      <FilterField name={name} type={/^(\d{4,}-\d\d-\d\d)?$/.test(query.get(name) ?? '') ? 'date' : 'text'} />
+    </label>
+  ));
+}
 
-  return (
-    <div className="heading">
-      <nav aria-label={tabs.label}>
-        {tabs.values.map((value) => (
-          <a key={value} href={link(value)} aria-current={value === tabs.chosen} className="capital">
-            {value || 'all'}
-          </a>
-        ))}
-      </nav>
-      <form
-        className="controls filters"
-        onSubmit={(event) => {
-          event.preventDefault();
-          location.hash = link(tabs.chosen);
-        }}
-      >
-        {Object.entries(fields).map(([name, label]) => input(name, label, 'text'))}
-        {Object.entries(PERIOD).map(([name, label]) => (
-          <label key={name} title="A date means its start in UTC">
-            {label} {input(name, label, typeOf(name))}
-          </label>
-        ))}
-        <button>Filter</button>
-      </form>
-    </div>
-  );
+export function periodOf(query: URLSearchParams): { since?: string; until?: string } {
+  return { since: query.get('since') || undefined, until: query.get('until') || undefined };
 }

@@ -22,8 +22,11 @@ export function span(ms: number): string {
   return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
 }
 
-export function took({ startedAt, endedAt }: { startedAt: string | null; endedAt: string | null }): string {
-  return startedAt === null ? '' : span((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt));
+export function took(
+  { startedAt, endedAt }: { startedAt: string | null; endedAt: string | null },
+  nowMs = Date.now(),
+): string {
+  return startedAt === null ? '' : span((endedAt ? Date.parse(endedAt) : nowMs) - Date.parse(startedAt));
 }
 
 export function words(name: string): string {

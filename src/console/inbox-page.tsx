@@ -1,53 +1,53 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { InboxGate, Page } from '../core/api/listings.js';
+import { type Loaded, useTopic } from './data/queries.js';
 import { count } from './format.js';
-import { GateCard } from './gates/card.js';
-import { Await, Empty, Some } from './parts.js';
-import { type Loaded, useLoad } from './requests.js';
+import { GateCards, useCards } from './gates/cards.js';
+import { Await, Empty, Title } from './parts.js';
+import { Welcome } from './start/welcome.js';
 
-export function useInbox(page: string): Loaded<Page<InboxGate>> {
-  return useLoad('inbox', (client) => client.inbox({ limit: 1000 }), {
-    everyMs: () => (page === 'inbox' ? 2000 : 5000),
-    version: page,
-  });
+export function useInbox(): Loaded<Page<InboxGate>> {
+  return useTopic('inbox', { limit: 1000 });
 }
 
-export function InboxPage({ inbox }: { inbox: Loaded<Page<InboxGate>> }): ReactNode {
-  const [said, say] = useState('');
-  function decided(outcome: string): void {
-    say(outcome);
-    inbox.reload();
-  }
+export function InboxPage(): ReactNode {
+  const inbox = useInbox();
+  const cards = useCards(inbox.data?.items ?? []);
+  const gone = cards.all.filter(({ isListed }) => !isListed);
   return (
     <>
-      <div className="heading">
-        <h1>Inbox</h1>
+      <div className="heading page-title">
+        <Title>Inbox</Title>
         <span className="muted">{inbox.data && count(inbox.data.items.length, 'open gate')}</span>
-        <span className="muted end" role="status">
-          {said}
-        </span>
+        {gone.length > 0 && (
+          <button className="end" onClick={() => cards.hide(gone.map(({ key }) => key))}>
+            Clear {gone.length} decided
+          </button>
+        )}
       </div>
       <Await of={inbox}>
-        {({ items, next }) => (
+        {({ next }) => (
           <>
-            {items.length === 0 && (
-              <Empty title="Nothing needs you">Approvals, questions and doubts show here as they open.</Empty>
-            )}
-            <Some of={items}>
-              {(gate) => (
-                <GateCard
-                  key={`${gate.run} ${gate.id}`}
-                  run={gate.run}
-                  gate={gate}
-                  linked
-                  onDecided={decided}
-                />
-              )}
-            </Some>
+            {cards.all.length === 0 && <NothingOpen />}
+            <GateCards of={cards} linked />
             {next && <p className="muted">More gates follow as these are decided.</p>}
           </>
         )}
       </Await>
     </>
+  );
+}
+
+function NothingOpen(): ReactNode {
+  return (
+    <Await of={useTopic('runs', { limit: 1 })}>
+      {({ items }) =>
+        items.length === 0 ? (
+          <Welcome />
+        ) : (
+          <Empty title="Nothing needs you">Approvals, questions and doubts show here as they open.</Empty>
+        )
+      }
+    </Await>
   );
 }

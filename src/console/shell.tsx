@@ -1,46 +1,33 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react';
-import { ApiPage } from './api-page.js';
-import { InboxPage, useInbox } from './inbox-page.js';
-import { NewPage } from './new-page.js';
-import { Empty } from './parts.js';
-import { useRoute } from './route.js';
-import { RunPage } from './run/page.js';
-import { RunsPage } from './runs-page.js';
-import { useSession } from './session.js';
-import { UsagePage } from './usage-page.js';
+import { NavLink, Outlet, ScrollRestoration, useLocation, useNavigate } from 'react-router';
+import { type Staleness, useLive } from './data/live.js';
+import { signOut } from './data/token.js';
+import { useInbox } from './inbox-page.js';
+import { TitleContext } from './parts.js';
+import { StaleContext, useService } from './session.js';
 
-const PAGES = { inbox: 'Inbox', runs: 'Runs', usage: 'Usage', new: 'New run', api: 'API' };
+const PAGES = {
+  inbox: 'Inbox',
+  runs: 'Runs',
+  schedules: 'Schedules',
+  usage: 'Usage',
+  new: 'New run',
+  api: 'API',
+};
 const THEMES = ['auto', 'light', 'dark'];
 
-export function Shell(): ReactNode {
-  const { service, signOut } = useSession();
-  const { page, id, query } = useRoute();
-  const inbox = useInbox(page);
+export function Shell({ token }: { token: string }): ReactNode {
+  const service = useService();
+  const stale = useLive(token);
+  const { pathname } = useLocation();
+  const { data: inbox } = useInbox();
   const main = useRef<HTMLElement>(null);
-  const waiting = inbox.data?.items.length ?? 0;
-  const tally = `${waiting}${inbox.data?.next ? '+' : ''}`;
+  const tally = inbox?.items.length ? `${inbox.items.length}${inbox.next ? '+' : ''}` : '';
 
   useShortcuts();
   useEffect(() => {
-    const title = id ?? Object.entries(PAGES).find(([name]) => name === page)?.[1] ?? 'Not found';
-    document.title = `${waiting ? `(${tally}) ` : ''}${title} · Belay`;
-  }, [page, id, tally]);
-  useEffect(() => {
-    scrollTo(0, 0);
-    main.current?.focus({ preventScroll: true });
-  }, [page, id]);
-
-  function content(): ReactNode {
-    if (page === 'inbox') return <InboxPage inbox={inbox} />;
-    if (page === 'runs' && id)
-      return (
-        <RunPage key={id} id={id} step={query.get('step') ?? undefined} tab={query.get('tab') ?? undefined} />
-      );
-    if (page === 'runs') return <RunsPage key={query.toString()} query={query} />;
-    if (page === 'usage') return <UsagePage key={query.toString()} query={query} />;
-    if (page === 'new') return <NewPage />;
-    return page === 'api' ? <ApiPage /> : <Empty title="There is no such page" />;
-  }
+    if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
+  }, [pathname]);
 
   return (
     <>
@@ -50,15 +37,10 @@ export function Shell(): ReactNode {
         </span>
         <nav aria-label="Pages">
           {Object.entries(PAGES).map(([name, title]) => (
-            <a
-              key={name}
-              href={`#/${name}`}
-              title={`g, then ${name[0]}`}
-              aria-current={name === page && 'page'}
-            >
+            <NavLink key={name} to={`/${name}`} title={`g, then ${name[0]}`}>
               {title}
-              {name === 'inbox' && waiting > 0 && <span className="tally">{tally}</span>}
-            </a>
+              {name === 'inbox' && tally && <span className="tally">{tally}</span>}
+            </NavLink>
           ))}
         </nav>
         <span className="muted caller" title={service.caller.roles.join(', ')}>
@@ -69,10 +51,34 @@ export function Shell(): ReactNode {
           Sign out
         </button>
       </header>
-      <main ref={main} tabIndex={-1} className={`stack page-${page}`}>
-        {content()}
+      <main
+        ref={main}
+        tabIndex={-1}
+        className={`stack page-${pathname.split('/')[1]}${stale ? ' stale' : ''}`}
+      >
+        <TitleContext value={tally && `(${tally}) `}>
+          <StaleContext value={stale}>
+            <Outlet />
+          </StaleContext>
+        </TitleContext>
       </main>
+      <StaleNotice of={stale} />
+      <ScrollRestoration />
     </>
+  );
+}
+
+/** It lies over the page, so that its coming moves nothing. */
+function StaleNotice({ of: stale }: { of: Staleness | undefined }): ReactNode {
+  return (
+    <aside className="connection" aria-label="Connection" aria-live="assertive">
+      {stale && (
+        <p>
+          <strong>Out of date since {new Date(stale.sinceMs).toLocaleTimeString()}.</strong> {stale.why} This
+          page keeps trying.
+        </p>
+      )}
+    </aside>
   );
 }
 
@@ -90,22 +96,31 @@ function ThemeButton(): ReactNode {
   );
 }
 
-/** `g` and a page's first letter go there; `j` and `k` move through the rows. No single key decides anything. */
+/** `g` and a page's first letter go there, `/` searches, and `j` and `k` move through the rows. No single key decides anything. */
 function useShortcuts(): void {
+  const navigate = useNavigate();
   useEffect(() => {
     let last = '';
-    function pressed({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent): void {
-      const typing = target instanceof Element && target.matches('input, textarea, select');
+    function pressed(event: KeyboardEvent): void {
+      const { key, target, ctrlKey, metaKey, altKey } = event;
+      const typing =
+        target instanceof Element && target.matches('input:not([type=checkbox]), textarea, select');
       if (typing || ctrlKey || metaKey || altKey) return;
       const page = last === 'g' && Object.keys(PAGES).find((name) => name[0] === key);
       last = key;
-      if (page) location.hash = `#/${page}`;
+      if (page) void navigate(`/${page}`);
+      if (key === '/') {
+        event.preventDefault();
+        const search = document.querySelector<HTMLElement>('input[type=search]');
+        if (search) search.focus();
+        else void navigate('/runs', { state: 'search' });
+      }
       if (key !== 'j' && key !== 'k') return;
       const rows = [...document.querySelectorAll<HTMLElement>('[data-row]')];
-      const index = rows.findIndex((row) => row.contains(document.activeElement));
+      const index = rows.findLastIndex((row) => row.contains(document.activeElement));
       rows[Math.max(0, index + (key === 'j' ? 1 : -1))]?.focus();
     }
     addEventListener('keydown', pressed);
     return () => removeEventListener('keydown', pressed);
-  }, []);
+  }, [navigate]);
 }

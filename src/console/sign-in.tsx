@@ -1,81 +1,82 @@
 import { type ReactNode, useEffect, useState } from 'react';
-import { BelayClient, BelayError } from '../client/client.js';
-import { Transport } from '../client/transport.js';
-import { messageOf } from './format.js';
+import { Navigate, useLocation, useParams } from 'react-router';
+import { BelayClient } from '../client/client.js';
+import { forgetDrafts } from './data/drafts.js';
+import { hasStatus, queries, useAsk } from './data/queries.js';
+import { redeem, SERVICE_URL, useToken } from './data/token.js';
+import { explain } from './messages.js';
 import { Alert } from './parts.js';
-import { useAction } from './requests.js';
-import { useRoute } from './route.js';
-import { type Session, SessionContext } from './session.js';
+import { ServiceContext } from './session.js';
+import { Shell } from './shell.js';
 
-const KEY = 'belay.session';
-const url = new URL('.', location.href).href;
-
-async function redeem(code: string): Promise<void> {
-  const call = { path: '/v1/sessions', body: { code } };
-  const { token } = await new Transport({ url, token: '' }).json<{ token: string }>(call);
-  localStorage.setItem(KEY, token);
+/** Spends the code of a printed link, and takes it out of the address. */
+export function SignInLink(): ReactNode {
+  const { code = '' } = useParams();
+  const [done, setDone] = useState<{ why?: string }>();
+  useEffect(() => {
+    redeem(code).then(
+      () => setDone({}),
+      (error: unknown) => setDone({ why: explain(error) }),
+    );
+  }, [code]);
+  return done && <Navigate to="/inbox" replace state={done.why} />;
 }
 
-/** Draws its children once a link, a token or an earlier visit has given a session. */
-export function SignedIn({ children }: { children: ReactNode }): ReactNode {
-  const { page, id } = useRoute();
-  const code = page === 'sign-in' ? id : undefined;
-  const [state, setState] = useState<{ session?: Session; why?: string }>();
+/** Draws the pages once a link, a token or an earlier visit has given a session. */
+export function SignedIn(): ReactNode {
+  const { token, why } = useToken();
+  const state: unknown = useLocation().state;
+  useEffect(() => {
+    if (token !== null) return;
+    queries.clear();
+    // A session that ran out keeps what was being typed.
+    if (why === undefined) forgetDrafts();
+  }, [token]);
+  if (token === null) return <SignInForm why={typeof state === 'string' ? state : why} />;
+  return <Session key={token} token={token} />;
+}
 
-  function signOut(why?: string): void {
-    localStorage.removeItem(KEY);
-    setState({ why });
+/** Only a refusal ends a session. A service that does not answer is waited for. */
+function Session({ token }: { token: string }): ReactNode {
+  const { data: service, error } = useAsk(['service', token], (client) => client.service());
+  if (service) {
+    return (
+      <ServiceContext value={service}>
+        <Shell token={token} />
+      </ServiceContext>
+    );
   }
+  return (
+    <Front title="Connecting to Belay">
+      <Alert>{error && explain(error)}</Alert>
+      <p className="muted">You are still signed in. This page goes on by itself once Belay answers.</p>
+    </Front>
+  );
+}
 
-  async function resume(why?: string): Promise<void> {
-    const token = localStorage.getItem(KEY);
-    if (token === null) return setState({ why });
-    const client = new BelayClient({ url, token, exactNumbers: true });
+function SignInForm({ why }: { why?: string }): ReactNode {
+  const [token, setToken] = useState('');
+  const [error, setError] = useState<string>();
+  async function signIn(): Promise<void> {
     try {
-      setState({ session: { client, service: await client.service(), signOut } });
-    } catch (error) {
-      if (error instanceof BelayError && error.status === 401) signOut(why ?? 'Your session has ended.');
-      else setState({ why: messageOf(error) });
+      await redeem((await new BelayClient({ url: SERVICE_URL, token: token.trim() }).signInLink()).code);
+    } catch (failure) {
+      setError(hasStatus(failure, 401) ? 'Belay does not know that token.' : explain(failure));
     }
   }
-
-  useEffect(() => {
-    if (code === undefined) return;
-    setState(undefined);
-    void redeem(code)
-      .then(() => undefined, messageOf)
-      .then(async (why) => {
-        location.replace('#/inbox');
-        await resume(why);
-      });
-  }, [code]);
-  useEffect(() => {
-    if (code === undefined) void resume();
-  }, []);
-
-  if (!state) return null;
-  if (state.session) return <SessionContext value={state.session}>{children}</SessionContext>;
-  return <SignInForm why={state.why} onSession={resume} />;
-}
-
-function SignInForm({ why, onSession }: { why?: string; onSession: () => Promise<void> }): ReactNode {
-  const [token, setToken] = useState('');
-  const action = useAction();
-  const submit = action.submit(async () => {
-    const link = await new BelayClient({ url, token: token.trim() }).signInLink();
-    await redeem(link.code);
-    await onSession();
-  });
   return (
-    <main className="sign-in">
-      <form className="card stack" onSubmit={submit}>
-        <h1 className="brand">
-          <img src="icon.svg" alt="" /> Sign in to Belay
-        </h1>
-        <p className="muted">
-          Open the link that <code>belay console</code> prints, or paste a token.
-        </p>
-        <Alert>{action.error ?? why}</Alert>
+    <Front title="Sign in to Belay">
+      <p className="muted">
+        Open the link that <code>belay console</code> prints, or paste a token.
+      </p>
+      <Alert>{error ?? why}</Alert>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void signIn();
+        }}
+      >
         <label>
           Token
           <input
@@ -86,10 +87,21 @@ function SignInForm({ why, onSession }: { why?: string; onSession: () => Promise
             onChange={(e) => setToken(e.target.value)}
           />
         </label>
-        <button className="primary" disabled={action.busy}>
-          Sign in
-        </button>
+        <button className="primary">Sign in</button>
       </form>
+    </Front>
+  );
+}
+
+function Front({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <main className="sign-in">
+      <div className="card stack">
+        <h1 className="brand">
+          <img src="icon.svg" alt="" /> {title}
+        </h1>
+        {children}
+      </div>
     </main>
   );
 }

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { filesOf, linesOf } from '../../src/console/patch.js';
+import { filesOf, linesOf } from '../../src/console/review/patch.js';
 
 const ODD = 'né "x"\n\\ b.txt';
 

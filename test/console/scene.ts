@@ -1,10 +1,12 @@
-import { join } from 'node:path';
+import { BelayClient } from '../../src/client/client.js';
 import { launchBrowser } from '../support/browser.js';
+import { eventually } from '../support/eventually.js';
 import { bash } from '../support/runs.js';
 import { startModel } from '../support/scripted-model.js';
 import { startService } from '../support/service.js';
 
 export const VIEWER = 'a-token-that-may-only-look';
+export const ANA = 'a-token-that-may-only-decide';
 
 const RELEASE = {
   name: 'release',
@@ -40,6 +42,10 @@ const PLAN = [
 function script(request, { tools }) {
   if (!tools.includes('submit_plan'))
     return '2.4.0\n\n- Uploads resume after a lost connection.\n- Search finds archived projects.';
+  if (JSON.stringify(request).includes('Leave the release out'))
+    return { calls: [{ name: 'submit_plan', args: { steps: [{ id: 'odd', type: 'teleport' }] } }] };
+  if (JSON.stringify(request).includes('Only a canary'))
+    return { calls: [{ name: 'submit_plan', args: { steps: [bash('publish', 'echo canary')] } }] };
   if (JSON.stringify(request).includes('Greet a team')) {
     if (!JSON.stringify(request).includes('The night shift')) return '{"question": "Which team?"}';
     return { calls: [{ name: 'submit_plan', args: { steps: [bash('greet', 'echo hello')] } }] };
@@ -58,14 +64,16 @@ function script(request, { tools }) {
   return { calls: [{ name: 'submit_plan', args: { rationale: 'Check first, then publish.', ...plan } }] };
 }
 
-/** A service with a model and a flow, and a browser. `faults` gathers script errors and policy violations. */
-export async function openScene() {
+/** A service with a model and a flow, and a browser. Script errors and policy violations are its faults. */
+export async function openScene({ temporal = 'shared' } = {}) {
   const model = await startModel(script);
   const config = {
     ...model.config,
+    providers: { ...model.config.providers, unpriced: model.config.providers.mock },
+    catalog: { ...model.config.catalog, 'unpriced/small': { toolCalling: true } },
     flows: 'flows',
     permissions: { ask: ['bash(touch *)', 'write_file'], allow: ['bash(echo *)', 'bash(true)'] },
-    tokens: { watcher: { tokenEnv: 'VIEWER', role: 'viewer' } },
+    tokens: { watcher: { tokenEnv: 'VIEWER', role: 'viewer' }, ana: { tokenEnv: 'ANA', role: 'approver' } },
   };
   const files = {
     'belay.yaml': JSON.stringify(config),
@@ -78,47 +86,46 @@ export async function openScene() {
     }),
     'limits.ini': 'retries = 3\ntimeout = 30\n',
   };
-  const service = await startService({ temporal: 'embedded', files, env: { VIEWER } });
+  const service = await startService({ temporal, files, env: { VIEWER, ANA } });
   const browser = await launchBrowser().catch(async (error) => {
     await service.stop();
     throw error;
   });
   const faults: string[] = [];
 
+  /** A tab in a browser profile of its own. `page.context().newPage()` opens another beside it. */
   async function blank(options = {}) {
-    const page = await browser.newPage({ viewport: { width: 1200, height: 800 }, ...options });
-    page.setDefaultTimeout(60_000);
-    page.on('pageerror', (error) => faults.push(error.message));
-    page.on('console', (message) => {
+    const context = await browser.newContext({ viewport: { width: 1200, height: 800 }, ...options });
+    context.setDefaultTimeout(60_000);
+    context.on('weberror', (error) => faults.push(error.error().message));
+    context.on('console', (message) => {
       if (/Content Security Policy|Trusted/i.test(message.text())) faults.push(message.text());
     });
-    return page;
+    return context.newPage();
   }
 
+  const { client } = service;
   return {
     service,
-    faults,
     blank,
-    async visit(hash: string, options = {}) {
+    start: (id, ...steps) => client.start({ id, plan: { steps } }),
+    ended: (id) =>
+      eventually(`${id} to end`, () => client.get(id).then((run) => run.endedAt !== null && run)),
+    async visit(hash: string, options = {}, token = service.token) {
       const page = await blank(options);
-      await page.goto((await service.client.signInLink()).url);
+      await page.goto((await new BelayClient({ url: service.url, token }).signInLink()).url);
       await page.getByRole('heading', { name: 'Inbox' }).waitFor();
-      await page.goto(`${service.url}/${hash}`);
+      if (hash !== '#/inbox') await page.goto(`${service.url}/${hash}`);
       return page;
+    },
+    /** Closes every tab, and gives the faults so far. */
+    async tidy() {
+      await Promise.all(browser.contexts().map((context) => context.close()));
+      return faults.splice(0);
     },
     async close() {
       await browser.close();
       await Promise.all([service.stop(), model.close()]);
     },
   };
-}
-
-/** Saves the page, light and dark, if `BELAY_SCREENSHOTS` names a folder. */
-export async function photograph(page, name: string) {
-  const folder = process.env.BELAY_SCREENSHOTS;
-  if (!folder) return;
-  for (const colorScheme of ['dark', 'light']) {
-    await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`), fullPage: true });
-  }
 }

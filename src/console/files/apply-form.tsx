@@ -1,36 +1,29 @@
 import { type ReactNode, useState } from 'react';
 import type { Applied } from '../../core/api/files.js';
 import type { RunView } from '../../core/view/schema.js';
+import { onEscape } from '../address.js';
+import { useAction, useAsk } from '../data/queries.js';
 import { count } from '../format.js';
 import { Alert, Await } from '../parts.js';
-import { useAction, useLoad } from '../requests.js';
-import { useRole, useSession } from '../session.js';
+import { useRole } from '../session.js';
 import { Branches, COLLIDING, IGNORED, Paths } from './parts.js';
 
 /** Shows what applying an ended run's copy would do, and then what it did. */
-export function ApplyForm({
-  run,
-  onChanged,
-  onClose,
-}: {
-  run: RunView;
-  onChanged: () => void;
-  onClose: () => void;
-}): ReactNode {
-  const { client } = useSession();
+export function ApplyForm({ run, onClose }: { run: RunView; onClose: () => void }): ReactNode {
   const isAdmin = useRole('admin');
   const action = useAction();
   const [force, setForce] = useState(false);
   const [round, setRound] = useState(0);
   const [answer, setAnswer] = useState<Applied>();
   const request = { force: force || undefined };
-  const preview = useLoad(`${force} ${round}`, () => client.apply(run.id, { ...request, dryRun: true }));
+  const preview = useAsk(
+    ['apply', run.id, force, round],
+    (client) => client.apply(run.id, { ...request, dryRun: true }),
+    { isPreview: true },
+  );
   const latest = answer ?? preview.data;
   const collides = latest !== undefined && latest.conflicts.length > 0;
-  const submit = action.submit(async () => {
-    setAnswer(await client.apply(run.id, request));
-    onChanged();
-  });
+  const submit = action.submit((client) => client.apply(run.id, request).then(setAnswer));
   function checkAgain(): void {
     setAnswer(undefined);
     setRound(round + 1);
@@ -47,12 +40,7 @@ export function ApplyForm({
     );
   }
   return (
-    <form
-      className="stack inset"
-      aria-label="Apply"
-      onSubmit={submit}
-      onKeyDown={({ key }) => key === 'Escape' && onClose()}
-    >
+    <form className="stack inset" aria-label="Apply" onSubmit={submit} onKeyDown={onEscape(onClose)}>
       <p>This merges the changes into the workspace, all or nothing. Edits made there meanwhile stay.</p>
       {run.status !== 'completed' && (
         <p className="banner waiting">

@@ -1,19 +1,16 @@
-import { type ReactNode, useRef, useState } from 'react';
+import { type ReactNode, useState } from 'react';
+import type { BelayClient } from '../../client/client.js';
 import type { Changes } from '../../core/api/files.js';
-import type { ChangedFile } from '../../core/view/files.js';
 import type { RunView } from '../../core/view/schema.js';
+import { type Loaded, useAsk } from '../data/queries.js';
 import { eventsUpTo } from '../events.js';
-import { count, oneLine, words } from '../format.js';
+import { oneLine, words } from '../format.js';
 import { Await, Empty } from '../parts.js';
-import { filesOf } from '../patch.js';
-import { type Loaded, useLoad } from '../requests.js';
-import { BINARY, Download, ESCAPED, FileDiff, FileFold, GitNotice, HIDDEN, Paths, Total } from './parts.js';
+import { filesOf } from '../review/patch.js';
+import { Review } from '../review/review.js';
+import { Download, ESCAPED, FileDiff, GitNotice, Paths, Total } from './parts.js';
 
-const PAGE = 100;
-/** Of the first few files, those with so few changed lines open unasked. */
-const SMALL = { files: 10, lines: 300 };
-/** A diff of more lines is loaded only after a second click. */
-const LONG_LINES = 5000;
+const PAGE = 500;
 
 /** The numbers of the events at which files last changed: any of them, unnamed ones, and each named one. */
 interface Versions {
@@ -27,15 +24,22 @@ const UNCHANGED: Versions = { seq: 0, any: 0, unnamed: 0, named: new Map() };
 
 interface Source {
   run: string;
-  step: string | undefined;
+  step?: string;
+  /** Of the gate whose changes these are. They do not follow the run. */
+  hash?: string;
   versions: Versions;
+}
+
+interface Listed extends Loaded<Changes> {
+  showMore: () => void;
 }
 
 /** The files that a run, or one of its steps, has changed. */
 export function ChangesTab({ run, step }: { run: RunView; step?: string }): ReactNode {
   const source = { run: run.id, step, versions: useVersions(run) };
+  const listed = useListed(source);
   return (
-    <Await of={usePage(source)}>
+    <Await of={listed}>
       {(changes) => (
         <>
           {changes.total.files > 0 && (
@@ -47,7 +51,7 @@ export function ChangesTab({ run, step }: { run: RunView; step?: string }): Reac
           {step === undefined && <Paths title={ESCAPED} of={changes.escaped} tone="failed" />}
           <GitNotice run={run.id} of={changes.git} />
           {changes.total.files > 0 ? (
-            <Files source={source} page={changes} before={0} />
+            <Files source={source} listed={listed} />
           ) : (
             <Empty title={run.endedAt ? 'No file was changed' : 'No file has been changed so far'} />
           )}
@@ -58,106 +62,80 @@ export function ChangesTab({ run, step }: { run: RunView; step?: string }): Reac
   );
 }
 
-/** The files of a run that stands still. */
-export function AllFiles({ run }: { run: string }): ReactNode {
-  return <NextFiles source={{ run, step: undefined, versions: UNCHANGED }} before={0} />;
+/** The files of a run that waits at a `changes` gate. */
+export function RunReview({ run, hash }: { run: string; hash: string }): ReactNode {
+  const source = { run, hash, versions: UNCHANGED };
+  const listed = useListed(source);
+  return <Await of={listed}>{() => <Files source={source} listed={listed} />}</Await>;
 }
 
 /** Follows the events that come after the tab was opened, since the view does not tell a second edit of a file. */
 function useVersions(run: RunView): Versions {
-  const known = useRef<Versions>({ ...UNCHANGED, seq: run.seq });
-  const { data } = useLoad(
-    run.id,
-    async (client) => {
-      const versions = { ...structuredClone(known.current), seq: run.seq };
-      for await (const event of eventsUpTo(client, run, known.current.seq)) {
-        if (event.type === 'files.changed' && event.count === event.paths.length) {
-          versions.any = event.seq;
-          for (const path of event.paths) versions.named.set(path, event.seq);
-        } else if (/^files\.|^run\.|^step\.(retried|failed|completed)$/.test(event.type)) {
-          // The end of a try merges or discards the changes of an isolated step.
-          versions.any = event.seq;
-          if (event.type !== 'step.completed') versions.unnamed = event.seq;
-        }
+  const [first] = useState({ ...UNCHANGED, seq: run.seq, any: run.seq });
+  async function readOn(client: BelayClient, known = first): Promise<Versions> {
+    const versions = { ...structuredClone(known), seq: run.seq };
+    for await (const event of eventsUpTo(client, run, known.seq)) {
+      if (event.type === 'files.changed' && event.count === event.paths.length) {
+        versions.any = event.seq;
+        for (const path of event.paths) versions.named.set(path, event.seq);
+      } else if (/^files\.|^run\.|^step\.(retried|failed|completed)$/.test(event.type)) {
+        // The end of a try merges or discards the changes of an isolated step.
+        versions.any = event.seq;
+        if (event.type !== 'step.completed') versions.unnamed = event.seq;
       }
-      return (known.current = versions);
-    },
-    { version: run.seq },
-  );
-  return data ?? known.current;
+    }
+    return versions;
+  }
+  return useAsk(['versions', run.id], readOn, { version: run.seq }).data ?? first;
 }
 
-function usePage({ run, step, versions }: Source, cursor?: string): Loaded<Changes> {
-  return useLoad('page', (client) => client.changes(run, { step, cursor, limit: PAGE }), {
-    version: `${versions.any} ${cursor}`,
-  });
+function useListed({ run, step, hash, versions }: Source): Listed {
+  const [pages, setPages] = useState(1);
+  async function list(client: BelayClient): Promise<Changes> {
+    let all = await client.changes(run, { step, limit: PAGE });
+    for (let page = 1; page < pages && all.next !== null; page++) {
+      const { items, next } = await client.changes(run, { step, limit: PAGE, cursor: all.next });
+      all = { ...all, items: [...all.items, ...items], next };
+    }
+    return all;
+  }
+  const loaded = useAsk(['changes', run, step, hash], list, { version: `${versions.any} ${pages}` });
+  return { ...loaded, showMore: () => setPages(pages + 1) };
 }
 
-/** One page, and the following ones as they are asked for. `before` counts the files of earlier pages. */
-function Files({ source, page, before }: { source: Source; page: Changes; before: number }): ReactNode {
-  const [goesOn, goOn] = useState(false);
-  const listed = before + page.items.length;
-  return (
-    <>
-      <div className="files">
-        {page.items.map((file, index) => (
-          <FileFold
-            key={file.path}
-            file={file}
-            opened={before + index < SMALL.files && file.added + file.removed <= SMALL.lines}
-          >
-            <Content source={source} file={file} />
-          </FileFold>
-        ))}
-      </div>
-      {page.next !== null &&
-        (goesOn ? (
-          <NextFiles source={source} cursor={page.next} before={listed} />
-        ) : (
-          <button onClick={() => goOn(true)}>
-            Show more files ({(page.total.files - listed).toLocaleString('en')} left)
-          </button>
-        ))}
-    </>
-  );
-}
-
-function NextFiles({
-  source,
-  cursor,
-  before,
-}: {
-  source: Source;
-  cursor?: string;
-  before: number;
-}): ReactNode {
-  return <Await of={usePage(source, cursor)}>{(page) => <Files {...{ source, page, before }} />}</Await>;
-}
-
-function Content({ source, file }: { source: Source; file: ChangedFile }): ReactNode {
-  const [wanted, want] = useState(false);
-  const lines = file.added + file.removed;
-  if (file.hidden ?? file.binary) return <p className="muted">{file.hidden ? HIDDEN : BINARY}</p>;
-  if (lines <= LONG_LINES || wanted) return <LoadedDiff source={source} file={file} />;
-  return (
-    <p className="heading muted">
-      This diff is very long: {count(lines, 'changed line')}.
-      <button onClick={() => want(true)}>Load it</button>
+function Files({ source, listed: { data, showMore } }: { source: Source; listed: Listed }): ReactNode {
+  if (!data) return null;
+  const left = data.total.files - data.items.length;
+  const more = data.next !== null && (
+    <p className="empty">
+      <button onClick={showMore}>Show more files ({left.toLocaleString('en')} left)</button>
     </p>
+  );
+  return (
+    <Review
+      name={JSON.stringify([source.run, source.step, source.hash ?? source.versions.any])}
+      files={data.items}
+      more={more}
+    >
+      {({ path }) => <LoadedDiff source={source} path={path} />}
+    </Review>
   );
 }
 
 function LoadedDiff({
-  source: { run, step, versions },
-  file,
+  source: { run, step, hash, versions },
+  path,
 }: {
   source: Source;
-  file: ChangedFile;
+  path: string;
 }): ReactNode {
-  const { path } = file;
-  const patches = useLoad(path, async (client) => filesOf(await client.diff(run, { step, path })), {
-    version: Math.max(versions.unnamed, versions.named.get(path) ?? 0),
-  });
+  const patches = useAsk(
+    ['diff', run, step, hash, path],
+    async (client) => filesOf(await client.diff(run, { step, path })),
+    {
+      version: Math.max(versions.unnamed, versions.named.get(path) ?? 0),
+    },
+  );
   return (
     <Await of={patches}>
       {(found) => {
@@ -178,7 +156,7 @@ function LeftOut({ of: paths }: { of: Changes['leftOut'] }): ReactNode {
       <summary className="muted">
         Snapshots leave some paths out, so a command's changes there are not shown
       </summary>
-      <ul className="paths">
+      <ul className="paths" tabIndex={0}>
         {paths.map(({ path, why }, index) => (
           <li key={index}>
             <code>{oneLine(path)}</code> <small className="muted">{words(why)}</small>

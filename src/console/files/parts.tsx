@@ -2,12 +2,11 @@
 import { type ReactNode, useState } from 'react';
 import type { Changes, GitChange } from '../../core/api/files.js';
 import type { Branch, ChangedFile } from '../../core/view/files.js';
-import { Diff } from '../diff.js';
+import { useAction } from '../data/queries.js';
 import { count, oneLine, visible } from '../format.js';
 import { Alert, Code, Some } from '../parts.js';
-import type { FilePatch } from '../patch.js';
-import { useAction } from '../requests.js';
-import { useSession } from '../session.js';
+import { Diff } from '../review/diff.js';
+import type { FilePatch } from '../review/patch.js';
 
 /** How much more of one file's diff is drawn at a time. */
 const DRAWN_CHARS = 50_000;
@@ -61,28 +60,7 @@ export function FileLines({ of: files }: { of: ChangedFile[] }): ReactNode {
   );
 }
 
-/** Its content is drawn, and so loaded, only while it is open. */
-export function FileFold({
-  file,
-  opened,
-  children,
-}: {
-  file: ChangedFile;
-  opened: boolean;
-  children: ReactNode;
-}): ReactNode {
-  const [open, setOpen] = useState(opened);
-  return (
-    <details className="file" open={open} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary className="file-line" data-row>
-        <FileLine file={file} />
-      </summary>
-      {open && children}
-    </details>
-  );
-}
-
-export function FileDiff({ of: { notes, binary, hunks } }: { of: FilePatch }): ReactNode {
+export function FileDiff({ of: { path, notes, binary, hunks } }: { of: FilePatch }): ReactNode {
   const [limit, setLimit] = useState(DRAWN_CHARS);
   // The cut is at the end of a line, unless one line is most of the piece.
   const lineEnd = hunks.lastIndexOf('\n', limit);
@@ -91,7 +69,7 @@ export function FileDiff({ of: { notes, binary, hunks } }: { of: FilePatch }): R
   return (
     <>
       {said.length > 0 && <p className="muted">{said.join(' ')}</p>}
-      {hunks && <Diff patch={hunks.slice(0, end)} />}
+      {hunks && <Diff patch={hunks.slice(0, end)} path={path} />}
       {hunks.length > end && (
         <p className="heading muted">
           This diff is long: {count(hunks.length - end, 'more character')}.
@@ -107,8 +85,8 @@ export function Paths({ title, of: paths, tone }: { title: string; of: string[];
   if (paths.length === 0) return null;
   return (
     <div role="group" aria-label={title} className={tone ? `notice ${tone}` : undefined}>
-      <h3>{title}</h3>
-      <div className="paths">
+      <p className="caption">{title}</p>
+      <div className="paths" tabIndex={paths.length > 10 ? 0 : undefined}>
         <Some of={paths}>{(path, index) => <code key={index}>{oneLine(path)}</code>}</Some>
       </div>
     </div>
@@ -118,7 +96,7 @@ export function Paths({ title, of: paths, tone }: { title: string; of: string[];
 export function Branches({ of: branches }: { of: Branch[] }): ReactNode {
   return branches.map(({ name, repository, commits, count: all }, index) => (
     <div key={index}>
-      <h3>
+      <p className="caption">
         {count(all, 'commit')} on the new branch <code>{oneLine(name)}</code>
         {repository !== '.' && (
           <>
@@ -126,7 +104,7 @@ export function Branches({ of: branches }: { of: Branch[] }): ReactNode {
             <code>{oneLine(repository)}</code>
           </>
         )}
-      </h3>
+      </p>
       <ul className="paths">
         {commits.map(({ id, subject }) => (
           <li key={id}>
@@ -177,9 +155,8 @@ export function Download({
   staged?: true;
   label: string;
 }): ReactNode {
-  const { client } = useSession();
   const action = useAction();
-  const save = action.submit(async () => {
+  const save = action.submit(async (client) => {
     const bytes = await client.diffBytes(run, { step, staged });
     const link = document.createElement('a');
     link.href = URL.createObjectURL(new Blob([Uint8Array.from(bytes)], { type: 'application/octet-stream' }));

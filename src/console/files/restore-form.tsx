@@ -1,25 +1,24 @@
 import { type ReactNode, useState } from 'react';
 import type { Restored } from '../../core/api/files.js';
 import type { RunView } from '../../core/view/schema.js';
+import { onEscape } from '../address.js';
+import { useAction, useAsk } from '../data/queries.js';
 import { count, oneLine, visible } from '../format.js';
 import { Alert, Await, Badge, Some } from '../parts.js';
-import { useAction, useLoad } from '../requests.js';
-import { useRole, useSession } from '../session.js';
+import { useRole } from '../session.js';
 import { GitNotice, Paths } from './parts.js';
 
 interface Props {
   run: RunView;
   /** It takes the latest restore back. */
   undo: boolean;
-  onChanged: () => void;
   onClose: () => void;
   onUndo: () => void;
 }
 
 /** Shows what a restore would do, and then what it did. Only one that has been shown can be sent. */
 export function RestoreForm(props: Props): ReactNode {
-  const { run, undo, onChanged, onClose } = props;
-  const { client } = useSession();
+  const { run, undo, onClose } = props;
   const isAdmin = useRole('admin');
   const action = useAction();
   const [to, setTo] = useState('');
@@ -27,7 +26,11 @@ export function RestoreForm(props: Props): ReactNode {
   const [spared, setSpared] = useState<ReadonlySet<string>>(new Set());
   const [done, setDone] = useState<Restored>();
   const scope = undo ? { undo } : { to: to || undefined };
-  const preview = useLoad(to, () => client.restore(run.id, { ...scope, dryRun: true }));
+  const preview = useAsk(
+    ['restore', run.id, scope],
+    (client) => client.restore(run.id, { ...scope, dryRun: true }),
+    { isPreview: true },
+  );
   if (done) return <Outcome {...props} of={done} />;
 
   const { restored = [], conflicts = [] } = preview.data ?? {};
@@ -36,11 +39,10 @@ export function RestoreForm(props: Props): ReactNode {
   const completed = run.steps
     .filter(({ status, parent, superseded }) => status === 'completed' && !parent && !superseded)
     .sort((a, b) => (a.endedAt ?? '').localeCompare(b.endedAt ?? ''));
-  const submit = action.submit(async () => {
+  const submit = action.submit(async (client) => {
     const paths = chosen.length < possible.length ? chosen : undefined;
     const forced = (force && conflicts.length > 0) || undefined;
     setDone(await client.restore(run.id, { ...scope, paths, force: forced }));
-    onChanged();
   });
 
   function choice(path: string, collides: boolean): ReactNode {
@@ -69,7 +71,7 @@ export function RestoreForm(props: Props): ReactNode {
       className="stack inset"
       aria-label={undo ? 'Undo the restore' : 'Restore'}
       onSubmit={submit}
-      onKeyDown={({ key }) => key === 'Escape' && onClose()}
+      onKeyDown={onEscape(onClose)}
     >
       <p>
         {undo
@@ -140,7 +142,7 @@ function Outcome({ run, undo, onUndo, onClose, of }: Props & { of: Restored }): 
   const title = `${undo ? 'Brought back' : 'Restored'} ${count(of.restored.length, 'file')}`;
   return (
     <div className="stack inset" role="status">
-      {of.restored.length === 0 && <h3>No file was changed</h3>}
+      {of.restored.length === 0 && <p className="caption">No file was changed</p>}
       <Paths title={title} of={of.restored} tone="completed" />
       <Paths title="Left alone, because later edits collide" of={of.conflicts} tone="waiting" />
       <Notes run={run} of={of} />

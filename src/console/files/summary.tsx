@@ -1,9 +1,10 @@
 import { type ReactNode, useState } from 'react';
 import type { FilesView } from '../../core/view/files.js';
 import type { RunView } from '../../core/view/schema.js';
+import { ChangesLink } from '../address.js';
+import { useAsk } from '../data/queries.js';
 import { count, oneLine, visible } from '../format.js';
-import { Await, Badge, ChangesLink } from '../parts.js';
-import { useLoad } from '../requests.js';
+import { Await, Badge } from '../parts.js';
 import { useRole } from '../session.js';
 import { ApplyForm } from './apply-form.js';
 import { ESCAPED, FileLines, Paths, Total } from './parts.js';
@@ -14,7 +15,6 @@ const LISTED = 8;
 interface Props {
   run: RunView;
   files: FilesView;
-  onChanged: () => void;
 }
 
 /** What a run means for the user's files: its warnings from the start, and at its end what it changed. */
@@ -39,11 +39,13 @@ export function FilesSummary(props: Props): ReactNode {
   );
 }
 
-function Ending({ run, files, onChanged }: Props): ReactNode {
+function Ending({ run, files }: Props): ReactNode {
   const [mayRestore, mayApply] = [useRole('runner'), useRole('approver')];
   const [form, open] = useState<'restore' | 'undo' | 'apply'>();
-  const loaded = useLoad(run.id, (client) => client.changes(run.id, { limit: LISTED }), { version: run.seq });
-  const shared = { run, onChanged, onClose: () => open(undefined) };
+  const loaded = useAsk(['first changes', run.id], (client) => client.changes(run.id, { limit: LISTED }), {
+    version: run.seq,
+  });
+  const shared = { run, onClose: () => open(undefined) };
   return (
     <Await of={loaded}>
       {({ items, total, escaped, git }) => {

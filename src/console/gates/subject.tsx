@@ -1,12 +1,11 @@
 import type { ReactNode } from 'react';
-import { writeJson } from '../../core/json-text.js';
-import { isObject, type JsonObject } from '../../core/json.js';
+import { isObject, type Json, type JsonObject } from '../../core/json.js';
 import { changesOf, leadsWithCommand, moreStaleSteps } from '../../core/view/gate-form.js';
 import type { GateView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
-import { Changes, Diff } from '../diff.js';
 import { textOf, visible } from '../format.js';
-import { Code } from '../parts.js';
+import { Code, Facts } from '../parts.js';
+import { Changes, Diff } from '../review/diff.js';
 import { ChangesToApply } from './changes.js';
 
 /** Every field of the subject, never shortened: it is what an approval releases. */
@@ -20,25 +19,45 @@ export function Subject({
   const changes = changesOf({ kind, subject });
   if (changes) return <ChangesToApply run={run} of={changes} />;
   if (kind === 'plan') return <PlanSubject subject={subject} />;
+  // Its message says which limit is reached, and its form has them all.
+  if (kind === 'budget') return null;
   if (kind === 'stale') {
     const lines = moreStaleSteps({ subject, message }).map(({ id, why }) => `${id}: ${why}.`);
     return lines.length > 0 && <p className="message">{visible(lines.join('\n'))}</p>;
   }
-  const { command, diff, args, about, values, ...facts } = subject;
+  const { command, diff, args, about, values, cwd, network, sandbox, ...facts } = subject;
   const readsNothing = isObject(values) && Object.keys(values).length === 0;
   return (
     <>
       {command !== undefined && !leadsWithCommand({ kind, subject, message }) && <Code value={command} />}
-      {typeof diff === 'string' && <Diff patch={diff} />}
+      {typeof diff === 'string' && (
+        <Diff
+          patch={diff.replace(/^--- .*\n\+\+\+ .*\n/, '')}
+          path={isObject(args) ? textOf(args.path ?? '') : ''}
+        />
+      )}
       {args !== undefined && (
         <details open={diff === undefined}>
           <summary>Arguments</summary>
           <Code value={args} />
         </details>
       )}
+      <Facts
+        prose
+        facts={{
+          In: cwd,
+          Network: reachText(network),
+          Sandbox: sandbox === false ? 'none' : sandbox && 'on',
+        }}
+      />
       <Facts facts={{ ...facts, values: readsNothing ? undefined : values }} />
     </>
   );
+}
+
+function reachText(network: Json | undefined): Json | undefined {
+  if (Array.isArray(network)) return network.map(textOf).join(', ');
+  return typeof network === 'boolean' ? (network ? 'any host' : 'none') : network;
 }
 
 function PlanSubject({
@@ -59,7 +78,7 @@ function PlanSubject({
   return (
     <>
       {isObject(sinceAdopted) && <p className="muted">Compared with the plan that was sent back:</p>}
-      <Facts facts={{ rationale: plan.rationale, ...summaryOf(diff) }} />
+      <Facts prose facts={{ rationale: plan.rationale, ...summaryOf(diff) }} />
       {fields.length > 0 ? (
         <Changes
           before={{ ...side('before'), steps: previous }}
@@ -93,20 +112,5 @@ function summaryOf(diff: JsonObject): Record<string, string> {
     parts.flatMap(([name, ids]) =>
       Array.isArray(ids) && ids.length > 0 ? [[name, ids.map(textOf).join(', ')]] : [],
     ),
-  );
-}
-
-export function Facts({ facts }: { facts: Record<string, unknown> }): ReactNode {
-  const entries = Object.entries(facts).filter(([, value]) => value !== undefined);
-  if (entries.length === 0) return null;
-  return (
-    <dl className="facts">
-      {entries.map(([name, value]) => (
-        <div key={name}>
-          <dt>{name}</dt>
-          <dd>{visible(typeof value === 'string' ? value : writeJson(value))}</dd>
-        </div>
-      ))}
-    </dl>
   );
 }

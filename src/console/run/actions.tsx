@@ -1,52 +1,41 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
+import { Link } from 'react-router';
 import { hadInlinePlan } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { onEscape, useAddress, useClosing } from '../address.js';
+import { useDraft } from '../data/drafts.js';
+import { useAction } from '../data/queries.js';
 import { visible } from '../format.js';
-import { Alert, Badge } from '../parts.js';
-import { useAction } from '../requests.js';
-import { useRole, useSession } from '../session.js';
+import { Alert, Badge, RunBadge, Title } from '../parts.js';
+import { useRole, useService } from '../session.js';
 import { RetryForm } from './retry-form.js';
 
-/** The run's title, and what can be done to it. */
-export function RunHeader({ run, onChanged }: { run: RunView; onChanged: () => void }): ReactNode {
-  const { client, service } = useSession();
+/** The run's title, and what can be done to it. The form that is open is in the address. */
+export function RunHeader({ run }: { run: RunView }): ReactNode {
+  const { uiUrl, namespace } = useService().temporal;
+  const address = useAddress();
   const mayAct = useRole('runner');
   const mayRetry = useRole(hadInlinePlan(run) ? 'admin' : 'runner');
-  const action = useAction();
-  const [asking, ask] = useState<'cancel' | 'steer' | 'retry'>();
-  const [text, setText] = useState('');
-  const [said, say] = useState('');
+  const mayRepeat = useRole(run.source === 'plan' ? 'admin' : 'runner');
   const live = run.endedAt === null;
-  const { uiUrl, namespace } = service.temporal;
   const path = `/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(run.id)}`;
-
-  function open(form: typeof asking): void {
-    ask(form);
-    setText('');
-    say('');
-  }
-
-  const submit = action.submit(async () => {
-    if (asking === 'cancel') await client.cancel(run.id);
-    const steered = asking === 'steer' && (await client.steer(run.id, { message: text }));
-    // A cancelled run can end, and its retry be opened, before the cancel has been answered.
-    ask((form) => (form === asking ? undefined : form));
-    if (steered) say(steered.applied ? 'The run has your message.' : 'Your message waits for a worker.');
-    onChanged();
-  });
-  const field = {
-    autoFocus: true,
-    value: text,
-    onChange: (event: { target: { value: string } }) => setText(event.target.value),
-  };
+  const form = address.query.get('form');
+  const offered = live ? ['cancel', 'steer'] : ['retry'];
+  // Its own request takes a form away, before that is answered. It must not come back with the next retry.
+  useEffect(() => {
+    if (['cancel', 'steer', 'retry'].includes(form ?? '') && !offered.includes(form ?? ''))
+      address.replace({ form: '' });
+  }, [form, live]);
+  const open = (name: string) => (): void => address.replace({ form: name });
 
   return (
     <>
       <div className="heading run-title">
         <div>
-          <h1>{visible(run.goal ?? run.flow ?? run.id)}</h1>
+          <Title>{visible(run.goal ?? run.flow ?? run.id)}</Title>
           <div className="heading">
-            <Badge status={run.status} />
+            <RunBadge of={run} />
+            {run.steps.some(({ undoFailed }) => undoFailed) && <Badge status="failed">undo failed</Badge>}
             <small className="muted">
               {visible([(run.goal ?? run.flow) && run.id, run.workItem].filter(Boolean).join(' · '))}
             </small>
@@ -58,59 +47,86 @@ export function RunHeader({ run, onChanged }: { run: RunView; onChanged: () => v
               Open in Temporal
             </a>
           )}
-          {mayAct && live && <button onClick={() => open('steer')}>Steer</button>}
+          {mayAct && live && <button onClick={open('steer')}>Steer</button>}
           {mayAct && live && (
-            <button className="danger" onClick={() => open('cancel')}>
+            <button className="danger" onClick={open('cancel')}>
               Cancel
             </button>
           )}
-          {mayRetry && !live && <button onClick={() => open('retry')}>Retry</button>}
+          {mayRetry && !live && <button onClick={open('retry')}>Retry</button>}
+          {mayRepeat && !live && (
+            <Link className="button" to={`/new?from=${encodeURIComponent(run.id)}`}>
+              Run again
+            </Link>
+          )}
         </div>
       </div>
-      {asking === 'retry' && (
-        <RetryForm
-          run={run}
-          onClose={(retried) => {
-            open(undefined);
-            if (retried) onChanged();
-          }}
-        />
-      )}
-      {asking && asking !== 'retry' && (
-        <form
-          className="card controls"
-          onSubmit={submit}
-          onKeyDown={({ key }) => key === 'Escape' && open(undefined)}
-        >
-          {asking === 'cancel' && (
-            <span>
-              {run.notices.some(({ type }) => type === 'workflow_failing')
-                ? 'While its workflow task keeps failing, the run cannot run its undo commands.'
-                : 'Running steps are stopped, and undo commands run.'}
-            </span>
-          )}
-          {asking === 'steer' && (
-            <input
-              {...field}
-              required
-              aria-label="Message"
-              placeholder="What should change in the rest of the plan?"
-            />
-          )}
-          <button className="primary end" autoFocus={asking === 'cancel'} disabled={action.busy}>
-            {{ cancel: 'Cancel the run', steer: 'Send' }[asking]}
-          </button>
-          <button type="button" onClick={() => open(undefined)}>
-            Back
-          </button>
-        </form>
-      )}
-      <Alert>{asking && action.error}</Alert>
-      {said && (
-        <p className="banner running" role="status">
-          {said}
-        </p>
-      )}
+      {form === 'retry' && mayRetry && !live && <RetryForm run={run} />}
+      {form === 'cancel' && mayAct && live && <CancelForm run={run} />}
+      {form === 'steer' && mayAct && live && <SteerForm run={run} />}
     </>
+  );
+}
+
+function CancelForm({ run }: { run: RunView }): ReactNode {
+  const action = useAction();
+  const close = useClosing();
+  const submit = action.submit((client) => client.cancel(run.id).then(close));
+  return (
+    <form className="card stack" aria-label="Cancel" onSubmit={submit} onKeyDown={onEscape(close)}>
+      <div className="controls">
+        <span>
+          {run.notices.some(({ type }) => type === 'workflow_failing')
+            ? 'While its workflow task keeps failing, the run cannot run its undo commands.'
+            : 'Running steps are stopped, and undo commands run.'}
+        </span>
+        <button className="primary end" autoFocus aria-disabled={action.busy}>
+          Cancel the run
+        </button>
+        <button type="button" onClick={close}>
+          Back
+        </button>
+      </div>
+      <Alert>{action.error}</Alert>
+    </form>
+  );
+}
+
+function SteerForm({ run }: { run: RunView }): ReactNode {
+  const action = useAction();
+  const [waits, setWaits] = useState(false);
+  const draft = useDraft(`steer ${run.id}`);
+  const close = useClosing();
+  const submit = action.submit(async (client) => {
+    const { applied } = await client.steer(run.id, { message: draft.read('message') });
+    draft.clear();
+    if (applied) close();
+    else setWaits(true);
+  });
+  return (
+    <form className="card stack tight" aria-label="Steer" onSubmit={submit} onKeyDown={onEscape(close)}>
+      <div className="controls">
+        <input
+          {...draft.field('message')}
+          autoFocus
+          required
+          aria-label="Message"
+          placeholder="What should change in the rest of the run?"
+        />
+        <button className="primary" aria-disabled={action.busy}>
+          Send
+        </button>
+        <button type="button" onClick={close}>
+          Back
+        </button>
+      </div>
+      <small className="muted">
+        {run.plan?.author === 'person'
+          ? 'The agents that are at work get it with their next turn.'
+          : 'The planner revises the rest of the plan. If it cannot, the present plan goes on. To be sure that something does not happen, cancel the run.'}
+      </small>
+      {waits && <p role="status">Your message is recorded, and the run gets it once a worker is running.</p>}
+      <Alert>{action.error}</Alert>
+    </form>
   );
 }

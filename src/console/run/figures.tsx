@@ -1,21 +1,29 @@
 import type { ReactNode } from 'react';
 import type { RunView } from '../../core/view/schema.js';
 import { count, dollars, took } from '../format.js';
-import { Ago } from '../parts.js';
+import { Ago, Badge } from '../parts.js';
+import { isDone } from './marks.js';
 
 const COLOURS = 4;
 
 export function Figures({ run }: { run: RunView }): ReactNode {
   const steps = run.steps.filter(({ superseded }) => !superseded);
-  const done = steps.filter(({ status }) => status === 'completed').length;
+  const done = steps.filter(isDone).length;
+  const marked = (mark: 'undone' | 'undoFailed' | 'stale'): number =>
+    steps.filter((step) => step[mark]).length;
   // Once a run has stopped, all its steps count as ended.
   const stopped = run.status === 'failed' || run.status === 'cancelled';
   return (
     <div className="figures">
       <section className="card stack tight" aria-label="Progress">
-        <p>
+        <p className="figure">
           <b>{done.toLocaleString('en')}</b>{' '}
-          <span className="muted">of {count(steps.length, 'step')} completed</span>
+          <span className="muted">of {count(steps.length, 'step')} completed</span>{' '}
+          {marked('undone') > 0 && <Badge status="cancelled">{marked('undone')} undone</Badge>}{' '}
+          {marked('undoFailed') > 0 && (
+            <Badge status="failed">{count(marked('undoFailed'), 'undo')} failed</Badge>
+          )}{' '}
+          {marked('stale') > 0 && <Badge status="waiting">{marked('stale')} stale</Badge>}
         </p>
         <progress
           className={run.status}
@@ -25,7 +33,15 @@ export function Figures({ run }: { run: RunView }): ReactNode {
         />
         <small className="muted">
           Started <Ago at={run.startedAt} /> ·{' '}
-          {run.endedAt ? `took ${took(run)}` : run.queued ? 'queued' : run.sleeping ? 'sleeping' : run.phase}
+          {run.endedAt
+            ? `took ${took(run)}`
+            : run.queued
+              ? 'queued'
+              : run.sleeping
+                ? 'sleeping'
+                : run.parked
+                  ? 'waiting'
+                  : run.phase}
         </small>
       </section>
       <Budget run={run} />
@@ -45,7 +61,7 @@ function Budget({ run: { usage, budget } }: { run: RunView }): ReactNode {
   ];
   return (
     <section className="card stack tight" aria-label="Budget">
-      <p>
+      <p className="figure">
         <b>{dollars(usage.usd)}</b> <span className="muted">{facts.filter(Boolean).join(' ')}</span>
       </p>
       <div className="meter">

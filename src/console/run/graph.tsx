@@ -4,9 +4,10 @@ import { nameOf } from '../../core/plan/step-id.js';
 import { groupsAround, roundText, withItem } from '../../core/view/nesting.js';
 import { marksOf } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
-import { count, oneLine, took } from '../format.js';
-import { runLink } from '../route.js';
-import { toneOf } from './marks.js';
+import { StepLink } from '../address.js';
+import { count, oneLine } from '../format.js';
+import { Took } from '../parts.js';
+import { isDone, toneOf } from './marks.js';
 import { around, holds, type Shape, shapesOf } from './shapes.js';
 
 const BOX = { width: 156, height: 54 };
@@ -92,11 +93,11 @@ export function PlanGraph({ run, selected }: { run: RunView; selected: string | 
     <>
       {path[0] && (
         <p className="muted">
-          <a href={runLink(run.id, path[0].id)}>The plan</a>
+          <StepLink step={path[0].id}>The plan</StepLink>
           {path.map((group) => (
             <span key={group.id}>
               {' › '}
-              <a href={runLink(run.id, group.id)}>{oneLine(withItem(nameOf(group.id), group.item))}</a>
+              <StepLink step={group.id}>{oneLine(withItem(nameOf(group.id), group.item))}</StepLink>
               {group.round !== undefined && `, ${roundText(group)}`}
             </span>
           ))}
@@ -116,13 +117,7 @@ export function PlanGraph({ run, selected }: { run: RunView; selected: string | 
             ))}
           </svg>
           {shapes.map((shape) => (
-            <Box
-              key={shape.id}
-              run={run.id}
-              shape={shape}
-              at={centres.get(shape.id)}
-              current={shape.id === focus}
-            />
+            <Box key={shape.id} shape={shape} at={centres.get(shape.id)} current={shape.id === focus} />
           ))}
         </div>
       </div>
@@ -130,29 +125,19 @@ export function PlanGraph({ run, selected }: { run: RunView; selected: string | 
   );
 }
 
-function Box({
-  run,
-  shape,
-  at,
-  current,
-}: {
-  run: string;
-  shape: Shape;
-  at?: Point;
-  current: boolean;
-}): ReactNode {
+function Box({ shape, at, current }: { shape: Shape; at?: Point; current: boolean }): ReactNode {
   if (!at) return null;
   const { step, members, isBundle } = shape;
-  const done = members.filter(({ status }) => status === 'completed').length;
+  const done = members.filter(isDone).length;
   const many = members.length > 0;
-  const marks = isBundle ? [] : marksOf(step);
+  const marks = isBundle ? (members.map(marksOf).find(({ length }) => length > 0) ?? []) : marksOf(step);
   const round = !isBundle && step.round !== undefined && `round ${step.round}`;
-  const time = step.superseded ? 'replaced' : took(step) || step.type;
+  const time = step.superseded ? 'replaced' : step.startedAt ? <Took of={step} /> : step.type;
   const detail = round || (many ? `${done}/${members.length}` : time);
   return (
-    <a
+    <StepLink
       className={`node ${toneOf(marks) ?? step.status}${many ? ' many' : ''}${step.superseded ? ' superseded' : ''}`}
-      href={runLink(run, step.id)}
+      step={step.id}
       title={step.description ?? step.id}
       aria-current={current}
       data-row
@@ -165,6 +150,6 @@ function Box({
       <small className="clip">
         <span>{marks.join(', ') || (step.sleep ? 'sleeping' : step.status)}</span> · {detail}
       </small>
-    </a>
+    </StepLink>
   );
 }

@@ -14,9 +14,17 @@ const MARKS: Record<StepMark, { tone: string; meaning: string }> = {
   },
 };
 
+/** Work that was taken back, or that was to be, is never green. */
+export function isDone({ status, undone, undoneInside, undoFailed }: StepView): boolean {
+  return status === 'completed' && !(undone ?? undoneInside ?? undoFailed);
+}
+
 export function StepBadge({ of: step }: { of: StepView }): ReactNode {
-  const isUndone = step.status === 'completed' && (step.undone ?? step.undoneInside);
-  return <Badge status={isUndone ? 'cancelled' : step.status}>{step.sleep ? 'sleeping' : step.status}</Badge>;
+  return (
+    <Badge status={step.status === 'completed' && !isDone(step) ? 'cancelled' : step.status}>
+      {step.sleep ? 'sleeping' : step.status}
+    </Badge>
+  );
 }
 
 export function Marks({ of: step }: { of: StepView }): ReactNode {

@@ -2,9 +2,10 @@ import type { ReactNode } from 'react';
 import { lastLines } from '../../core/view/last-lines.js';
 import { roundText, withItem } from '../../core/view/nesting.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
-import { oneLine, took, visible } from '../format.js';
-import { useLoad } from '../requests.js';
-import { runLink } from '../route.js';
+import { StepLink } from '../address.js';
+import { useTopic } from '../data/queries.js';
+import { oneLine, visible } from '../format.js';
+import { Took } from '../parts.js';
 
 const MOST_STEPS = 8;
 const MOST_TAILS = 3;
@@ -23,13 +24,15 @@ export function Now({ run }: { run: RunView }): ReactNode {
       {steps.slice(0, MOST_STEPS).map((step) => (
         <div key={step.id}>
           <p className="clip">
-            <a href={runLink(run.id, step.id)}>{oneLine(withItem(step.id, step.item))}</a>{' '}
+            <StepLink step={step.id}>{oneLine(withItem(step.id, step.item))}</StepLink>{' '}
             {step.round !== undefined && <span className="muted">{roundText(step)} · </span>}
             {step.doing && <code>{oneLine(step.doing.what)}</code>}{' '}
             <span className="muted">
-              {step.doing
-                ? took({ startedAt: step.doing.since, endedAt: null })
-                : `waits for ${oneLine(step.waitsFor ?? '')}`}
+              {step.doing ? (
+                <Took of={{ startedAt: step.doing.since, endedAt: null }} />
+              ) : (
+                `waits for ${oneLine(step.waitsFor ?? '')}`
+              )}
             </span>
           </p>
           {tailed.includes(step) && <Tail run={run.id} step={step} />}
@@ -41,14 +44,7 @@ export function Now({ run }: { run: RunView }): ReactNode {
 }
 
 function Tail({ run, step }: { run: string; step: StepView }): ReactNode {
-  const { data = [] } = useLoad(
-    `${run} ${step.id} ${step.doing?.since}`,
-    async (client) => {
-      let printed = '';
-      for await (const piece of client.logs(run, step.id, { tail: true })) printed += piece;
-      return lastLines(printed, TAIL_LINES);
-    },
-    { everyMs: () => 1500, delayMs: 500 },
-  );
-  return data.length > 0 && <pre>{visible(data.join('\n'))}</pre>;
+  const { data } = useTopic('commands', { id: run, step: step.id, limit: 1, bytes: 4000 });
+  const lines = lastLines(data?.items[0]?.log.map(({ text }) => text).join('') ?? '', TAIL_LINES);
+  return lines.length > 0 && <pre>{visible(lines.join('\n'))}</pre>;
 }

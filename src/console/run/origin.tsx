@@ -1,13 +1,12 @@
 import { type ReactNode, useState } from 'react';
-import { writeJson } from '../../core/json-text.js';
+import { Link } from 'react-router';
 import type { JsonObject } from '../../core/json.js';
 import { interventionText } from '../../core/view/rework.js';
 import type { Intervention, RunView } from '../../core/view/schema.js';
+import { runPath } from '../address.js';
+import { useAction } from '../data/queries.js';
 import { visible } from '../format.js';
-import { Ago, Alert, Code, Some } from '../parts.js';
-import { useAction } from '../requests.js';
-import { runLink } from '../route.js';
-import { useSession } from '../session.js';
+import { Ago, Alert, Badge, Code, Facts, Some } from '../parts.js';
 
 /** Who started a run and from what, and what people have done to it since. */
 export function Origin({ run }: { run: RunView }): ReactNode {
@@ -19,14 +18,16 @@ export function Origin({ run }: { run: RunView }): ReactNode {
       </p>
       {run.follows !== undefined && (
         <p>
-          Follows up on <a href={runLink(run.follows)}>{visible(run.follows)}</a>
+          Follows up on <Link to={runPath(run.follows)}>{visible(run.follows)}</Link>
         </p>
       )}
       {run.forkedFrom && (
         <p>
           Forked from{' '}
-          <a href={runLink(run.forkedFrom.run, run.forkedFrom.after)}>{visible(run.forkedFrom.run)}</a>, after{' '}
-          <code>{run.forkedFrom.after}</code>
+          <Link to={runPath(run.forkedFrom.run, { step: run.forkedFrom.after })}>
+            {visible(run.forkedFrom.run)}
+          </Link>
+          , after <code>{run.forkedFrom.after}</code>
         </p>
       )}
       <Inputs run={run} />
@@ -43,6 +44,7 @@ function Act({
   by,
   at,
   message,
+  ignored,
 }: { verb: string; how?: string } & Omit<Intervention, 'type'>): ReactNode {
   return (
     <p className="message">
@@ -58,33 +60,26 @@ function Act({
         {by === null && ' (no name was recorded)'}
       </span>
       {how}
-      {message !== undefined && `: “${visible(message)}”`}
+      {message !== undefined && `: “${visible(message)}”`}{' '}
+      {ignored !== undefined && <Badge status="failed">not acted on</Badge>}
     </p>
   );
 }
 
 function Inputs({ run: { id, inputs, truncatedInputs } }: { run: RunView }): ReactNode {
-  const { client } = useSession();
   const action = useAction();
   const [whole, setWhole] = useState<JsonObject | null>(null);
   if (whole) return <Code value={whole} />;
   if (!inputs || Object.keys(inputs).length === 0) return null;
   return (
     <>
-      <dl className="facts" aria-label="Inputs">
-        {Object.entries(inputs).map(([name, value]) => (
-          <div key={name}>
-            <dt>{visible(name)}</dt>
-            <dd>{visible(typeof value === 'string' ? value : writeJson(value))}</dd>
-          </div>
-        ))}
-      </dl>
+      <Facts facts={inputs} />
       <Alert>{action.error}</Alert>
       {truncatedInputs && (
         <button
           className="more"
           disabled={action.busy}
-          onClick={action.submit(() => client.inputs(id).then(setWhole))}
+          onClick={action.submit((client) => client.inputs(id).then(setWhole))}
         >
           Show the inputs in full
         </button>

@@ -1,18 +1,21 @@
 import type { ReactNode } from 'react';
+import { Link } from 'react-router';
 import { splitError } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
 import { describeSleeping } from '../../core/view/sleep.js';
+import { runPath, StepLink, useAddress, useRunId } from '../address.js';
+import { hasStatus, useTopic } from '../data/queries.js';
 import { ChangesTab } from '../files/changes.js';
 import { FilesSummary } from '../files/summary.js';
-import { plain, visible, words } from '../format.js';
-import { GateCard } from '../gates/card.js';
-import { Ago, Alert, Await, Empty, Some, Tabs } from '../parts.js';
-import { useLoad } from '../requests.js';
-import { runLink } from '../route.js';
+import { plain, visible } from '../format.js';
+import { GateCards, useCards } from '../gates/cards.js';
+import { STOP_REASONS } from '../messages.js';
+import { Ago, Alert, Await, Empty, Tabs, Title } from '../parts.js';
 import { RunHeader } from './actions.js';
 import { Figures } from './figures.js';
 import { FollowUpForm } from './follow-up-form.js';
 import { PlanGraph } from './graph.js';
+import { History } from './history.js';
 import { Now } from './now.js';
 import { Origin } from './origin.js';
 import { Checks, Decisions, OutputView, Revisions, Transcript } from './records.js';
@@ -21,29 +24,30 @@ import { StepList } from './step-list.js';
 import { StepPanel } from './step-panel.js';
 import { Timeline } from './timeline.js';
 
-export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: string }): ReactNode {
-  const loaded = useLoad(id, (client) => client.get(id), {
-    everyMs: ({ endedAt, steps }) => (endedAt ? 10_000 : 1000 + steps.length),
-  });
+export function RunPage(): ReactNode {
+  const id = useRunId();
+  const loaded = useTopic('run', { id });
+  if (hasStatus(loaded.error, 404)) {
+    return (
+      <>
+        <Title>There is no such run</Title>
+        <p>
+          No run has the id <code>{visible(id)}</code>. It may have been pruned.{' '}
+          <Link to="/runs">See all runs</Link>
+        </p>
+      </>
+    );
+  }
   return (
-    <Await of={loaded}>
+    <Await of={loaded} key={id}>
       {(run) => (
         <>
-          <RunHeader run={run} onChanged={loaded.reload} />
+          <RunHeader run={run} />
+          <Gates run={run} />
+          <Steering run={run} />
           <Standstill run={run} />
-          <Some of={run.gates.filter(({ status }) => status === 'open')}>
-            {(gate) => (
-              <GateCard
-                key={gate.id}
-                run={id}
-                gate={gate}
-
-                onDecided={loaded.reload}
-              />
-            )}
-          </Some>
           <Now run={run} />
-          {run.files && <FilesSummary run={run} files={run.files} onChanged={loaded.reload} />}
+          {run.files && <FilesSummary run={run} files={run.files} />}
           <Figures run={run} />
           <Origin run={run} />
           {run.status === 'completed' && (run.unknown ?? (run.output !== null && run.output !== '')) && (
@@ -52,11 +56,44 @@ export function RunPage({ id, step, tab }: { id: string; step?: string; tab?: st
               <OutputView run={id} of={run} />
             </section>
           )}
-          {run.endedAt !== null && <FollowUpForm key={id} run={run} />}
-          <Work run={run} chosen={step} tab={tab} />
+          {run.endedAt !== null && <FollowUpForm run={run} />}
+          <Work run={run} />
         </>
       )}
     </Await>
+  );
+}
+
+/** They come first, so that nothing above them comes and goes. */
+function Gates({ run }: { run: RunView }): ReactNode {
+  const { id, goal, flow, workItem, startedBy, gates } = run;
+  const summary = { goal, flow, workItem, startedBy };
+  const open = gates.filter(({ status }) => status === 'open').map((gate) => ({ ...gate, run: id, summary }));
+  return <GateCards of={useCards(open)} />;
+}
+
+/** What has become of the steering since the run's last start. */
+function Steering({ run: { interventions, phase, endedAt } }: { run: RunView }): ReactNode {
+  const steers = interventions
+    .slice(interventions.findLastIndex(({ type }) => type === 'retry') + 1)
+    .filter(({ message }) => message);
+  const latest = steers.at(-1);
+  return (
+    <>
+      {steers.map(
+        ({ message, ignored }, index) =>
+          ignored && (
+            <Alert key={index}>{`The message “${message}” was not acted on. ${plain(ignored)}`}</Alert>
+          ),
+      )}
+      {latest && !latest.ignored && endedAt === null && (
+        <p className="banner running" role="status">
+          {visible(
+            `The run was told “${latest.message}”.${phase === 'planning' ? ' The planner is at work.' : ''}`,
+          )}
+        </p>
+      )}
+    </>
   );
 }
 
@@ -83,7 +120,7 @@ function Standstill({ run }: { run: RunView }): ReactNode {
           {queued.holders.map((holder, index) => (
             <span key={holder}>
               {index === 0 ? ', held by ' : ', '}
-              <a href={runLink(holder)}>{visible(holder)}</a>
+              <Link to={runPath(holder)}>{visible(holder)}</Link>
             </span>
           ))}
           .
@@ -94,7 +131,7 @@ function Standstill({ run }: { run: RunView }): ReactNode {
           {describeSleeping(sleeping)}.{' '}
           {sleeping.event !== undefined && (
             <>
-              Send the event from <a href={runLink(run.id, sleeping.step)}>the step</a>, or with{' '}
+              Send the event from <StepLink step={sleeping.step}>the step</StepLink>, or with{' '}
               <code>belay send</code>.
             </>
           )}
@@ -108,14 +145,15 @@ function Standstill({ run }: { run: RunView }): ReactNode {
       {stopReason === 'skipped' && <p className="banner waiting">{visible(cause)}</p>}
       {awaitsDecision && <p className="banner waiting">Nothing more can happen until a gate is decided.</p>}
       {error && (status === 'failed' || error.type === 'internal') && (
-        <Alert>{`Stopped (${words(stopReason ?? error.type)})${error.step ? ` at ${error.step}` : ''}: ${plain(cause)}`}</Alert>
+        <Alert>{`${STOP_REASONS[stopReason ?? 'step_failed']}${error.step ? ` (${error.step})` : ''}: ${plain(cause)}`}</Alert>
       )}
       <Alert>{plain(undoReport.join('\n'))}</Alert>
     </>
   );
 }
 
-function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: string }): ReactNode {
+function Work({ run }: { run: RunView }): ReactNode {
+  const chosen = useAddress().query.get('step');
   const current = run.steps.filter(({ superseded, parent }) => !superseded && parent === undefined);
   const step =
     run.steps.find(({ id }) => id === chosen) ??
@@ -123,12 +161,11 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
     (run.status === 'completed' ? current.findLast((each) => !each.finally) : byUrgency(current)[0]);
   const planned = run.steps.length > 0;
   return (
-    <div className={step && 'work'}>
+    <div id="work" className={step && 'work'}>
       <div className="card">
         <Tabs
           label="Views of the run"
-          linked={chosen === undefined ? tab : undefined}
-          onChosen={() => tab !== undefined && location.replace(runLink(run.id, chosen))}
+          name="tab"
           panels={{
             Graph: planned ? (
               <PlanGraph run={run} selected={step?.id} />
@@ -136,7 +173,8 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
               <Empty title={run.endedAt ? 'No plan was run' : 'No plan is running yet'} />
             ),
             Timeline: planned && <Timeline run={run} selected={step?.id} />,
-            Steps: planned && <StepList run={run.id} steps={run.steps} selected={step?.id} />,
+            Steps: planned && <StepList steps={run.steps} selected={step?.id} />,
+            History: <History run={run} />,
             Changes: run.files !== undefined && <ChangesTab run={run} />,
             Revisions: run.plan !== null && <Revisions run={run} />,
             Planner: (run.plan?.author === 'model' || (run.goal !== null && run.usage.modelCalls > 0)) && (
@@ -147,7 +185,7 @@ function Work({ run, chosen, tab }: { run: RunView; chosen?: string; tab?: strin
           }}
         />
       </div>
-      {step && <StepPanel key={step.id} run={run} step={step} tab={chosen === undefined ? undefined : tab} />}
+      {step && <StepPanel key={step.id} run={run} step={step} />}
     </div>
   );
 }

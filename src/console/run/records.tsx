@@ -1,17 +1,16 @@
 import { type ReactNode, useState } from 'react';
 import type { Check, Output, RunView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
-import { Changes } from '../diff.js';
+import { useAction, useAsk } from '../data/queries.js';
 import { plain, textOf, visible, words } from '../format.js';
-import { Approvals } from '../gates/approval.js';
+import { Approvals, Outcome } from '../gates/outcome.js';
 import { Ago, Alert, Await, Badge, Code, Some } from '../parts.js';
-import { useAction, useLoad } from '../requests.js';
-import { useSession } from '../session.js';
+import { Changes } from '../review/diff.js';
+import { useRevisions } from './definition.js';
 
 const SHOWN_CHARS = 1_000_000;
 
 export function OutputView({ run, step, of }: { run: string; step?: string; of: Output }): ReactNode {
-  const { client } = useSession();
   const [whole, setWhole] = useState<string>();
   const action = useAction();
   if (of.unknown)
@@ -22,12 +21,12 @@ export function OutputView({ run, step, of }: { run: string; step?: string; of: 
       <Code value={plain(whole?.slice(0, SHOWN_CHARS) ?? textOf(of.output))} />
       <Alert>{action.error}</Alert>
       {of.truncated && whole === undefined && (
-        <button onClick={action.submit(async () => setWhole(textOf(await client.output(run, step))))}>
+        <button onClick={action.submit(async (client) => setWhole(textOf(await client.output(run, step))))}>
           This is a preview. Show all
         </button>
       )}
       {(whole?.length ?? 0) > SHOWN_CHARS && (
-        <p className="muted">These are the first million characters. The API gives the rest.</p>
+        <p className="muted">These are the first million characters. The rest can be read through the API.</p>
       )}
       {of.cut && <p className="muted">The output passed the size limit, and the rest was not kept.</p>}
     </>
@@ -49,36 +48,43 @@ export function Checks({ checks }: { checks: Check[] }): ReactNode {
 
 export function Transcript({ run, conversation }: { run: RunView; conversation: string }): ReactNode {
   const version = `${run.usage.modelCalls} ${run.status}`;
-  const messages = useLoad(conversation, (client) => client.transcript(run.id, conversation), { version });
+  const messages = useAsk(
+    ['transcript', run.id, conversation],
+    (client) => client.transcript(run.id, conversation),
+    { version },
+  );
   return (
     <Await of={messages}>
-      {({ items }) => (
-        <Some of={items}>
-          {({ role, text, model, name, reasoning, calls = [], isError }, index) => (
-            <details key={index} className={`turn ${role}`} open={role !== 'system'}>
-              <summary>
-                <strong className="capital">{role}</strong> <span className="muted">{model ?? name}</span>{' '}
-                {isError && <Badge status="failed" />}
-              </summary>
-              <div className="stack tight">
-                {reasoning && <p className="message muted">{visible(reasoning)}</p>}
-                {text && <Code value={plain(text)} />}
-                {calls.map((call) => (
-                  <Code key={call.id} value={`${call.name} ${textOf(call.args)}`} />
-                ))}
-              </div>
-            </details>
-          )}
-        </Some>
-      )}
+      {({ items }) =>
+        items.length === 0 ? (
+          <p className="muted">No model has answered yet.</p>
+        ) : (
+          <Some of={items}>
+            {({ role, text, model, name, reasoning, calls = [], isError }, index) => (
+              <details key={index} className={`turn ${role}`} open={role !== 'system'}>
+                <summary>
+                  <strong className="capital">{role}</strong> <span className="muted">{model ?? name}</span>{' '}
+                  {isError && <Badge status="failed" />}
+                </summary>
+                <div className="stack tight">
+                  {reasoning && <p className="message muted">{visible(reasoning)}</p>}
+                  {text && <Code value={plain(text)} />}
+                  {calls.map((call) => (
+                    <Code key={call.id} value={`${call.name} ${textOf(call.args)}`} />
+                  ))}
+                </div>
+              </details>
+            )}
+          </Some>
+        )
+      }
     </Await>
   );
 }
 
 export function Revisions({ run }: { run: RunView }): ReactNode {
-  const revisions = useLoad('plans', (client) => client.revisions(run.id), { version: run.plan?.revision });
   return (
-    <Await of={revisions}>
+    <Await of={useRevisions(run)}>
       {({ items }) =>
         items
           .map(({ revision, author, at, rationale, kept, plan }, index) => {
@@ -86,7 +92,7 @@ export function Revisions({ run }: { run: RunView }): ReactNode {
             return (
               <section key={revision} className="stack tight">
                 <div className="heading">
-                  <h3>Revision {revision}</h3>
+                  <h2>Revision {revision}</h2>
                   <small className="muted">
                     by {words(author)}, <Ago at={at} />
                   </small>
@@ -112,19 +118,11 @@ export function Decisions({ run }: { run: RunView }): ReactNode {
 }
 
 function Decided({ gate }: { gate: RunView['gates'][number] }): ReactNode {
-  const { status, message, decidedBy, decidedAt, comment, edit, remember, remembers, fields } = gate;
   return (
     <section className="stack tight">
-      <div className="heading">
-        <Badge status={status === 'approved' ? 'completed' : 'cancelled'}>{status}</Badge>
-        <span>{visible(decidedBy ?? '')}</span>
-        <small className="muted end">{decidedAt && <Ago at={decidedAt} />}</small>
-      </div>
-      <p className="message">{visible(message)}</p>
-      {comment && <p className="message muted">“{visible(comment)}”</p>}
-      {remember && <p className="muted">Remembered for this run: {visible(remembers ?? '')}.</p>}
+      <p className="message">{visible(gate.message)}</p>
       <Approvals gate={gate} />
-      {edit !== undefined && !fields && <Code value={edit} />}
+      <Outcome gate={gate} />
     </section>
   );
 }

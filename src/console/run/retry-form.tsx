@@ -1,78 +1,48 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { RetryRequest } from '../../core/api/requests.js';
-import { isObject } from '../../core/json.js';
 import type { RetryPreview } from '../../core/view/retry-preview.js';
 import type { RunView } from '../../core/view/schema.js';
-import { readYaml, writeYaml } from '../../core/yaml-text.js';
+import { writeYaml } from '../../core/yaml-text.js';
+import { onEscape, useClosing } from '../address.js';
 import { budgetOf, OnUnavailable } from '../budget.js';
+import { useSettled } from '../data/clock.js';
+import { type Draft, useDraft } from '../data/drafts.js';
+import { useAction, useAsk } from '../data/queries.js';
 import { visible } from '../format.js';
+import { problemsOf } from '../messages.js';
 import { Alert, Await, Badge, Some } from '../parts.js';
-import { useAction, useLoad } from '../requests.js';
-import { useRole, useSession } from '../session.js';
+import { PlanEditor, planOf } from '../plan-editor.js';
+import { useRole } from '../session.js';
+import { useRevisions } from './definition.js';
 
-interface Choices {
-  flow: 'same' | 'reload' | 'edit';
-  plan: string;
-  rerun: string;
-  stale: string;
-  workspace: string;
-  usd: string;
-  onUnavailable: string;
-}
-
-/** How long typing must pause before the service is asked again. */
-const TYPING_MS = 300;
+const CHOICES = ['flow', 'plan', 'rerun', 'stale', 'workspace', 'usd', 'onUnavailable'];
 
 /** Shows what a retry would do, as its choices change. Only a retry that has been shown can be sent. */
-export function RetryForm({
-  run,
-  onClose,
-}: {
-  run: RunView;
-  onClose: (retried: boolean) => void;
-}): ReactNode {
-  const { client } = useSession();
+export function RetryForm({ run }: { run: RunView }): ReactNode {
   const [isAdmin, isApprover] = [useRole('admin'), useRole('approver')];
   const action = useAction();
-  const [choices, setChoices] = useState<Choices>({
-    flow: 'same',
-    plan: '',
-    rerun: '',
-    stale: '',
-    workspace: '',
-    usd: '',
-    onUnavailable: '',
-  });
-  const choose = (change: Partial<Choices>): void => setChoices((old) => ({ ...old, ...change }));
-  const field = (
-    name: Exclude<keyof Choices, 'flow'>,
-  ): { value: string; onChange: (event: { target: { value: string } }) => void } => ({
-    value: choices[name],
-    onChange: ({ target }) => choose({ [name]: target.value }),
-  });
-  const idle = run.status === 'completed' && choices.flow === 'same' && choices.rerun.trim() === '';
-  const preview = useLoad(
-    JSON.stringify(choices),
-    async () => (idle ? null : client.previewRetry(run.id, requestOf(choices))),
-    { delayMs: TYPING_MS },
+  const close = useClosing();
+  const plan = useRevisions(run).data?.items.at(-1)?.plan;
+  const draft = useDraft(`retry ${run.id}`, { plan: plan ? writeYaml(plan) : '' });
+  const { field, read } = draft;
+  const idle = run.status === 'completed' && read('flow') === '' && read('rerun').trim() === '';
+  const typed = JSON.stringify(
+    CHOICES.map((name) => (name === 'plan' && read('flow') !== 'edit' ? '' : read(name))),
   );
-  const edit = action.submit(async () => {
-    const { items } = await client.revisions(run.id);
-    choose({ flow: 'edit', plan: writeYaml(items.at(-1)?.plan ?? { steps: [] }) });
-  });
-  const submit = action.submit(async () => {
-    await client.retry(run.id, requestOf(choices));
-    onClose(true);
+  const preview = useAsk(
+    ['retry', run.id, run.seq, typed],
+    async (client) => (idle ? null : client.previewRetry(run.id, requestOf(draft))),
+    { enabled: useSettled(typed) === typed, isPreview: true },
+  );
+  const submit = action.submit(async (client) => {
+    await client.retry(run.id, requestOf(draft));
+    draft.clear();
+    close();
   });
 
   return (
-    <form
-      className="card stack"
-      aria-label="Retry"
-      onSubmit={submit}
-      onKeyDown={({ key }) => key === 'Escape' && onClose(false)}
-    >
-      <div className="preview" aria-live="polite">
+    <form className="card stack" aria-label="Retry" onSubmit={submit} onKeyDown={onEscape(close)}>
+      <div className="preview" aria-live="polite" tabIndex={0}>
         <Await of={preview}>
           {(data) =>
             data ? (
@@ -91,15 +61,8 @@ export function RetryForm({
         {run.source !== 'goal' && (
           <label>
             Flow
-            <select
-              value={choices.flow}
-              onChange={(event) =>
-                event.target.value === 'edit'
-                  ? edit(event)
-                  : choose({ flow: event.target.value === 'reload' ? 'reload' : 'same' })
-              }
-            >
-              <option value="same">As it was</option>
+            <select {...field('flow')}>
+              <option value="">As it was</option>
               {run.source === 'flow' && <option value="reload">As it is now</option>}
               {isAdmin && <option value="edit">Edit it here</option>}
             </select>
@@ -127,23 +90,13 @@ export function RetryForm({
           <OnUnavailable {...field('onUnavailable')} unchosen="As it was" />
         )}
       </div>
-      {choices.flow === 'edit' && (
-        <label>
-          Plan (YAML)
-          <textarea
-            {...field('plan')}
-            className="mono"
-            spellCheck={false}
-            rows={Math.min(18, choices.plan.split('\n').length + 1)}
-          />
-        </label>
-      )}
+      {read('flow') === 'edit' && <PlanEditor field={field('plan')} problems={problemsOf(preview.error)} />}
       <Alert>{action.error}</Alert>
       <div className="controls">
         <button className="primary end" disabled={action.busy || !preview.data}>
           Retry the run
         </button>
-        <button type="button" onClick={() => onClose(false)}>
+        <button type="button" onClick={close}>
           Back
         </button>
       </div>
@@ -151,16 +104,17 @@ export function RetryForm({
   );
 }
 
-function requestOf({ flow, plan: text, rerun, stale, workspace, usd, onUnavailable }: Choices): RetryRequest {
-  const plan = flow === 'edit' ? readYaml(text) : undefined;
-  if (plan !== undefined && !isObject(plan)) throw new Error('A plan is a mapping with "steps".');
+function requestOf({ read }: Draft): RetryRequest {
+  const [flow, stale] = [read('flow'), read('stale')];
   return {
-    plan,
+    plan: flow === 'edit' ? planOf(read('plan')) : undefined,
     reload: flow === 'reload' || undefined,
-    rerun: rerun.split(/[\s,]+/).filter(Boolean),
+    rerun: read('rerun')
+      .split(/[\s,]+/)
+      .filter(Boolean),
     stale: stale === 'rerun' || stale === 'keep' ? stale : undefined,
-    workspace: workspace.trim() || undefined,
-    budget: budgetOf(usd, onUnavailable),
+    workspace: read('workspace').trim() || undefined,
+    budget: budgetOf(read('usd'), read('onUnavailable')),
   };
 }
 
@@ -176,20 +130,20 @@ function Preview({ of: { keep, rerun, stale, ask, why, budget } }: { of: RetryPr
     ['Budget', 'pending', budget?.notes ?? []],
   ];
   return (
-    <dl>
+    <div>
       {groups.map(
         ([label, tone, lines]) =>
           lines.length > 0 && (
             <div key={label} role="group" aria-label={label}>
-              <dt>
+              <div>
                 <Badge status={tone}>{label}</Badge>
-              </dt>
-              <dd>
+              </div>
+              <div>
                 <Some of={lines}>{(line) => <p key={line}>{visible(line)}</p>}</Some>
-              </dd>
+              </div>
             </div>
           ),
       )}
-    </dl>
+    </div>
   );
 }

@@ -3,26 +3,18 @@ import { ancestorsOf } from '../../core/plan/step-id.js';
 import { roundText, withItem } from '../../core/view/nesting.js';
 import { marksOf } from '../../core/view/rework.js';
 import type { StepView } from '../../core/view/schema.js';
-import { dollars, oneLine, took } from '../format.js';
-import { Some } from '../parts.js';
-import { runLink } from '../route.js';
+import { StepLink } from '../address.js';
+import { dollars, oneLine } from '../format.js';
+import { Some, Took } from '../parts.js';
 import { Marks, StepBadge } from './marks.js';
 
-export function StepList({
-  run,
-  steps,
-  selected,
-}: {
-  run: string;
-  steps: StepView[];
-  selected?: string;
-}): ReactNode {
+export function StepList({ steps, selected }: { steps: StepView[]; selected?: string }): ReactNode {
   const [filter, setFilter] = useState('');
   const found = steps.filter((step) =>
     [step.id, step.item, step.status, ...marksOf(step)]
       .join(' ')
       .toLowerCase()
-      .includes(filter.toLowerCase()),
+      .includes(filter.trim().toLowerCase()),
   );
   const ids = new Set(found.map(({ id }) => id));
   const depthOf = ({ id }: StepView): number => ancestorsOf(id).filter((each) => ids.has(each)).length;
@@ -37,10 +29,10 @@ export function StepList({
         {found.length === 0 && <p className="muted">No step matches.</p>}
         <Some of={found}>
           {(step) => (
-            <a
+            <StepLink
               key={step.id}
               className="step-row"
-              href={runLink(run, step.id)}
+              step={step.id}
               aria-current={step.id === selected}
               data-row
             >
@@ -53,8 +45,10 @@ export function StepList({
                 </small>
               </span>
               <small className="muted number">{step.usage && dollars(step.usage.usd)}</small>
-              <small className="muted number">{took(step)}</small>
-            </a>
+              <small className="muted number">
+                <Took of={step} />
+              </small>
+            </StepLink>
           )}
         </Some>
       </div>

@@ -1,14 +1,17 @@
 import { useState, type ReactNode } from 'react';
 import { withItem } from '../../core/view/nesting.js';
 import type { RunView } from '../../core/view/schema.js';
+import { marksOf } from '../../core/view/rework.js';
+import { StepLink } from '../address.js';
+import { useTicks } from '../data/clock.js';
 import { oneLine, span, took } from '../format.js';
 import { Some } from '../parts.js';
-import { runLink } from '../route.js';
 import { criticalPath } from './critical-path.js';
-import { ReworkLog } from './rework-log.js';
+import { Marks, toneOf } from './marks.js';
 
 export function Timeline({ run, selected }: { run: RunView; selected: string | undefined }): ReactNode {
   const [onlyPath, setOnlyPath] = useState(false);
+  useTicks(run.endedAt === null ? 1 : Infinity);
   const path = criticalPath(run.steps);
   const start = Date.parse(run.startedAt);
   const timeOf = (at: string | null): number => (at === null ? Date.now() : Date.parse(at)) - start;
@@ -29,16 +32,17 @@ export function Timeline({ run, selected }: { run: RunView; selected: string | u
       <div className="list">
         <Some of={steps}>
           {(step) => (
-            <a
+            <StepLink
               key={step.id}
-              className={`lane ${step.status}${path.has(step.id) ? ' critical' : ''}`}
-              href={runLink(run.id, step.id)}
+              className={`lane ${toneOf(marksOf(step)) ?? step.status}${path.has(step.id) ? ' critical' : ''}`}
+              step={step.id}
               aria-current={step.id === selected}
               data-row
             >
               <span className="clip">
                 <i title="On the critical path">{path.has(step.id) && '◆'}</i>
                 {oneLine(withItem(step.id, step.item))}
+                <Marks of={step} />
               </span>
               <span className="track" title={step.status}>
                 <span
@@ -49,13 +53,10 @@ export function Timeline({ run, selected }: { run: RunView; selected: string | u
                 />
               </span>
               <small className="muted number">{took(step)}</small>
-            </a>
+            </StepLink>
           )}
         </Some>
       </div>
-      {(run.interventions.some(({ type }) => type === 'retry') || run.steps.some(({ undo }) => undo)) && (
-        <ReworkLog run={run} />
-      )}
     </>
   );
 }

@@ -1,0 +1,40 @@
+import type { BelayClient } from '../../client/client.js';
+import type { RunView } from '../../core/view/schema.js';
+import { writeYaml } from '../../core/yaml-text.js';
+import type { Values } from '../data/drafts.js';
+import { draftOf } from '../input-fields.js';
+
+/** The form of a new run, filled in as an earlier run was started. */
+export interface Again {
+  run: RunView;
+  values: Values;
+  queue?: string;
+}
+
+export async function startOf(client: BelayClient, id: string, isAdmin: boolean): Promise<Again> {
+  const [run, given, flows] = await Promise.all([client.get(id), client.inputs(id), client.flows()]);
+  const inputs = given ?? {};
+  const flow = flows.items.find(({ name }) => run.source === 'flow' && name === run.flow);
+  const plan = run.source === 'plan' ? (await client.revisions(id)).items.at(-1)?.plan : undefined;
+  const values: Values = {
+    goal: run.goal ?? '',
+    ...(run.source === 'flow' && { flow: run.flow ?? '', ...draftOf(flow?.inputs ?? {}, inputs) }),
+    ...(plan && { plan: writeYaml(plan), inputs: Object.keys(inputs).length > 0 ? writeYaml(inputs) : '' }),
+    // A check of several lines would become several checks.
+    accept: isAdmin ? (run.accept ?? []).map(oneLineCommand).join('\n') : '',
+    isolate: run.files?.isolated ? 'true' : '',
+    workItem: run.workItem ?? '',
+    workspace: run.workspace,
+  };
+  return { run, values, queue: otherQueueOf(run) };
+}
+
+/** Naming a queue needs admin, so the usual one is left out. */
+export function otherQueueOf({ queue }: RunView): string | undefined {
+  return queue === 'belay' ? undefined : queue;
+}
+
+function oneLineCommand(command: string): string {
+  if (!command.includes('\n')) return command;
+  return `eval $'${command.replace(/[\\']/g, '\\$&').replaceAll('\n', '\\n')}'`;
+}
