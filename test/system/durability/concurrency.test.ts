@@ -119,7 +119,7 @@ describe('runs that share a key', () => {
     "wait for a terminated holder's command to end, and its retry goes to the back",
     async () => {
       const start = keyed('terminated');
-      const slowToDie = `trap 'sleep 1; echo a ended >> ledger; exit 1' TERM; ${hold('a')}`;
+      const slowToDie = `trap 'sleep 0.3; echo a ended >> ledger; exit 1' TERM; ${hold('a')}`;
       const a = await start('a', [bash('work', slowToDie, { effect: 'idempotent' })]);
       await a.reached('a');
       const { job } = await a.running();

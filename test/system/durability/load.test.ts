@@ -5,7 +5,7 @@ import { isRunning } from '../../../src/platform/processes.js';
 import { readSupervisor } from '../../../src/workspace/command/marks.js';
 import { Spool } from '../../../src/workspace/command/spool.js';
 import { eventually, startService } from '../../support/service.js';
-import { bash, historiesOf, hold, startTrial, withTemporal } from './trial.js';
+import { bash, hold, startTrial, withTemporal } from './trial.js';
 
 /** One run may take 14 of these places. */
 const LIMIT = 16;
@@ -50,8 +50,12 @@ test('after a kill the next worker takes its tasks over without a timeout, and k
     const handle = workflow.getHandle(wide.id);
     const [{ lastWorkerIdentity: identity }] = (await handle.describe()).raw.pendingActivities;
     await service.kill();
-    // As if it had died in a workflow task.
-    await handle.signal('event', { name: 'unheard' });
+    // As if it had died in a workflow task. A run's would time out in 10 s, which a restart on a busy machine can take.
+    await workflow.start('patient', {
+      workflowId: 'patient',
+      taskQueue: taskQueue.name,
+      workflowTaskTimeout: '2m',
+    });
     await connection.withDeadline(Date.now() + 60_000, () =>
       workflowService.pollWorkflowTaskQueue({ namespace, identity, taskQueue }),
     );
@@ -68,9 +72,15 @@ test('after a kill the next worker takes its tasks over without a timeout, and k
   );
   await untilQueued(wide, 10);
   expect(begun()).toBe(14);
-  const [{ events }] = await historiesOf(service, wide.id);
-  const failures = events.flatMap((event) => event.workflowTaskFailedEventAttributes?.failure ?? []);
-  expect(failures).toMatchObject([{ applicationFailureInfo: { type: 'handed_over' } }]);
+  const failure = await withTemporal(service, async ({ workflow }) => {
+    const handle = workflow.getHandle('patient');
+    const failed = await eventually('its task to be handed back', async () =>
+      (await handle.fetchHistory()).events.find((event) => event.workflowTaskFailedEventAttributes),
+    );
+    await handle.terminate();
+    return failed.workflowTaskFailedEventAttributes.failure;
+  });
+  expect(failure).toMatchObject({ applicationFailureInfo: { type: 'handed_over' } });
 });
 
 test('a cancel ends the running commands, and the queued ones never begin', async () => {

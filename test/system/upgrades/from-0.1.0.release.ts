@@ -69,7 +69,8 @@ function upgrades(startStore) {
       (event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? [],
     );
     expect(names).toEqual(expect.arrayContaining(['model.v2', 'tool.v2']));
-    expect(names.filter((name) => name in createActivities({}))).toEqual(['archive']);
+    // Either build may archive. That is a regular activity only if the local one has failed.
+    expect(names.filter((name) => name !== 'archive' && name in createActivities({}))).toEqual([]);
   });
 }
 

@@ -24,7 +24,7 @@ export interface AgentDeps {
   models: Models;
   handoff: HandoffSettings;
   /** The tools with which a run started. */
-  toolsOf(run: RunContext): Promise<ToolInfo[]>;
+  toolsOf: (run: RunContext) => Promise<ToolInfo[]>;
   /** What a plan for this run is checked against. */
   rulesOf: (run: RunContext) => Promise<StepRules>;
   /** Where a conversation that opens now is. */
