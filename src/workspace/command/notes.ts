@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { parseJson } from '../../core/plan/references.js';
 import type { Exit } from './marks.js';
+import { readRange } from './printed.js';
 
 export const STREAMS = ['out', 'err'] as const;
 /** These bound what a command that prints without pause can cost the worker. */
-const LOOKS = { apartMs: 4, mostTurns: 5000 };
+const LOOKS = { apartMs: 4, mostTurns: 5000, lineBytes: 64 * 1024 };
 
 const aboutSchema = z.object({
   position: z.string(),
@@ -16,7 +17,7 @@ const aboutSchema = z.object({
   command: z.string(),
   cwd: z.string(),
 });
-/** That stream had this size when the other one began to grow. */
+/** That stream had whole lines up to this size when the other one began to grow. */
 const turnSchema = z.object({ stream: z.enum(STREAMS), size: z.int() });
 const endingSchema = z.object({ status: z.int(), why: z.enum(['ended', 'timeout', 'cancelled']) });
 const noteSchema = z.union([turnSchema, aboutSchema, endingSchema]);
@@ -87,6 +88,17 @@ function watchStreams(folder: string, grown: () => void): FSWatcher | undefined 
   }
 }
 
+/** A turn inside a line would tear it, and perhaps a character. With no end in reach, it waits for the next turn. */
+function lastLineEnd(file: string, size: number): number {
+  const from = Math.max(0, size - LOOKS.lineBytes);
+  try {
+    const index = readRange(file, from, size).lastIndexOf('\n');
+    return index < 0 ? 0 : from + index + 1;
+  } catch {
+    return 0;
+  }
+}
+
 function turnNoter(folder: string): () => void {
   const sizes = { out: 0, err: 0 };
   let current: Stream | undefined;
@@ -100,7 +112,7 @@ function turnNoter(folder: string): () => void {
     for (const { stream, size } of streams.sort((a, b) => a.mtimeMs - b.mtimeMs)) {
       if (size === sizes[stream]) continue;
       if (current && current !== stream) {
-        addNote(folder, { stream: current, size: sizes[current] });
+        addNote(folder, { stream: current, size: lastLineEnd(join(folder, current), sizes[current]) });
         turns++;
       }
       [current, sizes[stream]] = [stream, size];

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileStore } from '../../../src/platform/store/file-store.js';
@@ -60,6 +60,21 @@ describe.each([
       skippedBytes: 8,
     });
     expect((await logTail(log, 13)).pieces.map(({ text }) => text).join('')).toBe('three\nfour\n');
+  });
+
+  test('has no line or character torn by the other stream', async () => {
+    const bytes = Buffer.from('one\ncafé\n');
+    const notes = () => existsSync(join(folder, 'notes')) && readFileSync(join(folder, 'notes'), 'utf8');
+    async function command() {
+      await null;
+      print('out', bytes.subarray(0, -2));
+      print('err', 'two\n');
+      await eventually('the turn to be noted', notes);
+      print('out', bytes.subarray(-2));
+      return { status: 0, why: 'ended' };
+    }
+    await shareLogs(bucket, 'step', folder, takeNotes(folder, command()));
+    expect(await textOf(logReader(source()))).toBe('one\ntwo\ncafé\n');
   });
 
   test('with no notes, or a broken one, has standard output first, and a reader gets each byte once', async () => {
