@@ -84,7 +84,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   refuseOtherRoutes(app);
   const lastRequestAt = watchRequests(app);
   observeRequests(app);
-  guardRoutes(app, access, host);
+  const rate = guardRoutes(app, access, host);
   acceptJson(app);
   await app.register(fastifySSE, { heartbeatInterval: keepAliveMs });
   await describeRoutes(app);
@@ -94,7 +94,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   modelRoutes(app, models);
   usageRoute(app, runs, new Spend(options.gateway.store));
   await consoleRoutes(app, options.console);
-  await liveRoute(app, new TopicWatcher(runs, options.schedules));
+  await liveRoute(app, new TopicWatcher(runs, options.schedules), rate);
   metricsRoute(app);
   scheduleRoutes(app, options.schedules, standingOf);
   await triggerRoutes(app, options.triggers);

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect as connectTcp } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { WebSocket } from 'undici';
 import { approval, bash, settled } from '../support/runs.js';
@@ -57,6 +58,15 @@ test('it takes a token, and no page of another origin', async () => {
   expect(await upgradeStatus({})).toBe(401);
   expect(await upgradeStatus({ 'sec-websocket-protocol': 'belay.live, wrong' })).toBe(401);
   expect(await upgradeStatus({ ...own, origin: 'https://elsewhere.example' })).toBe(403);
+});
+
+test.each(['GET', 'POST'])('the socket of a refused %s upgrade is closed', async (method) => {
+  const { hostname, host, port } = new URL(service.url);
+  const socket = connectTcp(port, hostname);
+  socket.write(
+    `${method} /v1/live HTTP/1.1\r\nHost: ${host}\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n`,
+  );
+  expect(await text(socket)).toContain('HTTP/1.1 401');
 });
 
 test('a request that offers an upgrade to HTTP/2 keeps its body', async () => {

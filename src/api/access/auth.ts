@@ -28,8 +28,8 @@ export interface Access {
   requestsPerSecond: number;
 }
 
-/** Judges every request's host, token, rate and role, before its body is read. */
-export function guardRoutes(app: FastifyInstance, access: Access, host: string): void {
+/** Judges every request's host, token, rate and role, before its body is read. Gives the tokens' rates. */
+export function guardRoutes(app: FastifyInstance, access: Access, host: string): RateLimit {
   const { keyring, allowedHosts, requestsPerSecond } = access;
   const authenticate = authenticator(keyring);
   const rate = new RateLimit(requestsPerSecond, requestsPerSecond * BURST_SECONDS);
@@ -52,6 +52,7 @@ export function guardRoutes(app: FastifyInstance, access: Access, host: string):
     requireRole(caller, role, route);
     if (method === 'GET') watch(reply.raw, bearerOf(headers) ?? '');
   });
+  return rate;
 }
 
 /** An event stream or a log may stay open for days, and must not outlast its token. */

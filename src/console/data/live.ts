@@ -1,6 +1,6 @@
 // A visible tab's one connection. It asks for the topics that are on the page, and puts their answers in the cache.
 import { useEffect, useState } from 'react';
-import { BEAT_MS, LIVE_PATH, LIVE_PROTOCOL, type LiveMessage } from '../../core/api/live.js';
+import { BEAT_MS, LIVE_PATH, LIVE_PROTOCOL, type LiveMessage, type Topic } from '../../core/api/live.js';
 import { explain } from '../messages.js';
 import { LIVE, queries, refreshTopics } from './queries.js';
 import { SERVICE_URL } from './token.js';
@@ -24,7 +24,7 @@ export function useLive(token: string): Staleness | undefined {
     const live = new Live(token);
     const timer = setInterval(() => {
       const now = live.tick();
-      setStale((old) => (old && now && old.why === now.why ? old : now));
+      setStale((old) => (old && now ? continued(old, now) : now));
     }, TICK_MS);
     return () => {
       clearInterval(timer);
@@ -32,6 +32,12 @@ export function useLive(token: string): Staleness | undefined {
     };
   }, [token]);
   return stale;
+}
+
+/** Whatever else goes wrong in an outage, the page has become no fresher. */
+function continued(old: Staleness, now: Staleness): Staleness {
+  const sinceMs = Math.min(old.sinceMs, now.sinceMs);
+  return old.why === now.why && old.sinceMs === sinceMs ? old : { ...now, sinceMs };
 }
 
 class Live {
@@ -43,6 +49,8 @@ class Live {
   private answeredAtMs = Date.now();
   private hiddenAtMs = 0;
   private tickedAtMs = Date.now();
+  /** The service's last good reading, while it says that it gets no other. */
+  private readAtMs: number | undefined;
   private readonly unsubscribe = queries.getQueryCache().subscribe((event) => {
     if (event.type === 'updated' && event.action.type === 'success') this.answeredAtMs = Date.now();
     if (event.type.startsWith('observer')) queueMicrotask(() => this.ask());
@@ -68,9 +76,10 @@ class Live {
       .getQueryCache()
       .findAll({ type: 'active', fetchStatus: 'fetching' })
       .find(({ state }) => state.fetchFailureReason && state.data !== undefined)?.state;
-    if (failing)
-      return { sinceMs: Math.min(now, this.answeredAtMs), why: explain(failing.fetchFailureReason) };
-    if (silentSince(this.answeredAtMs)) return { sinceMs: this.answeredAtMs, why: 'Belay does not answer.' };
+    const sinceMs = Math.min(this.readAtMs ?? now, this.answeredAtMs);
+    if (failing) return { sinceMs, why: explain(failing.fetchFailureReason) };
+    if (silentSince(this.answeredAtMs)) return { sinceMs, why: 'Belay does not answer.' };
+    if (this.readAtMs !== undefined) return { sinceMs, why: 'Belay cannot read from Temporal or its store.' };
     return undefined;
   }
 
@@ -88,7 +97,10 @@ class Live {
     socket.onopen = () => this.ask();
     socket.onmessage = ({ data }: MessageEvent<string>) => {
       this.heardAtMs = this.answeredAtMs = Date.now();
-      void takeIn(data);
+      const read: (text: string) => LiveMessage = JSON.parse;
+      const { topic, answer, behindMs } = read(data);
+      if (topic) void takeIn(topic, answer);
+      else this.readAtMs = behindMs === undefined ? undefined : Date.now() - behindMs;
     };
     socket.onclose = () => this.close();
     this.socket = socket;
@@ -99,6 +111,7 @@ class Live {
     this.socket?.close();
     this.socket = undefined;
     this.asked = '';
+    this.readAtMs = undefined;
   }
 
   private ask(): void {
@@ -109,10 +122,7 @@ class Live {
   }
 }
 
-async function takeIn(text: string): Promise<void> {
-  const read: (text: string) => LiveMessage = JSON.parse;
-  const { topic, answer } = read(text);
-  if (!topic) return;
+async function takeIn(topic: Topic, answer: LiveMessage['answer']): Promise<void> {
   const filter = { queryKey: [LIVE, ...topic], exact: true };
   if (answer === undefined) return queries.invalidateQueries(filter);
   // A request that is under way could bring an older answer.

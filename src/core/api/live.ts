@@ -1,5 +1,5 @@
 // What the console and the service say over `/v1/live`. The console sends the list of topics that it shows.
-// The service sends each topic's answer, at first and whenever it changes, and `{}` to show that it is there.
+// The service sends each topic's answer, at first and whenever it changes, and a beat, which has no topic, to show that it is there.
 import type { RunSummary, RunView } from '../view/schema.js';
 import type { CommandsQuery, StepCommands } from './commands.js';
 import type { InboxGate, Page, PageQuery, RunFilter } from './listings.js';
@@ -25,4 +25,6 @@ export type Topic = { [Name in keyof Topics]: readonly [Name, Topics[Name]['quer
 export interface LiveMessage {
   topic?: Topic;
   answer?: Topics[keyof Topics]['answer'];
+  /** In a beat, while topics fail or hang: the time since the oldest of them was last read. */
+  behindMs?: number;
 }
