@@ -10,8 +10,9 @@ import { hasStatus, useTopic } from '../data/queries.js';
 import { oneLine, visible } from '../format.js';
 import { Ago, Badge, Code } from '../parts.js';
 import { useRole, useService } from '../session.js';
+import type { Attempt } from './attempt.js';
 import { TITLES } from './choices.js';
-import { type Attempt, Decision } from './decision.js';
+import { Decision } from './decision.js';
 import { Approvals, Outcome, Pending } from './outcome.js';
 import { useSteady } from './steady.js';
 import { Subject } from './subject.js';
@@ -49,7 +50,7 @@ export function GateCard({ name, gate: listed, isListed, linked, onHide }: Props
   const isOpen = status === 'open';
   const asks = isOpen && !awaitsOnlyWorker(gate);
   const card = useRef<HTMLElement>(null);
-  const isSteady = useSteady(card, `${asks} ${status} ${gate.approvals?.length}`);
+  const isSteady = useSteady(card, `${asks} ${status} ${gate.approvals?.length} ${pending?.at}`);
   const leads = leadsWithCommand(gate);
   const tone = !isOpen ? 'pending' : gate.kind === 'doubt' ? 'failed' : 'waiting';
 
@@ -98,7 +99,7 @@ export function GateCard({ name, gate: listed, isListed, linked, onHide }: Props
         </p>
       )}
       {!isOpen && <Outcome gate={gate} attempt={attempt} />}
-      {isOpen && pending && <Pending gate={gate} of={pending} />}
+      {isOpen && <Pending gate={gate} attempt={attempt} />}
       {asks && mayDecide && <Decision name={name} gate={gate} isSteady={isSteady} onAttempt={setAttempt} />}
       {asks && !mayDecide && (
         <p className="muted">This waits for {approvers?.join(' or ') ?? 'an approver'}.</p>

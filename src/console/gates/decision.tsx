@@ -3,22 +3,14 @@ import type { InboxGate } from '../../core/api/listings.js';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { isObject } from '../../core/json.js';
 import { whyNotCounted } from '../../core/view/quorum.js';
-import type { GateView } from '../../core/view/schema.js';
 import { useDraft } from '../data/drafts.js';
 import { hasStatus, useAction } from '../data/queries.js';
 import { problemsOf } from '../messages.js';
 import { Alert } from '../parts.js';
 import { useService } from '../session.js';
+import type { Attempt } from './attempt.js';
 import { type Choice, choicesOf } from './choices.js';
 import { useEditing } from './edits.js';
-
-/** The press of a button on this card, and what has come of it. */
-export interface Attempt {
-  label: string;
-  /** `unknown`: no answer has come. `lost`: the gate had moved on. */
-  fate: 'unknown' | 'taken' | 'lost';
-  gate?: GateView;
-}
 
 interface Props {
   /** Of the card's draft. */
@@ -58,13 +50,15 @@ export function Decision({ name, gate, isSteady, onAttempt }: Props): ReactNode 
       : choice.id === 'revise' && !comment && 'Say what should change first.';
     const decide = action.submit(async (client) => {
       const request = requestOf(choice);
-      onAttempt({ label, fate: 'unknown' });
+      const attempt = { choice: choice.id, label };
+      onAttempt(attempt);
       try {
         const answer = await client.decide(gate.run, gate.id, request);
         draft.clear();
-        onAttempt({ label, fate: 'taken', gate: answer.gate });
+        onAttempt({ ...attempt, gate: answer.gate });
       } catch (error) {
-        if (!hasStatus(error, 0)) onAttempt(hasStatus(error, 409) ? { label, fate: 'lost' } : undefined);
+        if (!hasStatus(error, 0))
+          onAttempt(hasStatus(error, 409) ? { ...attempt, isRefused: true } : undefined);
         throw error;
       }
     });

@@ -1,40 +1,49 @@
 // Who has decided what at a gate.
 import type { ReactNode } from 'react';
 import { isObject } from '../../core/json.js';
-import { describeQuorum } from '../../core/view/quorum.js';
+import { awaitsOnlyWorker, describeQuorum } from '../../core/view/quorum.js';
 import type { GateView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
 import { oneLine, visible } from '../format.js';
 import { Ago, Code, Facts } from '../parts.js';
+import { useService } from '../session.js';
+import { type Attempt, isLost, isOwnVerdict, verdictOf } from './attempt.js';
 import { chosenBy } from './choices.js';
-import type { Attempt } from './decision.js';
 
-type Verdict = { approves: boolean } & Pick<GateView, 'comment' | 'edit'>;
+interface Props {
+  gate: GateView;
+  /** This person's own, if they made one here. */
+  attempt?: Attempt;
+}
 
 /** Such as `ana chose “Apply”`. */
-function verdictText(gate: GateView, who: string | null, verdict: Verdict): string {
-  const label = chosenBy(gate, verdict)?.label ?? (verdict.approves ? 'Approve' : 'Reject');
-  return `${oneLine(who ?? 'Somebody')} chose “${label}”`;
+function outcomeText({ gate, attempt }: Props, name: string): string {
+  if (gate.status === 'expired') return 'It expired before anyone decided it';
+  const verdict = verdictOf(gate);
+  if (!verdict) return 'It was closed with no decision, since the run ended or moved on';
+  const who = isOwnVerdict(gate, attempt, name) ? 'You' : oneLine(verdict.by ?? 'Somebody');
+  return `${who} chose “${chosenBy(gate, verdict)?.label ?? (verdict.approves ? 'Approve' : 'Reject')}”`;
 }
 
-function outcomeText(gate: GateView, who = gate.decidedBy): string {
-  const { status, comment, edit } = gate;
-  if (status === 'expired') return 'It expired before anyone decided it';
-  if (status === 'closed') return 'It was closed with no decision, since the run ended or moved on';
-  return verdictText(gate, who, { approves: status === 'approved', comment, edit });
-}
-
-/** `attempt` is this person's own, if they made one here. */
-export function Outcome({ gate, attempt }: { gate: GateView; attempt?: Attempt }): ReactNode {
-  const { status, decidedAt, comment, remember, remembers } = gate;
-  const isLost = attempt?.fate === 'lost';
-  const isOwn = attempt?.fate === 'taken' && (gate.quorum ?? 1) === 1;
-  const tone = isLost ? 'failed' : status === 'approved' ? 'completed' : 'cancelled';
+function Notice({ gate, attempt, tone, children }: Props & { tone: string; children: ReactNode }): ReactNode {
+  const { name } = useService().caller;
+  const hasLost = attempt && isLost(gate, attempt, name);
   return (
-    <div className={`outcome notice ${tone}`} role={isLost ? 'alert' : 'status'}>
-      {isLost && <p className="caption">Your “{attempt.label}” did not count</p>}
+    <div className={`outcome notice ${hasLost ? 'failed' : tone}`} role={hasLost ? 'alert' : 'status'}>
+      {hasLost && <p className="caption">Your “{attempt.label}” did not count</p>}
+      {children}
+    </div>
+  );
+}
+
+export function Outcome(props: Props): ReactNode {
+  const { name } = useService().caller;
+  const { gate } = props;
+  const { status, decidedAt, comment, remember, remembers } = gate;
+  return (
+    <Notice {...props} tone={status === 'approved' ? 'completed' : 'cancelled'}>
       <p>
-        <strong>{outcomeText(gate, isOwn ? 'You' : undefined)}</strong>{' '}
+        <strong>{outcomeText(props, name)}</strong>{' '}
         {decidedAt && (
           <small>
             <Ago at={decidedAt} />
@@ -44,27 +53,26 @@ export function Outcome({ gate, attempt }: { gate: GateView; attempt?: Attempt }
       {comment && <p className="message">“{visible(comment)}”</p>}
       {remember && <p>Remembered for this run: {visible(remembers ?? '')}.</p>}
       <Edit gate={gate} edit={gate.edit} />
-    </div>
+    </Notice>
   );
 }
 
-export function Pending({
-  gate,
-  of: pending,
-}: {
-  gate: GateView;
-  of: NonNullable<GateView['pending']>;
-}): ReactNode {
-  const { decision, by, comment, edit } = pending;
+export function Pending(props: Props): ReactNode {
+  const { name } = useService().caller;
+  const { gate, attempt } = props;
+  if (!gate.pending) return null;
+  const { comment, edit } = gate.pending;
+  const isBehind = attempt?.gate?.pending && awaitsOnlyWorker(gate) && !isOwnVerdict(gate, attempt, name);
   return (
-    <div className="outcome notice waiting" role="status">
+    <Notice {...props} tone="waiting">
       <p>
-        <strong>{verdictText(gate, by, { approves: decision === 'approve', comment, edit })}.</strong> That is
-        recorded, and takes effect as soon as a worker is running.
+        <strong>{outcomeText(props, name)}.</strong> That is recorded, and takes effect as soon as a worker is
+        running.
       </p>
       {comment && <p className="message">“{visible(comment)}”</p>}
       <Edit gate={gate} edit={edit} />
-    </div>
+      {isBehind && <p>Your “{attempt.label}” is recorded too, and the worker judges them in order.</p>}
+    </Notice>
   );
 }
 

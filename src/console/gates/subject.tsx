@@ -25,7 +25,7 @@ export function Subject({
     const lines = moreStaleSteps({ subject, message }).map(({ id, why }) => `${id}: ${why}.`);
     return lines.length > 0 && <p className="message">{visible(lines.join('\n'))}</p>;
   }
-  const { command, diff, args, about, values, cwd, network, sandbox, ...facts } = subject;
+  const { command, diff, args, about, values, cwd, network, sandbox, idempotencyKey, ...facts } = subject;
   const readsNothing = isObject(values) && Object.keys(values).length === 0;
   return (
     <>
@@ -48,6 +48,7 @@ export function Subject({
           In: cwd,
           Network: reachText(network),
           Sandbox: sandbox === false ? 'none' : sandbox && 'on',
+          'Idempotency key': idempotencyKey,
         }}
       />
       <Facts facts={{ ...facts, values: readsNothing ? undefined : values }} />
