@@ -9,6 +9,7 @@ export interface Again {
   run: RunView;
   values: Values;
   queue?: string;
+  planOnly?: true;
 }
 
 export async function startOf(client: BelayClient, id: string, isAdmin: boolean): Promise<Again> {
@@ -26,7 +27,12 @@ export async function startOf(client: BelayClient, id: string, isAdmin: boolean)
     workItem: run.workItem ?? '',
     workspace: run.workspace,
   };
-  return { run, values, queue: otherQueueOf(run) };
+  return { run, values, queue: otherQueueOf(run), planOnly: onlyPlanned(run) || undefined };
+}
+
+/** A run of 0.1.0 does not say so, but no other completes without a plan of its own. */
+function onlyPlanned({ planOnly, status, plan }: RunView): boolean {
+  return planOnly ?? (status === 'completed' && plan === null);
 }
 
 /** Naming a queue needs admin, so the usual one is left out. */

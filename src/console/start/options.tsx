@@ -112,12 +112,12 @@ export function Options({ draft, isGoal }: { draft: Draft; isGoal: boolean }): R
 }
 
 /** Only what was set, since a field that is present replaces the flow's and the config's. */
-export function optionsOf(draft: Draft, isGoal: boolean): StartRequest {
+export function optionsOf(draft: Draft, isGoal: boolean, isAdmin: boolean): StartRequest {
   const text = (name: string): string | undefined => draft.read(name).trim() || undefined;
   const flag = (name: string): boolean | undefined => (text(name) ? text(name) === 'true' : undefined);
   const lines = (name: string): string[] | undefined => text(name)?.split(/\s*\n\s*/);
   return {
-    accept: lines('accept'),
+    accept: isAdmin ? lines('accept') : undefined,
     protect: lines('protect'),
     strategy: (['plan', 'handoff', 'direct'] as const).find((name) => isGoal && name === text('strategy')),
     isolate: flag('isolate'),

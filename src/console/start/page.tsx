@@ -56,12 +56,7 @@ function Forms({ scheduled, again }: Omit<Form, 'draft'>): ReactNode {
   const form = { draft, scheduled, again };
   return (
     <>
-      {again && (
-        <p className="banner running">
-          Filled in from <Link to={runPath(again.run.id)}>{visible(again.run.id)}</Link>. Set its budget,
-          strategy, protected files and plan review again if it had its own.
-        </p>
-      )}
+      {again && <Differences from={again} />}
       <div className="card">
         <Tabs
           label="Kind of run"
@@ -75,6 +70,20 @@ function Forms({ scheduled, again }: Omit<Form, 'draft'>): ReactNode {
         />
       </div>
     </>
+  );
+}
+
+/** A run does not show all of its request, so the new one may be less restricted. */
+function Differences({ from: { run, planOnly } }: { from: Again }): ReactNode {
+  const losesChecks = !useRole('admin') && run.accept !== undefined;
+  return (
+    <p className="banner running">
+      Filled in from <Link to={runPath(run.id)}>{visible(run.id)}</Link>.{' '}
+      {planOnly && <strong>Like that run, it only makes a plan, which is not carried out. </strong>}
+      {losesChecks && <strong>Its checks are left out, since only an admin may give them. </strong>}
+      If it had its own budget, strategy, protected files, plan review, snapshots or way to apply changes, set
+      them again. A limit on its tools, its context and its rule for replanning are not carried over.
+    </p>
   );
 }
 
@@ -178,7 +187,9 @@ function StartForm({
   const navigate = useNavigate();
   const starter = useStartOnce(draft);
   const action = useAction();
-  const run = (): StartRequest => ({ ...request(), ...optionsOf(draft, isGoal), queue: again?.queue });
+  const isAdmin = useRole('admin');
+  const { queue, planOnly } = again ?? {};
+  const run = (): StartRequest => ({ ...request(), ...optionsOf(draft, isGoal, isAdmin), queue, planOnly });
   const schedule = action.submit(async (client) => {
     await client.schedules.create({ ...scheduleOf(draft), run: run() });
     draft.clear();
@@ -194,7 +205,7 @@ function StartForm({
       <Alert>{action.error}</Alert>
       <div className="controls">
         <button className="primary" aria-disabled={starter.busy || action.busy}>
-          {scheduled ? 'Create the schedule' : 'Start run'}
+          {scheduled ? 'Create the schedule' : planOnly ? 'Make the plan' : 'Start run'}
         </button>
       </div>
     </form>

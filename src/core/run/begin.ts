@@ -75,6 +75,7 @@ export function blankState(spec: RunSpec, nowMs: number, shown?: ShownInputs): R
     forkedFrom: spec.forkedFrom,
     follows: spec.follows,
     accept: spec.accept.length > 0 ? spec.accept : undefined,
+    planOnly: spec.planOnly || undefined,
     ...shown,
     inputsBlob: spec.inputs.blob,
   };

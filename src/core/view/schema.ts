@@ -199,6 +199,7 @@ export const runHeadSchema = z.object({
   forkedFrom: z.object({ run: z.string(), after: z.string() }).optional(),
   follows: z.string().optional().describe('The run that this one follows up on.'),
   accept: z.array(z.string()).optional().describe("The request's own checks."),
+  planOnly: z.boolean().optional().describe("The plan is the run's output, and is not carried out."),
 });
 
 export const planViewSchema = z.object({
