@@ -9,10 +9,13 @@ import { useRole } from './session.js';
 import { OVERLAPS } from './start/schedule-fields.js';
 
 const OUTCOMES: Record<Triggered['outcome'], string> = {
-  fired: '',
+  fired: 'A run is starting.',
   skipped: 'Nothing was started, since the last run has not ended.',
   queued: 'It starts once the last run has ended.',
 };
+
+/** A firing is answered sooner than the second half of a double tap comes. */
+const REST_MS = 2000;
 
 export function SchedulesPage(): ReactNode {
   const address = useAddress();
@@ -118,13 +121,21 @@ function Actions({ of: { id, paused }, children }: { of: ScheduleView; children:
   const action = useAction();
   const [isDeleting, askDelete] = useState(false);
   const [said, say] = useState('');
+  const [isResting, rest] = useState(false);
   if (!useRole('runner')) return <div className="controls">{children}</div>;
-  const fire = action.submit(async ({ schedules }) => say(OUTCOMES[(await schedules.trigger(id)).outcome]));
+  const fire = action.submit(async ({ schedules }) => {
+    say('');
+    rest(true);
+    const { outcome } = await schedules.trigger(id).finally(() => setTimeout(() => rest(false), REST_MS));
+    say(OUTCOMES[outcome]);
+  });
   const toggle = action.submit(({ schedules }) => (paused ? schedules.resume(id) : schedules.pause(id)));
   return (
     <>
       <div className="controls">
-        <button onClick={fire}>Run now</button>
+        <button aria-disabled={isResting} onClick={isResting ? undefined : fire}>
+          Run now
+        </button>
         <button onClick={toggle}>{paused ? 'Resume' : 'Pause'}</button>
         {children}
         <button className="danger end" aria-expanded={isDeleting} onClick={() => askDelete(!isDeleting)}>

@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useState } from 'react';
 import { Navigate, useLocation, useParams } from 'react-router';
 import { BelayClient } from '../client/client.js';
-import { forgetDrafts } from './data/drafts.js';
+import { claimDrafts, forgetDrafts } from './data/drafts.js';
 import { hasStatus, queries, useAsk } from './data/queries.js';
 import { redeem, SERVICE_URL, useToken } from './data/token.js';
 import { explain } from './messages.js';
@@ -38,7 +38,12 @@ export function SignedIn(): ReactNode {
 
 /** Only a refusal ends a session. A service that does not answer is waited for. */
 function Session({ token }: { token: string }): ReactNode {
-  const { data: service, error } = useAsk(['service', token], (client) => client.service());
+  const { data: service, error } = useAsk(['service', token], async (client) => {
+    const answer = await client.service();
+    // The forms read their drafts as soon as they are drawn.
+    claimDrafts(answer.caller.name);
+    return answer;
+  });
   if (service) {
     return (
       <ServiceContext value={service}>

@@ -1,5 +1,6 @@
 // What is typed into a form stays in the tab's session storage until it is sent, through links and reloads.
 import { type ChangeEvent, useState } from 'react';
+import { runIdFrom } from '../../core/api/run-id.js';
 
 export type Values = Record<string, string>;
 type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
@@ -15,6 +16,7 @@ export interface Draft {
 }
 
 const PREFIX = 'belay.draft ';
+const OWNER = 'belay.drafter';
 
 function load(key: string): Values {
   const read: (text: string) => Values = JSON.parse;
@@ -50,6 +52,20 @@ export function useDraft(key: string, initial: Values = {}): Draft {
       setState({ key, values: (values = {}) });
     },
   };
+}
+
+/** An id that stays with the draft, so that a request which is sent again counts once. */
+export function idIn(draft: Draft, name: string): string {
+  const id = draft.read(name) || runIdFrom((below) => Math.floor(Math.random() * below));
+  draft.set({ [name]: id });
+  return id;
+}
+
+/** Drafts outlast a session, but never pass to another person. */
+export function claimDrafts(name: string): void {
+  if (sessionStorage.getItem(OWNER) === name) return;
+  forgetDrafts();
+  sessionStorage.setItem(OWNER, name);
 }
 
 export function forgetDrafts(): void {

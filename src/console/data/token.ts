@@ -4,12 +4,13 @@ import { BelayClient, BelayError } from '../../client/client.js';
 import { Transport } from '../../client/transport.js';
 
 const KEY = 'belay.session';
+/** Why the session ended, unless by signing out. The other tabs must know that too. */
+const WHY = 'belay.ended';
 /** A read on a connection that died unnoticed would otherwise never end. */
 const READ_TIMEOUT_MS = 60_000;
 export const SERVICE_URL = new URL('.', location.href).href;
 
 const listeners = new Set<() => void>();
-let whySignedOut: string | undefined;
 
 function subscribe(listener: () => void): () => void {
   listeners.add(listener);
@@ -21,7 +22,8 @@ function subscribe(listener: () => void): () => void {
 }
 
 export function useToken(): { token: string | null; why: string | undefined } {
-  return { token: useSyncExternalStore(subscribe, () => localStorage.getItem(KEY)), why: whySignedOut };
+  const token = useSyncExternalStore(subscribe, () => localStorage.getItem(KEY));
+  return { token, why: localStorage.getItem(WHY) ?? undefined };
 }
 
 /** The token is read for each request, since a tab that slept may not have heard of a sign-out yet. */
@@ -43,13 +45,13 @@ export async function redeem(code: string): Promise<void> {
   const call = { path: '/v1/sessions', body: { code } };
   const { token } = await new Transport({ url: SERVICE_URL, token: '' }).json<{ token: string }>(call);
   localStorage.setItem(KEY, token);
-  whySignedOut = undefined;
+  localStorage.removeItem(WHY);
   for (const listener of listeners) listener();
 }
 
 export function signOut(why?: string): void {
   if (localStorage.getItem(KEY) === null) return;
+  if (why !== undefined) localStorage.setItem(WHY, why);
   localStorage.removeItem(KEY);
-  whySignedOut = why;
   for (const listener of listeners) listener();
 }

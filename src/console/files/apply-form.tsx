@@ -2,6 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { Applied } from '../../core/api/files.js';
 import type { RunView } from '../../core/view/schema.js';
 import { onEscape } from '../address.js';
+import { useDraft } from '../data/drafts.js';
 import { useAction, useAsk } from '../data/queries.js';
 import { count } from '../format.js';
 import { Alert, Await } from '../parts.js';
@@ -12,18 +13,23 @@ import { Branches, COLLIDING, IGNORED, Paths } from './parts.js';
 export function ApplyForm({ run, onClose }: { run: RunView; onClose: () => void }): ReactNode {
   const isAdmin = useRole('admin');
   const action = useAction();
-  const [force, setForce] = useState(false);
+  const draft = useDraft(`apply ${run.id}`);
+  const force = isAdmin && draft.check('force').checked;
   const [round, setRound] = useState(0);
   const [answer, setAnswer] = useState<Applied>();
   const request = { force: force || undefined };
   const preview = useAsk(
     ['apply', run.id, force, round],
     (client) => client.apply(run.id, { ...request, dryRun: true }),
-    { isPreview: true },
+    { isPreview: true, enabled: answer === undefined },
   );
   const latest = answer ?? preview.data;
   const collides = latest !== undefined && latest.conflicts.length > 0;
-  const submit = action.submit((client) => client.apply(run.id, request).then(setAnswer));
+  const submit = action.submit(async (client) => {
+    const applied = await client.apply(run.id, request);
+    setAnswer(applied);
+    if (applied.conflicts.length === 0) draft.clear();
+  });
   function checkAgain(): void {
     setAnswer(undefined);
     setRound(round + 1);
@@ -52,7 +58,7 @@ export function ApplyForm({ run, onClose }: { run: RunView; onClose: () => void 
       </div>
       {isAdmin && (force || preview.error !== undefined) && (
         <label className="check">
-          <input type="checkbox" checked={force} onChange={({ target }) => setForce(target.checked)} />
+          <input type="checkbox" {...draft.check('force')} />
           Apply even if protected files were changed
         </label>
       )}

@@ -2,6 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { Restored } from '../../core/api/files.js';
 import type { RunView } from '../../core/view/schema.js';
 import { onEscape } from '../address.js';
+import { type Draft, useDraft } from '../data/drafts.js';
 import { useAction, useAsk } from '../data/queries.js';
 import { count, oneLine, visible } from '../format.js';
 import { Alert, Await, Badge, Some } from '../parts.js';
@@ -21,40 +22,41 @@ export function RestoreForm(props: Props): ReactNode {
   const { run, undo, onClose } = props;
   const isAdmin = useRole('admin');
   const action = useAction();
-  const [to, setTo] = useState('');
-  const [force, setForce] = useState(false);
-  const [spared, setSpared] = useState<ReadonlySet<string>>(new Set());
+  const draft = useDraft(JSON.stringify(['restore', run.id, undo]));
+  const completed = run.steps
+    .filter(({ status, parent, superseded }) => status === 'completed' && !parent && !superseded)
+    .sort((a, b) => (a.endedAt ?? '').localeCompare(b.endedAt ?? ''));
+  const to = completed.find(({ id }) => id === draft.read('to'))?.id;
+  const force = isAdmin && draft.check('force').checked;
+  const choiceOf = (path: string): ReturnType<Draft['check']> => draft.check(`file ${path}`, true);
   const [done, setDone] = useState<Restored>();
-  const scope = undo ? { undo } : { to: to || undefined };
+  const scope = undo ? { undo } : { to };
   const preview = useAsk(
     ['restore', run.id, scope],
     (client) => client.restore(run.id, { ...scope, dryRun: true }),
-    { isPreview: true },
+    { isPreview: true, enabled: done === undefined },
   );
   if (done) return <Outcome {...props} of={done} />;
 
   const { restored = [], conflicts = [] } = preview.data ?? {};
   const possible = force ? [...conflicts, ...restored] : restored;
-  const chosen = possible.filter((path) => !spared.has(path));
-  const completed = run.steps
-    .filter(({ status, parent, superseded }) => status === 'completed' && !parent && !superseded)
-    .sort((a, b) => (a.endedAt ?? '').localeCompare(b.endedAt ?? ''));
+  const chosen = possible.filter((path) => choiceOf(path).checked);
   const submit = action.submit(async (client) => {
     const paths = chosen.length < possible.length ? chosen : undefined;
     const forced = (force && conflicts.length > 0) || undefined;
     setDone(await client.restore(run.id, { ...scope, paths, force: forced }));
+    draft.clear();
   });
+  const chooseAll = (value: string): void =>
+    draft.set(Object.fromEntries(possible.map((path) => [`file ${path}`, value])));
 
   function choice(path: string, collides: boolean): ReactNode {
     const barred = collides && !force;
-    const toggle = (): void =>
-      setSpared(
-        new Set(spared.has(path) ? [...spared].filter((other) => other !== path) : [...spared, path]),
-      );
+    const { checked, onChange } = choiceOf(path);
     return (
       <label key={path} className="check">
         {!undo && (
-          <input type="checkbox" disabled={barred} checked={!barred && !spared.has(path)} onChange={toggle} />
+          <input type="checkbox" disabled={barred} checked={!barred && checked} onChange={onChange} />
         )}
         <code>{oneLine(path)}</code>
         {collides && (
@@ -81,7 +83,7 @@ export function RestoreForm(props: Props): ReactNode {
       {!undo && completed.length > 0 && (
         <label className="short">
           Go back to
-          <select autoFocus value={to} onChange={({ target }) => setTo(target.value)}>
+          <select autoFocus {...draft.field('to')} value={to ?? ''}>
             <option value="">Before the run</option>
             {completed.map(({ id }) => (
               <option key={id} value={id}>
@@ -105,18 +107,14 @@ export function RestoreForm(props: Props): ReactNode {
                 <button
                   type="button"
                   className="short"
-                  onClick={() => setSpared(new Set(chosen.length > 0 ? possible : []))}
+                  onClick={() => chooseAll(chosen.length > 0 ? '' : 'on')}
                 >
                   {chosen.length > 0 ? 'Choose none' : 'Choose all'}
                 </button>
               )}
               {isAdmin && conflicts.length > 0 && (
                 <label className="check">
-                  <input
-                    type="checkbox"
-                    checked={force}
-                    onChange={({ target }) => setForce(target.checked)}
-                  />
+                  <input type="checkbox" {...draft.check('force')} />
                   Also overwrite the files that were edited since
                 </label>
               )}

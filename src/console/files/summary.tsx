@@ -1,7 +1,7 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { FilesView } from '../../core/view/files.js';
 import type { RunView } from '../../core/view/schema.js';
-import { ChangesLink } from '../address.js';
+import { ChangesLink, useAddress, useClosing } from '../address.js';
 import { useAsk } from '../data/queries.js';
 import { count, oneLine, visible } from '../format.js';
 import { Await, Badge } from '../parts.js';
@@ -41,11 +41,14 @@ export function FilesSummary(props: Props): ReactNode {
 
 function Ending({ run, files }: Props): ReactNode {
   const [mayRestore, mayApply] = [useRole('runner'), useRole('approver')];
-  const [form, open] = useState<'restore' | 'undo' | 'apply'>();
+  const address = useAddress();
+  const allowed = [mayRestore && 'restore', mayRestore && 'undo', mayApply && 'apply'];
+  const form = allowed.find((name) => name === address.query.get('form'));
+  const open = (name: string): void => address.replace({ form: name });
   const loaded = useAsk(['first changes', run.id], (client) => client.changes(run.id, { limit: LISTED }), {
     version: run.seq,
   });
-  const shared = { run, onClose: () => open(undefined) };
+  const shared = { run, onClose: useClosing() };
   return (
     <Await of={loaded}>
       {({ items, total, escaped, git }) => {

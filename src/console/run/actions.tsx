@@ -10,6 +10,8 @@ import { Alert, Badge, RunBadge, Title } from '../parts.js';
 import { useRole, useService } from '../session.js';
 import { RetryForm } from './retry-form.js';
 
+const FORMS = { live: ['cancel', 'steer'], ended: ['retry', 'restore', 'undo', 'apply'] };
+
 /** The run's title, and what can be done to it. The form that is open is in the address. */
 export function RunHeader({ run }: { run: RunView }): ReactNode {
   const { uiUrl, namespace } = useService().temporal;
@@ -20,11 +22,9 @@ export function RunHeader({ run }: { run: RunView }): ReactNode {
   const live = run.endedAt === null;
   const path = `/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(run.id)}`;
   const form = address.query.get('form');
-  const offered = live ? ['cancel', 'steer'] : ['retry'];
   // Its own request takes a form away, before that is answered. It must not come back with the next retry.
   useEffect(() => {
-    if (['cancel', 'steer', 'retry'].includes(form ?? '') && !offered.includes(form ?? ''))
-      address.replace({ form: '' });
+    if (FORMS[live ? 'ended' : 'live'].includes(form ?? '')) address.replace({ form: '' });
   }, [form, live]);
   const open = (name: string) => (): void => address.replace({ form: name });
 

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { describeSent } from '../../core/api/send.js';
-import { useDraft } from '../data/drafts.js';
+import { describeSent, type Sent } from '../../core/api/send.js';
+import { idIn, useDraft } from '../data/drafts.js';
 import { useAction } from '../data/queries.js';
 import { parseJson } from '../format.js';
 import { Alert } from '../parts.js';
@@ -11,15 +11,16 @@ export function SendForm({ run, name }: { run: string; name: string }): ReactNod
   const maySend = useRole('runner');
   const action = useAction();
   const draft = useDraft(JSON.stringify(['send', run, name]));
-  const [said, say] = useState('');
+  const [sent, setSent] = useState<Sent>();
   const submit = action.submit(async (client) => {
     const text = draft.read('data');
     const data = text.trim() === '' ? null : parseJson('The data', text);
-    say(describeSent(await client.send(run, { name, data }), name));
+    setSent(await client.send(run, { name, data, id: idIn(draft, 'id') }));
     draft.clear();
   });
   if (!maySend) return null;
-  if (said) return <p role="status">{said}</p>;
+  // A repeat may be that of an event which an earlier wait took, so this one can still be sent its own.
+  if (sent && !sent.repeated) return <p role="status">{describeSent(sent, name)}</p>;
   return (
     <form className="stack tight" aria-label={`Send ${name}`} onSubmit={submit}>
       <div className="controls">
@@ -32,6 +33,7 @@ export function SendForm({ run, name }: { run: string; name: string }): ReactNod
           Send {name}
         </button>
       </div>
+      {sent && <p role="status">An earlier press had already sent it, so this one changed nothing.</p>}
       <Alert>{action.error}</Alert>
     </form>
   );

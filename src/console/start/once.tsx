@@ -1,9 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import { Link, useNavigate } from 'react-router';
 import type { BelayClient } from '../../client/client.js';
-import { runIdFrom } from '../../core/api/run-id.js';
 import { runPath } from '../address.js';
-import type { Draft } from '../data/drafts.js';
+import { type Draft, idIn } from '../data/drafts.js';
 import { type Action, hasStatus, useAction } from '../data/queries.js';
 import { Alert } from '../parts.js';
 
@@ -21,8 +20,7 @@ export function useStartOnce(draft: Draft): Starter {
   const [earlier, setEarlier] = useState<string>();
   const start: Starter['start'] = (send) =>
     submit(async (client) => {
-      const id = draft.read('runId') || runIdFrom((below) => Math.floor(Math.random() * below));
-      draft.set({ runId: id });
+      const id = idIn(draft, 'runId');
       setEarlier(undefined);
       try {
         const run = await send(client, id);
