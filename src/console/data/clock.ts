@@ -14,9 +14,9 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-/** Draws the component again every few seconds, or with `Infinity` never. */
-export function useTicks(everySeconds: number): void {
-  useSyncExternalStore(subscribe, () => Math.floor(seconds / everySeconds));
+/** Draws the component again every few seconds, or with `Infinity` never. Gives a number that rises each time. */
+export function useTicks(everySeconds: number): number {
+  return useSyncExternalStore(subscribe, () => Math.floor(seconds / everySeconds));
 }
 
 /** The text once typing has paused. */

@@ -104,12 +104,14 @@ export function useAsk<T>(
     enabled,
     ...(isPreview && { gcTime: 0 }),
   });
-  const asked = useRef(version);
+  const asked = useRef({ version, enabled });
   useEffect(() => {
-    if (!enabled || query.isFetching || asked.current === version) return;
-    asked.current = version;
+    // Enabling a query asks by itself.
+    if (!enabled || !asked.current.enabled) asked.current = { version, enabled };
+    if (query.isFetching || asked.current.version === version) return;
+    asked.current.version = version;
     void query.refetch();
-  }, [version, query.isFetching]);
+  }, [version, enabled, query.isFetching]);
   return loadedOf(query);
 }
 

@@ -136,7 +136,7 @@ function Box({ shape, at, current }: { shape: Shape; at?: Point; current: boolea
   const detail = round || (many ? `${done}/${members.length}` : time);
   return (
     <StepLink
-      className={`node ${toneOf(marks) ?? step.status}${many ? ' many' : ''}${step.superseded ? ' superseded' : ''}`}
+      className={`node ${toneOf(step, marks)}${many ? ' many' : ''}${step.superseded ? ' superseded' : ''}`}
       step={step.id}
       title={step.description ?? step.id}
       aria-current={current}

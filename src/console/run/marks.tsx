@@ -3,28 +3,29 @@ import { marksOf, type StepMark } from '../../core/view/rework.js';
 import type { StepView } from '../../core/view/schema.js';
 import { Badge } from '../parts.js';
 
-const MARKS: Record<StepMark, { tone: string; meaning: string }> = {
-  stale: { tone: 'waiting', meaning: 'It was kept, though something that it rests on has changed since.' },
+/** With a mark that `stands`, the step's work still counts as done. */
+const MARKS: Record<StepMark, { tone: string; meaning: string; stands?: true }> = {
+  stale: {
+    tone: 'waiting',
+    meaning: 'It was kept, though something that it rests on has changed since.',
+    stands: true,
+  },
   undone: { tone: 'cancelled', meaning: 'Its undo has run.' },
   'partly undone': { tone: 'cancelled', meaning: 'The undo of a step inside it has run.' },
   'undo failed': { tone: 'failed', meaning: 'Its effect may remain.' },
   'output unknown': {
     tone: 'waiting',
     meaning: 'It had its effect, but its output was lost to an interruption or a full disk.',
+    stands: true,
   },
 };
 
-/** Work that was taken back, or that was to be, is never green. */
-export function isDone({ status, undone, undoneInside, undoFailed }: StepView): boolean {
-  return status === 'completed' && !(undone ?? undoneInside ?? undoFailed);
+export function isDone(step: StepView): boolean {
+  return step.status === 'completed' && marksOf(step).every((mark) => MARKS[mark].stands);
 }
 
 export function StepBadge({ of: step }: { of: StepView }): ReactNode {
-  return (
-    <Badge status={step.status === 'completed' && !isDone(step) ? 'cancelled' : step.status}>
-      {step.sleep ? 'sleeping' : step.status}
-    </Badge>
-  );
+  return <Badge status={toneOf(step)}>{step.sleep ? 'sleeping' : step.status}</Badge>;
 }
 
 export function Marks({ of: step }: { of: StepView }): ReactNode {
@@ -38,7 +39,7 @@ export function Marks({ of: step }: { of: StepView }): ReactNode {
   ));
 }
 
-/** The colour that the first mark gives a step. */
-export function toneOf([first]: StepMark[]): string | undefined {
-  return first && MARKS[first].tone;
+/** A step's colour: that of its first mark, so that a marked step is never green, or else of its status. */
+export function toneOf(step: StepView, [first]: StepMark[] = marksOf(step)): string {
+  return first ? MARKS[first].tone : step.status;
 }

@@ -1,7 +1,6 @@
 import { useState, type ReactNode } from 'react';
 import { withItem } from '../../core/view/nesting.js';
 import type { RunView } from '../../core/view/schema.js';
-import { marksOf } from '../../core/view/rework.js';
 import { StepLink } from '../address.js';
 import { useTicks } from '../data/clock.js';
 import { oneLine, span, took } from '../format.js';
@@ -34,7 +33,7 @@ export function Timeline({ run, selected }: { run: RunView; selected: string | u
           {(step) => (
             <StepLink
               key={step.id}
-              className={`lane ${toneOf(marksOf(step)) ?? step.status}${path.has(step.id) ? ' critical' : ''}`}
+              className={`lane ${toneOf(step)}${path.has(step.id) ? ' critical' : ''}`}
               step={step.id}
               aria-current={step.id === selected}
               data-row

@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { UsageReport } from '../../core/api/usage.js';
 import { useAddress } from '../address.js';
+import { useTicks } from '../data/clock.js';
 import { type Loaded, useAsk, useTopic } from '../data/queries.js';
 import { Choices, Period, periodOf } from '../filters.js';
 import { count } from '../format.js';
@@ -9,15 +10,19 @@ import { BarChart, costOf, DayChart, labelOf, type Measure } from './charts.js';
 
 const GROUPINGS: UsageReport['by'][] = ['day', 'flow', 'model', 'caller'];
 const MEASURES: Measure[] = ['dollars', 'tokens'];
+const REFRESH_SECONDS = 30;
 
-/** A report reads every run of its period, so it is made again only when a recent run's spending has changed. */
-function useUsage(by: UsageReport['by']): Loaded<UsageReport> {
+/**
+ * A report reads every run of its period, so it is made again at once only when a recent run's spending has changed.
+ * Nothing announces the calls of the gateway or of older runs.
+ */
+function useUsage(by: UsageReport['by'], isShown = true): Loaded<UsageReport> {
   const period = periodOf(useAddress().query);
-  const { data: recent } = useTopic('runs', { limit: 25 });
-  const version = recent?.items.reduce((calls, { usage }) => calls + usage.modelCalls, 0);
+  const { data: recent, error } = useTopic('runs', { limit: 25 });
+  const calls = recent?.items.reduce((sum, { usage }) => sum + usage.modelCalls, 0);
   return useAsk(['usage', by, period], (client) => client.usage({ by, ...period }), {
-    version,
-    enabled: recent !== undefined,
+    version: `${calls} ${useTicks(REFRESH_SECONDS)}`,
+    enabled: isShown && (recent ?? error) !== undefined,
   });
 }
 
@@ -50,6 +55,12 @@ function Report({ days }: { days: UsageReport }): ReactNode {
   const by = GROUPINGS.find((name) => name === query.get('by')) ?? 'day';
   const measure =
     MEASURES.find((name) => name === query.get('in')) ?? (total.knownUsd > 0 ? 'dollars' : 'tokens');
+  const reports = {
+    day: { data: days },
+    flow: useUsage('flow'),
+    model: useUsage('model'),
+    caller: useUsage('caller', by === 'caller'),
+  };
   return (
     <>
       <section className="card stack tight" aria-label="By day">
@@ -68,12 +79,12 @@ function Report({ days }: { days: UsageReport }): ReactNode {
         <DayChart of={days} measure={measure} />
       </section>
       <div className="figures">
-        <Ranking by="flow" measure={measure} />
-        <Ranking by="model" measure={measure} />
+        <Ranking by="flow" of={reports.flow} measure={measure} />
+        <Ranking by="model" of={reports.model} measure={measure} />
       </div>
       <Choices label="Group by" name="by" values={GROUPINGS} chosen={by} />
       <section className="card" aria-label="Table" tabIndex={0}>
-        <Await of={useUsage(by)}>{(report) => <UsageTable {...report} />}</Await>
+        <Await of={reports[by]}>{(report) => <UsageTable {...report} />}</Await>
       </section>
       <p className="muted">
         Days are in UTC.
@@ -85,11 +96,19 @@ function Report({ days }: { days: UsageReport }): ReactNode {
   );
 }
 
-function Ranking({ by, measure }: { by: UsageReport['by']; measure: Measure }): ReactNode {
+function Ranking({
+  by,
+  of,
+  measure,
+}: {
+  by: UsageReport['by'];
+  of: Loaded<UsageReport>;
+  measure: Measure;
+}): ReactNode {
   return (
     <section className="card stack tight" aria-label={`By ${by}`}>
       <h2>By {by}</h2>
-      <Await of={useUsage(by)}>{(report) => <BarChart of={report} measure={measure} />}</Await>
+      <Await of={of}>{(report) => <BarChart of={report} measure={measure} />}</Await>
     </section>
   );
 }
