@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeInBrowser } from '../support/browser.js';
 import { eventually } from '../support/eventually.js';
-import { inspect, MOUSE, PHONE, sees } from './person.js';
+import { button, inspect, MOUSE, PHONE, sees, stopClock } from './person.js';
 import { openScene, VIEWER } from './scene.js';
 
 const { press } = MOUSE;
@@ -230,10 +230,18 @@ describeInBrowser('the console', () => {
     await inspect(page, 'new-schedule');
     await press(page, 'Create the schedule');
     const card = page.getByRole('article', { name: 'nightly' });
+    const firings = [];
+    page.on('request', (request) => request.url().endsWith('/trigger') && firings.push(request));
+    await card.waitFor();
+    await stopClock(page);
     await press(card, 'Run now');
+    await sees(card.getByRole('status'), 'A run is starting');
+    await button(card, 'Run now').click({ force: true });
+    await page.clock.resume();
     await card.getByRole('link', { name: /^nightly/ }).waitFor();
     await press(card, 'Pause');
     await sees(card, 'paused');
+    expect(firings).toHaveLength(1);
     await press(card, 'Delete…');
     await inspect(page, 'schedules');
     await press(card, 'Delete the schedule');

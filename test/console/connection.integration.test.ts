@@ -1,10 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { BelayClient } from '../../src/client/client.js';
 import { describeInBrowser } from '../support/browser.js';
 import { eventually } from '../support/eventually.js';
 import { approval, bash } from '../support/runs.js';
 import { button, inspect, sees, WAYS } from './person.js';
-import { openScene } from './scene.js';
+import { ANA, openScene } from './scene.js';
 
 const connection = (page) => page.getByRole('complementary', { name: 'Connection' });
 const untilLive = (page) => connection(page).getByText('Out of date').waitFor({ state: 'detached' });
@@ -80,7 +81,24 @@ describeInBrowser('the console through tabs, links and outages', () => {
     await sees(page.getByRole('region', { name: 'Result' }), 'at last');
   });
 
-  describe.each(WAYS)('$name', ({ press, type, use, choose, tag, window }) => {
+  test('a draft outlasts a session that ran out in another tab, and never passes to another person', async () => {
+    await scene.start('drafted', approval('ok'));
+    const page = await scene.visit('#/runs/drafted');
+    const comment = page.getByLabel('Comment');
+    await comment.fill('Half a thought');
+    const other = await page.context().newPage();
+    await other.route('**/v1/service', (route) => route.fulfill({ status: 401, json: {} }), { times: 1 });
+    await other.goto(service.url);
+    await sees(page, 'Your session has ended');
+    await page.getByLabel('Token').fill(service.token);
+    await page.keyboard.press('Enter');
+    expect(await comment.inputValue()).toBe('Half a thought');
+    await other.goto((await new BelayClient({ url: service.url, token: ANA }).signInLink()).url);
+    await sees(page.locator('.caller'), 'ana');
+    expect(await comment.inputValue()).toBe('');
+  });
+
+  describe.each(WAYS)('$name', ({ press, type, use, choose, inspect, tag, window }) => {
     test('signing out in one tab signs all out', async () => {
       await scene.start(`out-${tag}`, approval('ok'));
       const page = await scene.visit('#/inbox', window);

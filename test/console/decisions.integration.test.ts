@@ -1,6 +1,8 @@
+import { BelayClient } from '../../src/client/client.js';
 import { describeInBrowser } from '../support/browser.js';
+import { eventually } from '../support/eventually.js';
 import { approval, bash } from '../support/runs.js';
-import { button, inspect, PHONE, sees, WAYS } from './person.js';
+import { button, MOUSE, sees, stopClock, WAYS } from './person.js';
 import { ANA, openScene } from './scene.js';
 
 const cardOf = (page, run) => page.getByRole('article', { name: `${run}: ` });
@@ -21,9 +23,10 @@ describeInBrowser('deciding in the console', () => {
   afterAll(() => scene?.close());
 
   test.each([
-    ['a desktop', {}],
-    ['a phone', PHONE],
-  ])('on %s no card moves as gates come and go, so a second tap approves nothing', async (device, window) => {
+    ['a desktop', WAYS[0]],
+    ['a phone', WAYS[1]],
+  ])('on %s no card moves as gates come and go, so a second tap approves nothing', async (device, way) => {
+    const { inspect, window } = way;
     const [last, middle, first, late] = ['last', 'middle', 'first', 'late'].map(
       (name) => `${name} on ${device}`,
     );
@@ -34,21 +37,25 @@ describeInBrowser('deciding in the console', () => {
     const before = await places();
 
     const approve = button(cardOf(page, first), 'Approve');
+    // A locator's click may scroll the page first, and then a second tap at the same place is on something else.
+    await approve.click({ trial: true });
     const { x, y } = await approve.boundingBox();
-    await approve.click();
+    const tap = () => page.mouse.click(x + 5, y + 5);
+    await tap();
     await sees(cardOf(page, first), 'You chose “Approve”');
-    await page.mouse.click(x + 5, y + 5);
+    await tap();
     await release(late);
     await client.decide(middle, 'ship', { decision: 'reject', comment: 'Not today' });
     await sees(cardOf(page, middle), 'admin chose “Reject”');
     await cardOf(page, late).waitFor();
-    await page.mouse.click(x + 5, y + 5);
+    await tap();
+    expect(page.url()).toMatch(/#\/inbox$/);
     expect((await places()).slice(0, 3)).toEqual(before);
     expect((await client.inbox()).items.map(({ run }) => run)).toEqual([late, last]);
     await inspect(page, 'inbox');
 
     // The page's clock stands still from here on, so the press comes right after the move however slow this machine is.
-    await page.clock.pauseAt(Date.now() + 1000);
+    await stopClock(page);
     await button(page, 'Clear 2 decided').click();
     await cardOf(page, last).getByRole('button', { name: 'Approve', disabled: true }).click({ force: true });
     await page.clock.resume();
@@ -56,7 +63,28 @@ describeInBrowser('deciding in the console', () => {
     expect(await scene.ended(last)).toMatchObject({ stopReason: 'rejected' });
   });
 
-  describe.each(WAYS)('$name', ({ press, type, use, tag, window }) => {
+  test("another's approval makes the buttons wait again, and a person's own typing does not", async () => {
+    await parked({ id: 'pair', plan: { steps: [approval('ship', { quorum: 2 })] } });
+    const page = await scene.visit('#/inbox');
+    const reject = button(page, 'Reject');
+    await reject.click({ trial: true });
+    await stopClock(page);
+    const before = await reject.boundingBox();
+    await MOUSE.type(page.getByLabel('Comment'), 'One\nTwo\nThree');
+    await eventually('the move', async () => (await reject.boundingBox()).y > before.y);
+    expect(await reject.isEnabled()).toBe(true);
+    const ana = new BelayClient({ url: scene.service.url, token: ANA });
+    await ana.decide('pair', 'ship', { decision: 'approve', comment: 'Fine by me' });
+    // The cache tells the page of news by a timer.
+    await eventually('the approval', () =>
+      page.clock.runFor(1).then(() => page.getByText('Fine by me').count()),
+    );
+    expect(await reject.isEnabled()).toBe(false);
+    await page.clock.resume();
+    await reject.click({ trial: true });
+  });
+
+  describe.each(WAYS)('$name', ({ press, type, use, inspect, tag, window }) => {
     test('of two people who decide at once, the loser is told so, and it stays', async () => {
       const id = `race-${tag}`;
       await release(id);

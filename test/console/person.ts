@@ -10,12 +10,16 @@ export const PHONE = { viewport: { width: 375, height: 700 }, colorScheme: 'dark
 
 export const sees = (where, text) => where.getByText(text).first().waitFor();
 export const button = (where, name) => where.getByRole('button', { name, exact: true });
+/** The moment must still lie ahead when a slow machine gets to it. */
+export const stopClock = (page) => page.clock.pauseAt(Date.now() + 20_000);
 
 export const MOUSE = {
   name: 'with a mouse',
   /** Keeps the runs and files of the two ways apart. */
   tag: 'mouse',
   window: {},
+  /** axe is costly, and sees the same pages in the other way. */
+  inspect: inspectLayout,
   use: (control) => control.click(),
   press: (where, name) => button(where, name).click(),
   type: (control, text) => control.fill(text),
@@ -26,6 +30,7 @@ const KEYBOARD = {
   name: "by keyboard alone, at a phone's width",
   tag: 'keys',
   window: PHONE,
+  inspect,
   async use(control) {
     await tabTo(control);
     await control
@@ -65,17 +70,21 @@ async function tabTo(control) {
   throw new Error(`The Tab key does not reach ${control}.`);
 }
 
-/**
- * Checks that the page passes axe and fits its window.
- * Saves it, light and dark, if `BELAY_SCREENSHOTS` names a folder.
- */
-export async function inspect(page, name: string) {
+/** Checks that the page fits its window. Saves it, light and dark, if `BELAY_SCREENSHOTS` names a folder. */
+async function inspectLayout(page, name: string) {
   const folder = process.env.BELAY_SCREENSHOTS;
   for (const colorScheme of folder ? ['dark', 'light'] : []) {
     await page.emulateMedia({ colorScheme });
     const path = join(folder, `${name}-${page.viewportSize().width}-${colorScheme}.png`);
     await page.screenshot({ path, fullPage: true, animations: 'disabled' });
   }
+  const isWider = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
+  expect(isWider && `${name} is wider than its window`).toBe(false);
+}
+
+/** Also checks that it passes axe. */
+export async function inspect(page, name: string) {
+  await inspectLayout(page, name);
   if (!(await page.evaluate('"axe" in window'))) await page.evaluate(AXE);
   const faults = await page.evaluate(async () => {
     // A button fades in as its card settles, and meanwhile has less contrast than it will.
@@ -83,8 +92,7 @@ export async function inspect(page, name: string) {
     style.replaceSync('* { transition: none !important }');
     document.adoptedStyleSheets = [style];
     const { violations } = await axe.run({ preload: false, resultTypes: ['violations'] });
-    const found = violations.map(({ id, nodes: [first] }) => `${id}: ${first.html} ${first.failureSummary}`);
-    return document.documentElement.scrollWidth > innerWidth ? [...found, 'wider than its window'] : found;
+    return violations.map(({ id, nodes: [first] }) => `${id}: ${first.html} ${first.failureSummary}`);
   });
   expect(faults.map((fault) => `${name}: ${fault}`)).toEqual([]);
 }

@@ -17,7 +17,7 @@ describeInBrowser('taking work back in the console', () => {
   afterAll(() => scene?.close());
 
   test.each(WAYS)('undone work is not green, and a retry asks about each doubt, $name', async (way) => {
-    const { press, type, choose, use, tag: id } = way;
+    const { press, type, choose, use, inspect, tag: id } = way;
     const { client, dir } = scene.service;
     const steps = [
       bash('make', `mkdir ${id}`, { undo: `rm -rf ${id}` }),
@@ -60,23 +60,26 @@ describeInBrowser('taking work back in the console', () => {
     await press(form, 'Retry the run');
 
     await sees(page.getByRole('region', { name: 'Record' }), 'with an inline plan');
-    for (const text of ['Stale work', 'The effect stands', 'It is not run again']) await sees(page, text);
+    const decide = (label) => press(page, label).then(() => sees(page, `You chose “${label}”`));
+    for (const text of ['Stale work', 'The effect stands']) await sees(page, text);
+    await decide('The effect stands');
+    // The upload rests on the lock, so its doubt opens only now.
+    await sees(page, 'It is not run again');
     await inspect(page, 'retry-gates');
-    for (const label of ['Keep them', 'The effect stands', 'It happened']) {
-      await press(page, label);
-      await sees(page, `You chose “${label}”`);
-    }
+    for (const label of ['Keep them', 'It happened']) await decide(label);
     await type(page.getByRole('textbox', { name: 'Its output', exact: true }), 'upload-7');
     await press(page, 'Use this output');
     await sees(page.getByRole('region', { name: 'Result' }), 'upload-7');
     await sees(page.locator('.lane', { hasText: 'write' }), 'stale');
+    await use(page.getByRole('tab', { name: 'Steps' }));
+    await sees(page.locator('.step-row', { hasText: 'write' }).locator('.badge.waiting'), 'completed');
     await use(page.getByRole('tab', { name: 'History' }));
     await sees(page.getByRole('tabpanel', { name: 'History' }), 'upload: a person gave its output');
     await inspect(page, 'history');
   });
 
   test.each(WAYS)('200 files are reviewed beside their checks, and applied, $name', async (way) => {
-    const { press, type, use, tag } = way;
+    const { press, type, use, inspect, tag } = way;
     const id = `many-${tag}`;
     const source = `export const name = "file $n"; // $(seq -s ' ' 60)`;
     const command = `mkdir ${id}; for n in $(seq 100 299); do echo "${source.replaceAll('"', '\\"')}" > ${id}/f$n.ts; done`;
@@ -149,6 +152,8 @@ describeInBrowser('taking work back in the console', () => {
     await press(files, 'Restore');
     await sees(files, 'edited since, left alone');
     await files.getByLabel('Also overwrite').check();
+    await page.reload();
+    await sees(files, 'Restore 1 file');
     await inspect(page, 'restore');
     await press(files, 'Restore 1 file');
     await sees(files, 'Restored 1 file');
@@ -164,6 +169,16 @@ describeInBrowser('taking work back in the console', () => {
     await page.getByRole('button', { name: 'Start the fork' }).dblclick();
     await sees(record, `Forked from ${id}, after set-5`);
     expect((await client.list({ q: 'Allow more retries' })).items).toHaveLength(2);
+  });
+
+  test('a run that only planned only plans again', async () => {
+    await scene.service.client.start({ id: 'sketch', goal: 'Only a canary', planOnly: true });
+    expect(await scene.ended('sketch')).toMatchObject({ planOnly: true });
+    const page = await scene.visit('#/new?from=sketch');
+    await sees(page, 'it only makes a plan');
+    await press(page, 'Make the plan');
+    await page.waitForURL('**/runs/*');
+    expect(await scene.ended(page.url().split('/').at(-1))).toMatchObject({ planOnly: true, steps: [] });
   });
 
   test('a step inside a group is found, approved, given its event, and shown as undone', async () => {
@@ -188,7 +203,16 @@ describeInBrowser('taking work back in the console', () => {
     await sees(page.getByRole('alert'), 'The data is not valid JSON');
     await page.getByLabel('Data (JSON)').fill('"green"');
     await inspect(page, 'event');
-    await press(page, 'Send built');
+    await page.route('**/signals/built*', (route) => route.abort());
+    const send = async () => {
+      const sent = page.waitForRequest((request) => request.method() === 'POST');
+      await press(page, 'Send built');
+      return new URL((await sent).url()).searchParams.get('id');
+    };
+    const id = await send();
+    await sees(page.getByRole('alert'), 'may or may not have been done');
+    await page.unrouteAll();
+    expect([id, await send()]).toEqual([expect.any(String), id]);
     await sees(page, 'partly undone');
     expect(await client.output('nested', 'roll[0]/ci')).toBe('green');
   });
