@@ -31,6 +31,7 @@ export default {
     set('upgrade', ['**/*.release.ts']),
     set('corpus', ['**/*.corpus.ts']),
     set('live', ['**/*.live.ts']),
+    set('agents', ['**/*.agents.ts']),
   ],
   testSequencer: '<rootDir>/scripts/test-order.js',
   // A worker keeps much of each file that it has run, and a large process is slow to fork and to collect.

@@ -22,11 +22,12 @@ export async function setUpCheckout() {
   return { BELAY_TEMPORAL_CLI: frugalTemporal(throughLoader(temporalCli)) };
 }
 
-/** Runs those sets of jest.config.js on the checkout as it is, and takes its exit status. */
-export async function spawnJest(sets, args, env = {}) {
+/** Runs those sets of jest.config.js on the checkout as it is, and takes its exit status. `wrapper` starts jest. */
+export async function spawnJest(sets, args, env = {}, wrapper = []) {
   const nodeOptions = `${process.env.NODE_OPTIONS ?? ''} --experimental-vm-modules --disable-warning=ExperimentalWarning`;
   const words = [join(root, 'node_modules/jest/bin/jest.js'), ...args, '--selectProjects', ...sets];
-  const jest = spawn(process.execPath, words, {
+  const [program, ...rest] = [...wrapper, process.execPath, ...words];
+  const jest = spawn(program, rest, {
     cwd: root,
     stdio: 'inherit',
     env: { ...process.env, ...env, NODE_OPTIONS: nodeOptions },
