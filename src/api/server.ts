@@ -98,7 +98,7 @@ export async function startApi(options: ApiOptions): Promise<Api> {
   metricsRoute(app);
   scheduleRoutes(app, options.schedules, standingOf);
   await triggerRoutes(app, options.triggers);
-  await gatewayRoutes(app, options.gateway);
+  await gatewayRoutes(app, options.gateway, access.keyring);
 
   const listening = new URL(await app.listen({ host, port }));
   return {

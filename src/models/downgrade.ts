@@ -3,7 +3,7 @@ import type { Target } from './catalog.js';
 import type { ModelRequest, Sampling } from './contract.js';
 
 /** The Responses API refuses a lower cap. */
-const OPENAI_LEAST_OUTPUT = 16;
+export const OPENAI_LEAST_OUTPUT = 16;
 const PLAIN_KEYWORDS = new Set([
   '$schema',
   'type',

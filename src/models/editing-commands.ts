@@ -6,6 +6,11 @@ const has = (args: string[], pattern: RegExp): boolean => args.some((arg) => pat
 const operands = (args: string[]): string[] => args.filter((arg) => !arg.startsWith('-'));
 const isTrial = (args: string[]): boolean => has(args, /^--(dry-run|check|diff|help|version)$/);
 
+/** A log, or a file directly in the temporary folder. Further down there may be a workspace. */
+const SCRATCH =
+  /^\/dev\/|\.log$|^(\/var)?\/tmp\/([^/]+|.*\.(out|err))$|^\$\{?TMPDIR\b[^/]*(\/tmp\})?\/[^/]+$/;
+const isScratch = (path: string): boolean => SCRATCH.test(path.replaceAll('"', ''));
+
 /** Calls that write a file, in Python, JavaScript, Ruby and Perl. */
 const WRITING_CODE = [
   /\bopen\s*\([^\n;]{0,300}?,\s*(mode\s*=\s*)?\\?["']([wax][bt+]{0,2}|rb?\+b?|>>?)\\?["']/,
@@ -23,14 +28,17 @@ const git: Rule = (args) => {
   const at = args.findIndex((arg, index) => !arg.startsWith('-') && !/^-[Cc]$/.test(args[index - 1] ?? ''));
   const [verb = '', ...rest] = at < 0 ? [] : args.slice(at);
   if (verb === 'apply') return rest.includes('--apply') || !has(rest, /^--(stat|numstat|summary)$/);
+  if (/^(checkout|switch)$/.test(verb) && has(rest, /^(-q?[bBcC]|--(force-)?create)/)) return false;
   if (verb === 'stash') return !has(rest, /^(list|show)$/);
   if (verb === 'clean') return !has(rest, /^-[a-z]*n/);
   return /^(am|checkout|cherry-pick|commit|merge|mv|pull|rebase|reset|restore|revert|rm|switch)$/.test(verb);
 };
 
 const RULES: [RegExp, Rule][] = [
-  [/^(rm|rmdir|mv|cp|ln|mkdir|touch|chmod|truncate|install|patch|apply_?patch)$/, () => true],
-  [/^(tee|sponge)$/, (args) => operands(args).some((path) => !path.startsWith('/dev/'))],
+  [/^(mv|cp|ln|chmod|truncate|install|patch|apply_?patch)$/, () => true],
+  // With no operand, xargs gives them.
+  [/^(rm|rmdir|mkdir|touch)$/, (args) => operands(args).length === 0 || !operands(args).every(isScratch)],
+  [/^(tee|sponge)$/, (args) => !operands(args).every(isScratch)],
   [/^dd$/, (args) => has(args, /^of=(?!\/dev\/)/)],
   [/^find$/, (args) => args.includes('-delete')],
   [/^g?sed$/, (args) => has(args, /^(-[nErsuz]*i|--in-place)/)],
@@ -49,9 +57,9 @@ const RULES: [RegExp, Rule][] = [
 
 /** Whether a command line holds a known way of changing files. */
 export function isEditingCommand(line: string): boolean {
-  const { commands, writesFile } = analyseCommand(line.slice(0, SKIMMED_CHARS));
+  const { commands, written } = analyseCommand(line.slice(0, SKIMMED_CHARS));
   return (
-    writesFile ||
+    !written.every(isScratch) ||
     commands.some(({ words }) => {
       const [path = '', ...args] = words.slice(words[0] === 'npx' ? 1 : 0).map((word) => word ?? '');
       const program = path.slice(path.lastIndexOf('/') + 1);

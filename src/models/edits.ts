@@ -22,6 +22,8 @@ export function isEdit(toolName: string, args: Json | undefined, extraNames: str
   const command = isObject(args) ? (args.command ?? args.cmd) : undefined;
   if (EDITORS.has(name)) return typeof command !== 'string' || fold(command) !== 'view';
   if (!SHELLS.has(name)) return false;
+  // Codex's newer models edit from a script, which they give to the tool `exec`.
+  if (isObject(args) && typeof args.input === 'string' && args.input.includes('*** Begin Patch')) return true;
   if (typeof command === 'string') return isEditingCommand(command);
   if (!Array.isArray(command) || !command.every((word) => typeof word === 'string')) return false;
   return isEditingCommand(command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' '));

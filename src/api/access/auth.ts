@@ -50,7 +50,7 @@ export function guardRoutes(app: FastifyInstance, access: Access, host: string):
     const route = `${method} ${routeOptions.url}`;
     if (role === undefined) throw new HttpProblem(403, `No role has been given the route ${route}.`);
     requireRole(caller, role, route);
-    if (method === 'GET') watch(reply.raw, bearerOf(headers) ?? '');
+    if (method === 'GET') watch(reply.raw, tokenOf(request) ?? '');
   });
 }
 
@@ -74,16 +74,22 @@ function watchAnswers(
   };
 }
 
-function bearerOf({ authorization = '', ...headers }: IncomingHttpHeaders): string | undefined {
+const isGateway = (url: string): boolean => url.startsWith('/gateway/');
+
+function tokenOf({ url, headers }: FastifyRequest): string | undefined {
   const [protocol, session] = headers['sec-websocket-protocol']?.split(/, */) ?? [];
-  return /^Bearer +(.+)$/i.exec(authorization)?.[1] ?? (protocol === LIVE_PROTOCOL ? session : undefined);
+  const bearer = /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+  // Anthropic's clients send their key in a header of its own.
+  const key = isGateway(url) ? headers['x-api-key']?.toString() : undefined;
+  return bearer ?? key ?? (protocol === LIVE_PROTOCOL ? session : undefined);
 }
 
 function authenticator(keyring: Keyring): (request: FastifyRequest, reply: FastifyReply) => Caller {
   const failures = new RateLimit(WRONG_TOKENS.perSecond, WRONG_TOKENS.burst);
   const known = new LRUCache<string, true>({ max: MOST_REMEMBERED });
-  return ({ headers, ip }, reply) => {
-    const given = bearerOf(headers);
+  return (request, reply) => {
+    const { ip, url } = request;
+    const given = tokenOf(request);
     const caller = given === undefined ? undefined : keyring.identify(given);
     const visitor = `${ip} ${caller?.name}`;
     // A guesser must not lock out those who already work from its address, as all do behind a proxy.
@@ -97,7 +103,8 @@ function authenticator(keyring: Keyring): (request: FastifyRequest, reply: Fasti
     reply.header('www-authenticate', 'Bearer realm="belay"');
     const cause = given === undefined ? 'The request has no bearer token.' : 'The bearer token is wrong.';
     const which = "the service's BELAY_TOKEN, the token in its home, or a token that its config names";
-    throw new HttpProblem(401, `${cause} Send "Authorization: Bearer TOKEN" with ${which}.`);
+    const header = `"Authorization: Bearer TOKEN"${isGateway(url) ? ' or "x-api-key: TOKEN"' : ''}`;
+    throw new HttpProblem(401, `${cause} Send ${header} with ${which}.`);
   };
 }
 

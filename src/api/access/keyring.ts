@@ -8,10 +8,14 @@ const SHORTEST_TOKEN = 16;
 export interface Caller {
   name: string;
   roles: Role[];
+  /** The most that its gateway calls may cost in a UTC day. */
+  usdPerDay?: number;
 }
 
 export interface Keyring {
   identify(token: string): Caller | undefined;
+  /** All whose tokens can be used. */
+  callers(): Caller[];
   /** Takes in any change to the tokens. It never rejects. */
   refresh?: () => Promise<void>;
   /** About tokens that cannot be used. */
@@ -34,8 +38,8 @@ export function makeKeyring(own: string | undefined, tokens: Tokens, env: NodeJS
   };
 
   if (own !== undefined) add({ name: OWN_TOKEN_NAME, roles: ['admin'] }, digestOf(own));
-  for (const [name, { tokenEnv = '', sha256, role }] of Object.entries(tokens)) {
-    const caller = { name, roles: [role].flat() };
+  for (const [name, { tokenEnv = '', sha256, role, usdPerDay }] of Object.entries(tokens)) {
+    const caller = { name, roles: [role].flat(), usdPerDay };
     const value = env[tokenEnv]?.trim() ?? '';
     if (sha256 !== undefined) add(caller, Buffer.from(sha256, 'hex'));
     else if (value.length >= SHORTEST_TOKEN) add(caller, digestOf(value));
@@ -47,6 +51,7 @@ export function makeKeyring(own: string | undefined, tokens: Tokens, env: NodeJS
   }
   return {
     warnings,
+    callers: () => keys.map(({ caller }) => caller),
     identify(token) {
       const given = digestOf(token);
       // Every key is compared, so that the time does not tell which one matched.

@@ -22,6 +22,11 @@ const tokenSchema = z
     role: z.union([roleSchema, z.array(roleSchema).min(1)], {
       error: 'expected viewer, runner, approver or admin, or a list of them',
     }),
+    usdPerDay: z
+      .number()
+      .nonnegative()
+      .optional()
+      .describe("The most that the token's gateway calls may cost in a UTC day."),
   })
   .refine(
     ({ tokenEnv, sha256 }) => (tokenEnv === undefined) !== (sha256 === undefined),

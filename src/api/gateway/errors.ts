@@ -1,5 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { GatewayError } from '../../models/gateway/errors.js';
+import { anthropicErrorBody, GatewayError, openaiErrorBody } from '../../models/gateway/errors.js';
 import { classify } from '../problems.js';
 
 /** Room for images, which travel in the body as base64. */
@@ -20,8 +20,16 @@ export function gatewayErrorOf(error: unknown, request: FastifyRequest): Gateway
   });
 }
 
+/** Anthropic's clients send their version with every request, also to a route that OpenAI has too. */
+export function speaksMessages({ url, headers }: FastifyRequest): boolean {
+  if (/^\/gateway\/v1\/(chat|responses)\b/.test(url)) return false;
+  return url.startsWith('/gateway/v1/messages') || headers['anthropic-version'] !== undefined;
+}
+
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  const { status, body, details } = gatewayErrorOf(error, request);
+  const failure = gatewayErrorOf(error, request);
+  const { status, details } = failure;
+  const body = speaksMessages(request) ? anthropicErrorBody(failure) : openaiErrorBody(failure);
   if (details.retryAfterMs !== undefined) reply.header('retry-after', Math.ceil(details.retryAfterMs / 1000));
   // Closing under a client that is still uploading would show it a broken pipe instead of this answer.
   if (status === 413) reply.removeHeader('connection');

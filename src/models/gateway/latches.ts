@@ -1,16 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { type HandoffPhase, nextPhase } from '../../core/routing.js';
+import type { HandoffPhase } from '../../core/routing.js';
 import { readRecord, recordText } from '../../platform/store/records.js';
 import type { Bucket, Store } from '../../platform/store/store.js';
 import { log } from '../../platform/telemetry/log.js';
+import type { Speaker } from './conversation.js';
+import type { Progress } from './phase.js';
 
 const AREA = 'gateway-latches';
 /** Use is noted only when this share of the idle time has passed, so that most requests write nothing. */
 const STALE_SHARE = 0.01;
 
-/** `handed`: a request has taken the handoff. `owed`: that request failed, so the next one takes it. */
-const markSchema = z.object({ state: z.enum(['handed', 'owed']), id: z.string(), atMs: z.number() });
+const markSchema = z.object({
+  /** `handed`: a request has taken the handoff. `owed`: that request failed, so the next one takes it. */
+  state: z.enum(['planning', 'handed', 'owed']),
+  id: z.string(),
+  atMs: z.number(),
+  /** The ids of the task and of the agent, and whether that has tools. 0.1.0 kept none of them. */
+  task: z.string().optional(),
+  speaker: z.string().optional(),
+  hasTools: z.boolean().optional(),
+});
 const usedSchema = markSchema.pick({ atMs: true });
 type Mark = z.infer<typeof markSchema>;
 
@@ -21,14 +31,23 @@ export interface ConversationKey {
 }
 
 export interface Turn {
-  phase: HandoffPhase;
+  /** `side`: the agent asks for itself, and the conversation stays where it is. */
+  phase: HandoffPhase | 'side';
   /** To be awaited before the client learns how its request ended. */
   end(answered: boolean): Promise<void>;
 }
 
+/** One latch: the start of its marks' names, and the last of them. */
+interface Row {
+  prefix: string;
+  number: number;
+  mark?: Mark;
+}
+
 /**
- * A latch is a row of numbered marks, of which the last counts. Each change creates the next number,
- * so of the processes that read the same mark, only one changes it. A conversation that still plans has none.
+ * A latch is a row of numbered marks, of which the last counts. Each change creates the next number, so of the
+ * processes that read the same mark, only one changes it. A conversation's first agent has the row with no prefix,
+ * and any other agent that uses the name has its own.
  */
 export class Latches {
   constructor(
@@ -36,23 +55,42 @@ export class Latches {
     private readonly idleMs: number,
   ) {}
 
-  async begin(conversation: ConversationKey, holdsEdit: () => boolean): Promise<Turn> {
+  async begin(conversation: ConversationKey, speaker: Speaker, progress: Progress): Promise<Turn> {
     const bucket = this.bucketOf(conversation);
     for (;;) {
-      const { number, mark } = await lastMark(bucket);
-      const ageMs = mark ? Date.now() - mark.atMs : Infinity;
+      const names = await bucket.list('marks');
+      const first = await rowOf(bucket, names, '');
+      if (first.mark?.hasTools && !speaker.hasTools) return { phase: 'side', end: () => Promise.resolve() };
+      const own = `${speaker.id}.`;
+      const hasOwn = names.some((name) => name.startsWith(own));
+      const row = hasOwn || isGuest(speaker, first.mark) ? await rowOf(bucket, names, own) : first;
+
+      const ageMs = row.mark ? Date.now() - row.mark.atMs : Infinity;
       // Each read delays the first token, and no use is noted while the mark is fresh.
-      const idleMs = mark && ageMs > this.idleMs * STALE_SHARE ? await idleMsOf(bucket, mark) : ageMs;
-      const state = idleMs < this.idleMs ? mark?.state : undefined;
-      const last = state === 'handed' ? 'handoff' : 'plan';
-      const phase = nextPhase(last, { edit: state !== undefined || holdsEdit() });
-      if (phase !== 'handoff') {
-        const noted = state && idleMs > this.idleMs * STALE_SHARE ? noteUse(bucket) : Promise.resolve();
-        return { phase, end: () => noted };
+      const idleMs = row.mark && ageMs > this.idleMs * STALE_SHARE ? await idleMsOf(bucket, [row]) : ageMs;
+      const mark = idleMs < this.idleMs ? row.mark : undefined;
+      const phase = phaseAfter(mark, speaker, progress);
+      const next = {
+        id: randomUUID(),
+        task: progress.task.id,
+        speaker: speaker.id || mark?.speaker,
+        hasTools: speaker.hasTools,
+      };
+      if (phase === 'handoff') {
+        if (!(await addMark(bucket, row, { ...next, state: 'handed' }))) continue;
+        return { phase, end: (answered) => (answered ? Promise.resolve() : giveBack(bucket, row, next.id)) };
       }
-      const id = randomUUID();
-      if (await addMark(bucket, number + 1, { state: 'handed', id }))
-        return { phase, end: (answered) => (answered ? Promise.resolve() : giveBack(bucket, id)) };
+      // A chat with no tools never edits, so it needs no latch.
+      const beginsPlan = phase === 'plan' && (mark ? mark.state !== 'planning' : speaker.hasTools);
+      const isStale = mark && idleMs > this.idleMs * STALE_SHARE;
+      const noted = beginsPlan
+        ? addMark(bucket, row, { ...next, state: 'planning' })
+        : isStale && bucket.write('used', recordText({ atMs: Date.now() }));
+      const ended = Promise.resolve(noted).then(
+        () => undefined,
+        (err: unknown) => log.error({ err }, "a conversation's use was not recorded"),
+      );
+      return { phase, end: () => ended };
     }
   }
 
@@ -64,7 +102,10 @@ export class Latches {
   async sweep(signal: AbortSignal): Promise<void> {
     for (const bucket of await this.store.buckets(AREA)) {
       if (signal.aborted) return;
-      const idleMs = await idleMsOf(bucket, (await lastMark(bucket)).mark);
+      const names = await bucket.list('marks');
+      const rows: Row[] = [];
+      for (const prefix of new Set(names.map(prefixOf))) rows.push(await rowOf(bucket, names, prefix));
+      const idleMs = await idleMsOf(bucket, rows);
       // A bucket with nothing in it is about to get its first mark.
       if (idleMs >= this.idleMs && idleMs !== Infinity) await bucket.drop();
     }
@@ -75,30 +116,53 @@ export class Latches {
   }
 }
 
-async function lastMark(bucket: Bucket): Promise<{ number: number; mark?: Mark }> {
-  const names = await bucket.list('marks');
-  const number = names.reduce((most, name) => Math.max(most, Number(name)), 0);
-  return { number, mark: number === 0 ? undefined : await readRecord(bucket, `marks/${number}`, markSchema) };
+/** A compaction may rewrite the system prompt, so that alone makes no other agent. */
+function isGuest({ id, isSubagent, isCompacted }: Speaker, first: Mark | undefined): boolean {
+  if (isSubagent) return true;
+  return first?.speaker !== undefined && id !== '' && id !== first.speaker && !isCompacted;
 }
 
-async function idleMsOf(bucket: Bucket, mark: Mark | undefined): Promise<number> {
+function phaseAfter(mark: Mark | undefined, speaker: Speaker, progress: Progress): HandoffPhase {
+  if (!mark || mark.state === 'planning' || isNewTask(mark, speaker, progress))
+    return progress.hasEdited() ? 'handoff' : 'plan';
+  return mark.state === 'owed' ? 'handoff' : 'execute';
+}
+
+/** Whether the user has given a task since the one that was handed off. A compaction alone never shows one. */
+function isNewTask({ task: handed }: Mark, speaker: Speaker, progress: Progress): boolean {
+  const { id, isLater } = progress.task;
+  if (!isLater)
+    return speaker.mayShareName && !speaker.isCompacted && id !== '' && handed !== undefined && id !== handed;
+  if (handed === undefined) return !progress.hasEdited();
+  // The user may say the same words again.
+  return id !== handed || (!progress.hasEdited() && progress.hadEditedBefore());
+}
+
+const prefixOf = (name: string): string => name.slice(0, name.indexOf('.') + 1);
+
+async function rowOf(bucket: Bucket, names: string[], prefix: string): Promise<Row> {
+  const number = names
+    .filter((name) => prefixOf(name) === prefix)
+    .reduce((most, name) => Math.max(most, Number(name.slice(prefix.length))), 0);
+  const mark = number === 0 ? undefined : await readRecord(bucket, `marks/${prefix}${number}`, markSchema);
+  return { prefix, number, mark };
+}
+
+async function idleMsOf(bucket: Bucket, rows: Row[]): Promise<number> {
   const used = await readRecord(bucket, 'used', usedSchema);
-  const usedAtMs = Math.max(mark?.atMs ?? -Infinity, used?.atMs ?? -Infinity);
+  const usedAtMs = rows.reduce(
+    (last, { mark }) => Math.max(last, mark?.atMs ?? last),
+    used?.atMs ?? -Infinity,
+  );
   return Date.now() - usedAtMs;
 }
 
-function addMark(bucket: Bucket, number: number, mark: Omit<Mark, 'atMs'>): Promise<boolean> {
-  return bucket.create(`marks/${number}`, recordText({ ...mark, atMs: Date.now() }));
+function addMark(bucket: Bucket, { prefix, number }: Row, mark: Omit<Mark, 'atMs'>): Promise<boolean> {
+  return bucket.create(`marks/${prefix}${number + 1}`, recordText({ ...mark, atMs: Date.now() }));
 }
 
-async function giveBack(bucket: Bucket, id: string): Promise<void> {
-  const { number, mark } = await lastMark(bucket);
+async function giveBack(bucket: Bucket, { prefix }: Row, id: string): Promise<void> {
+  const row = await rowOf(bucket, await bucket.list('marks'), prefix);
   // The name may have been released meanwhile, and even be another task's by now.
-  if (mark?.id === id) await addMark(bucket, number + 1, { state: 'owed', id });
-}
-
-function noteUse(bucket: Bucket): Promise<void> {
-  return bucket
-    .write('used', recordText({ atMs: Date.now() }))
-    .catch((err: unknown) => log.error({ err }, "a conversation's use was not recorded"));
+  if (row.mark?.id === id) await addMark(bucket, row, { ...row.mark, state: 'owed' });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Allowance } from './daily-cap.js';
 import { type Account, byModel, type Line, sumOf } from './spend.js';
 
 const totalSchema = z.object({
@@ -16,6 +17,19 @@ const totalSchema = z.object({
 const splitSchema = totalSchema.extend({ models: z.array(totalSchema.extend({ model: z.string() })) });
 
 export const spendReportSchema = splitSchema.extend({
+  caps: z
+    .array(
+      z.object({
+        token: z.string(),
+        usdPerDay: z.number(),
+        usedUsd: z
+          .number()
+          .describe('Today, with calls that are under way or of unknown cost at their most.'),
+        leftUsd: z.number(),
+        resetsAt: z.string(),
+      }),
+    )
+    .describe('The tokens that have a usdPerDay.'),
   conversationCount: z.number(),
   conversations: z.array(
     splitSchema.extend({
@@ -36,10 +50,12 @@ export const spendQuerySchema = z.strictObject({
 /** The totals are of all the accounts, whichever of them are listed. */
 export function spendReport(
   accounts: Account[],
+  caps: Allowance[],
   { limit, offset }: { limit: number; offset: number },
 ): z.infer<typeof spendReportSchema> {
   return {
     ...splitOf(accounts.flatMap(({ lines }) => lines)),
+    caps,
     conversationCount: accounts.length,
     conversations: accounts.slice(offset, offset + limit).map(({ token, session, atMs, lines }) => ({
       token,

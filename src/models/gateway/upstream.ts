@@ -10,7 +10,11 @@ interface Asking {
   /** The first choice, then its fallbacks. */
   choices: [ModelInfo, ...ModelInfo[]];
   requestFor: (model: ModelInfo) => ModelRequest;
+  /** Is awaited before each attempt, and may throw. What it gives is told the cost: null if nobody knows it. */
+  reserve?: (model: ModelInfo, request: ModelRequest) => Promise<(microUsd: number | null) => Promise<void>>;
   signal: AbortSignal;
+  /** Is called for each attempt that may have been billed. */
+  onBilled: (line: Line) => void;
   /** Given for a stream. Once it has been called, no other attempt is made. */
   onDelta?: (model: string, delta: Delta) => void;
 }
@@ -19,21 +23,20 @@ export interface Outcome {
   /** The last one that was asked. */
   model: string;
   result: ModelReply | ModelFailure;
-  /** One for each attempt that may have been billed. */
-  lines: Line[];
 }
 
 /** Asks a tier, with retries and fallbacks for as long as the client has been sent nothing. */
 export async function askTier(
   models: Models,
-  { choices, requestFor, signal, onDelta }: Asking,
+  { choices, requestFor, reserve, signal, onBilled, onDelta }: Asking,
 ): Promise<Outcome> {
-  const lines: Line[] = [];
   const heard = { something: false };
   let [choice, ...fallbacks] = choices;
   for (let attempt = 0; ; attempt++) {
     const model = choice.name;
-    const result = await models.send(model, requestFor(choice), {
+    const request = requestFor(choice);
+    const settle = await reserve?.(choice, request);
+    const result = await models.send(model, request, {
       signal,
       onDelta(delta) {
         if (!onDelta) return;
@@ -41,8 +44,11 @@ export async function askTier(
         onDelta(model, delta);
       },
     });
-    if (result.ok || result.mayBeBilled) lines.push(lineOf(models, model, result.ok ? result.usage : null));
-    const outcome = { model, result, lines };
+    const usage = result.ok ? result.usage : (result.refusal?.usage ?? null);
+    const line = result.ok || result.mayBeBilled ? lineOf(models, model, usage) : undefined;
+    if (line) onBilled(line);
+    await settle?.(line ? usage && line.microUsd : 0);
+    const outcome = { model, result };
     if (result.ok || heard.something || signal.aborted) return outcome;
 
     const waitMs = models.backoffMs(attempt, result);

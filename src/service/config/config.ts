@@ -11,6 +11,7 @@ import type { Entry } from '../../core/plan/normalise.js';
 import { valueAt } from '../../core/plan/path.js';
 import type { ApplyMode, Budget } from '../../core/plan/schema.js';
 import type { HandoffSettings } from '../../models/contract.js';
+import type { Choice } from '../../models/gateway/model-names.js';
 import { DEFAULT_HANDOFF } from '../../models/handoff.js';
 import { checkProviders } from '../../models/schema.js';
 import { readDocument, refusal } from '../../platform/documents/document.js';
@@ -29,6 +30,7 @@ export interface Config {
   models: { capable: string[]; efficient: string[] };
   catalog: Record<string, CatalogEntry>;
   handoff: HandoffSettings;
+  gateway: { models: Record<string, Choice> };
   /** Absent: the usual files. */
   instructions?: string[];
   budget: Budget;
@@ -69,6 +71,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     },
     catalog: settings.catalog ?? {},
     handoff: { ...DEFAULT_HANDOFF, ...settings.handoff },
+    gateway: { models: settings.gateway?.models ?? {} },
     budget: settings.budget ?? {},
     permissions: permissionsOf(settings.permissions),
     instructions: settings.instructions,

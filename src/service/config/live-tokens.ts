@@ -42,6 +42,7 @@ export function followTokens(
     warnings: keyring.warnings,
     named: () => named,
     identify: (token) => keyring.identify(token),
+    callers: () => keyring.callers(),
     refresh() {
       if (file === null) return reading;
       const stamp = stampOf(file);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { tokensSchema } from '../../api/access/tokens.js';
 import { triggersSchema } from '../../api/triggers/schema.js';
 import { applyModeSchema, budgetSchema } from '../../core/plan/schema.js';
+import { gatewaySchema } from '../../models/gateway/model-names.js';
 import { catalogEntrySchema, handoffSchema, modelName, providerSchema } from '../../models/schema.js';
 import { mcpSchema } from '../../tools/mcp/schema.js';
 import { permissionsSchema } from '../../tools/permissions/schema.js';
@@ -18,6 +19,7 @@ export const configSchema = z.strictObject({
     .describe('The first choice, then fallbacks. One tier alone serves as both.'),
   catalog: z.record(modelName, catalogEntrySchema).optional().describe('Prices and limits of models.'),
   handoff: handoffSchema.optional().describe('How a step moves from the capable model to the efficient one.'),
+  gateway: gatewaySchema.optional().describe('How the gateway serves agents that run outside Belay.'),
   instructions: z
     .array(
       path.regex(

@@ -16,7 +16,13 @@ export async function listen(
 ): Promise<Api> {
   const { host, ports, allowedHosts, requestsPerSecond } = settings;
   const { handoff } = config;
-  const gateway = { store, models, handoff, idleMs: settings.gatewayIdleMs };
+  const gateway = {
+    store,
+    models,
+    modelNames: config.gateway.models,
+    handoff,
+    idleMs: settings.gatewayIdleMs,
+  };
   const registry = (await import('./registry.js')).registryOf(config);
   const { startApi } = await import('../../api/server.js');
   for (const port of ports) {

@@ -35,6 +35,8 @@ export interface Analysis {
   substitutes: boolean;
   /** It redirects into a file. */
   writesFile: boolean;
+  /** Those files, as they are written where they are not literal. */
+  written: string[];
   /** It provably only reads. */
   readOnly: boolean;
   /** All that a read-only line reads, relative to where it starts; null unless each is named literally. */
@@ -76,6 +78,7 @@ export function analyseCommand(command: string): Analysis {
     complete: !command.includes('\0'),
     substitutes: false,
     writesFile: false,
+    written: [],
     readOnly: true,
     paths: [],
     recursive: false,
@@ -115,7 +118,10 @@ function visitRedirect({ operator, target }: Redirect, context: Context): void {
   if (operator.endsWith('&') && /^(\d+-?|-)$/.test(path.value ?? '')) return;
   if (NOT_A_FILE.test(path.value ?? '')) return;
   if (target?.parts?.length === 1 && target.parts[0]?.type === 'ProcessSubstitution') return;
-  if (operator !== '<' && operator !== '<&') context.found.writesFile = true;
+  if (operator !== '<' && operator !== '<&') {
+    context.found.writesFile = true;
+    context.found.written.push(path.value ?? path.text);
+  }
   // Bash opens a connection for /dev/tcp/HOST/PORT, which an expansion could spell.
   const mayConnect =
     path.value === null ? !/^["']?[\w.]/.test(path.text) : /^\/dev\/(tcp|udp)\//.test(path.value);

@@ -1,15 +1,13 @@
 import { type HandoffPhase, routeOf } from '../../core/routing.js';
 import type { QuoteCall } from '../../core/run/agent/conversation.js';
 import { CallFailure } from '../../core/run/call.js';
-import type { HandoffSettings, Message, ModelInfo, ModelRequest, Models } from '../../models/contract.js';
+import type { HandoffSettings, ModelInfo, ModelRequest, Models } from '../../models/contract.js';
 import { routed } from '../../models/handoff.js';
+import { bytesOf, requestBytes, USUAL_TOKENS_PER_BYTE, worstInputTokens } from '../../models/request-size.js';
 import { READ_OUTPUT } from './read-output.js';
 import { replySettings } from './reply-cap.js';
 import type { Memory, Transcript } from './transcript.js';
 
-/** What a provider adds of its own: a chat template, and instructions on calling tools. */
-const UNSEEN_TOKENS = 600;
-const USUAL_TOKENS_PER_BYTE = 0.3;
 const USABLE_WINDOW = 0.85;
 /** Of a model's window, what the outputs shown in one turn may take. */
 export const SHOWN_SHARE = 0.35;
@@ -42,30 +40,12 @@ export function offersReadOutput({ frame, memory }: Transcript): boolean {
   return memory.clipped === true && (frame.for === 'agent' || frame.words.length > 0);
 }
 
-export function bytesOf(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
-}
-
-/** Messages are never changed, and a conversation's are the same objects from turn to turn. */
-const messageBytes = new WeakMap<Message, number>();
-
-/** As `bytesOf`, without going through the whole conversation again in each turn. */
-export function requestBytes(request: ModelRequest): number {
-  let bytes = bytesOf({ ...request, messages: [] }) + Math.max(0, request.messages.length - 1);
-  for (const message of request.messages) {
-    const own = messageBytes.get(message) ?? bytesOf(message);
-    messageBytes.set(message, own);
-    bytes += own;
-  }
-  return bytes;
-}
-
-/** No tokenizer makes more than a token of a byte. What the provider has already counted is taken at its word. */
+/** What the provider has already counted is taken at its word. */
 export function mostInputTokens(request: ModelRequest, model: string, reported: Memory['reported']): number {
-  const bytes = requestBytes(request);
-  if (reported?.model !== model || reported.tools !== request.tools.length) return bytes + UNSEEN_TOKENS;
+  if (reported?.model !== model || reported.tools !== request.tools.length)
+    return worstInputTokens(request, model);
   const added = bytesOf(request.messages.slice(reported.messages));
-  return reported.tokens + Math.max(added, bytes - reported.bytes);
+  return reported.tokens + Math.max(added, requestBytes(request) - reported.bytes);
 }
 
 /** About how many bytes of request fit the model's window beside its reply. An estimate, not a bound. */

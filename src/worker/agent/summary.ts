@@ -1,10 +1,11 @@
 import { writeJson } from '../../core/json-text.js';
 import type { Message, ModelInfo, ModelRequest } from '../../models/contract.js';
 import { callsOf, plainParts, textOf } from '../../models/parts.js';
+import { bytesOf } from '../../models/request-size.js';
 import type { Bucket } from '../../platform/store/store.js';
 import { clip } from './excerpt.js';
 import { replySettings } from './reply-cap.js';
-import { bytesOf, roomBytes } from './request.js';
+import { roomBytes } from './request.js';
 import { append, type Transcript } from './transcript.js';
 
 const SYSTEM = `The conversation below no longer fits. Summarise it for whoever carries on with the task, and will see nothing else of it.

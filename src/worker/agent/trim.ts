@@ -1,9 +1,10 @@
 // Makes room in a conversation without a model call, by taking out old tool results.
 import type { Message } from '../../models/contract.js';
 import { plainParts } from '../../models/parts.js';
+import { bytesOf } from '../../models/request-size.js';
 import { blobKey } from '../../platform/store/outputs.js';
 import { type Bucket, digest } from '../../platform/store/store.js';
-import { bytesOf, offersReadOutput } from './request.js';
+import { offersReadOutput } from './request.js';
 import type { Transcript } from './transcript.js';
 
 /** Of the room, what the newest messages keep. */

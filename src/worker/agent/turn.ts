@@ -13,6 +13,7 @@ import type { Sent } from '../../core/run/call.js';
 import { modelResultSchema } from '../../core/run/stored-conversation.js';
 import type { ModelFailure, ModelInfo, ModelReply, ModelRequest, TokenUsage } from '../../models/contract.js';
 import { answerOf, reasoningOf } from '../../models/parts.js';
+import { requestBytes } from '../../models/request-size.js';
 import { refusalOf } from '../../models/send.js';
 import { keepUntilStored } from '../../platform/journal/keep.js';
 import { digest } from '../../platform/store/store.js';
@@ -24,7 +25,6 @@ import {
   chooseModel,
   mostInputTokens,
   offersReadOutput,
-  requestBytes,
   roomBytes,
   SHOWN_SHARE,
   turnRequest,

@@ -89,7 +89,8 @@ test('a latch expires by its last use, with or without a sweep, and a sweep spar
     const { now } = Date;
     const phaseAt = async (minutes, session, edit = false) => {
       Date.now = () => now() + minutes * 60_000;
-      const turn = await latches.begin({ token: 'ann', session }, () => edit);
+      const progress = { task: { id: 't', at: 0, isLater: false }, hasEdited: () => edit };
+      const turn = await latches.begin({ token: 'ann', session }, { id: '', hasTools: false }, progress);
       await turn.end(true);
       return turn.phase;
     };
