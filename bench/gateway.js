@@ -1,9 +1,9 @@
 // Times the first token through the gateway beside a direct call. docs/gateway.md gives the method.
+// node bench/gateway.js [ROUNDS]
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { load, median, range, timed } from './measure.js';
@@ -11,7 +11,7 @@ import { startService } from './service.js';
 import { makeSite } from './site.js';
 
 const TARGET_MS = 5;
-const [WARM_UP, ROUNDS] = [100, 300];
+const [WARM_UP, ROUNDS] = [50, Number(process.argv[2] ?? 200)];
 const TOKEN = 'FIRST-TOKEN';
 
 /** Gives its first token at once and ends a moment later, so that the two never share a packet. */
@@ -29,29 +29,71 @@ async function startUpstream() {
   return server;
 }
 
-/** Ten tool calls with 2 KB of output each. The last is to `lastTool`. */
-function bodyOf(lastTool) {
-  const parameters = { type: 'object', properties: { command: { type: 'string' } } };
-  const turns = range(10).flatMap((at) => {
-    const call = {
-      name: at === 9 ? lastTool : 'bash',
-      arguments: JSON.stringify({ command: `rg name${at} src | head` }),
-    };
-    return [
-      {
-        role: 'assistant',
-        content: null,
-        tool_calls: [{ id: `call${at}`, type: 'function', function: call }],
-      },
-      { role: 'tool', tool_call_id: `call${at}`, content: 'some output line\n'.repeat(120) },
-    ];
-  });
-  return JSON.stringify({
-    model: 'belay/handoff',
-    stream: true,
-    messages: [{ role: 'user', content: 'Fix the bug.' }, ...turns],
-    tools: ['bash', 'edit'].map((name) => ({ type: 'function', function: { name, parameters } })),
-  });
+const SYSTEM = 'You are a coding agent.';
+const TASK = { role: 'user', content: 'Fix the bug.' };
+const OUTPUT = 'some output line\n'.repeat(120);
+const TOOLS = ['bash', 'edit'];
+const SCHEMA = { type: 'object', properties: { command: { type: 'string' } } };
+
+/** Each API's path, and its body for a conversation of these calls. */
+const APIS = {
+  'Chat Completions': {
+    path: 'chat/completions',
+    bodyOf: (calls) => ({
+      tools: TOOLS.map((name) => ({ type: 'function', function: { name, parameters: SCHEMA } })),
+      messages: [
+        { role: 'system', content: SYSTEM },
+        TASK,
+        ...calls.flatMap(({ id, name, input }) => [
+          {
+            role: 'assistant',
+            content: null,
+            tool_calls: [{ id, type: 'function', function: { name, arguments: JSON.stringify(input) } }],
+          },
+          { role: 'tool', tool_call_id: id, content: OUTPUT },
+        ]),
+      ],
+    }),
+  },
+  Responses: {
+    path: 'responses',
+    bodyOf: (calls) => ({
+      instructions: SYSTEM,
+      tools: TOOLS.map((name) => ({ type: 'function', name, parameters: SCHEMA })),
+      input: [
+        TASK,
+        ...calls.flatMap(({ id, name, input }) => [
+          { type: 'function_call', call_id: id, name, arguments: JSON.stringify(input) },
+          { type: 'function_call_output', call_id: id, output: OUTPUT },
+        ]),
+      ],
+    }),
+  },
+  Messages: {
+    path: 'messages',
+    bodyOf: (calls) => ({
+      max_tokens: 8192,
+      system: SYSTEM,
+      tools: TOOLS.map((name) => ({ name, input_schema: SCHEMA })),
+      messages: [
+        TASK,
+        ...calls.flatMap((call) => [
+          { role: 'assistant', content: [{ type: 'tool_use', ...call }] },
+          { role: 'user', content: [{ type: 'tool_result', tool_use_id: call.id, content: OUTPUT }] },
+        ]),
+      ],
+    }),
+  },
+};
+
+/** Ten tool calls with 2 KB of output each. The last is an edit, except while the conversation plans. */
+function textOf({ bodyOf }, phase) {
+  const calls = range(10).map((at) => ({
+    id: `call${at}`,
+    name: at === 9 && phase !== 'plan' ? 'edit' : 'bash',
+    input: { command: `rg name${at} src | head` },
+  }));
+  return JSON.stringify({ model: 'belay/handoff', stream: true, ...bodyOf(calls) });
 }
 
 async function firstTokenMs({ url, body, headers, phase }) {
@@ -66,49 +108,62 @@ async function firstTokenMs({ url, body, headers, phase }) {
 }
 
 async function measure(site, baseUrl) {
-  const { home, env, pid } = await startService(site, {
+  const usdPerMtok = { input: 1, output: 1 };
+  const cappedKey = randomUUID();
+  const config = {
     providers: { mock: { adapter: 'openai-compatible', baseUrl } },
     models: { capable: ['mock/big'], efficient: ['mock/small'] },
-  });
-  const { url } = JSON.parse(readFileSync(join(home, 'service.json'), 'utf8'));
-  const [reading, editing] = [bodyOf('bash'), bodyOf('edit')];
-  const through = (phase, body, session) => ({
-    url: `${url}/gateway/v1/chat/completions`,
-    headers: {
-      authorization: `Bearer ${env.BELAY_TOKEN}`,
-      'content-type': 'application/json',
-      'x-session-id': session,
-    },
-    body,
+    catalog: { 'mock/big': { usdPerMtok }, 'mock/small': { usdPerMtok } },
+    tokens: { capped: { tokenEnv: 'CAPPED_KEY', role: 'runner', usdPerDay: 1000 } },
+  };
+  const { url, env, pid } = await startService(site, config, [], { CAPPED_KEY: cappedKey });
+  const through = (api, phase, session, key = env.BELAY_TOKEN) => ({
+    url: `${url}/gateway/v1/${api.path}`,
+    headers: { authorization: `Bearer ${key}`, 'content-type': 'application/json', 'x-session-id': session },
+    body: textOf(api, phase),
     phase,
   });
-  await firstTokenMs(through('handoff', editing, 'latched'));
-  const sides = Object.entries({
-    direct: () => ({ url: `${baseUrl}/chat/completions`, body: editing }),
-    plan: () => through('plan', reading, 'planning'),
-    handoff: (round) => through('handoff', editing, `task ${round}`),
-    execute: () => through('execute', editing, 'latched'),
-  });
-  async function alternate(rounds, first) {
-    const times = Object.fromEntries(sides.map(([name]) => [name, []]));
+  const chat = APIS['Chat Completions'];
+  for (const key of [env.BELAY_TOKEN, cappedKey])
+    await firstTokenMs(through(chat, 'handoff', 'latched', key));
+  const columns = {
+    '`plan`': (api) => through(api, 'plan', 'planning'),
+    '`handoff`': (api) => through(api, 'handoff', randomUUID()),
+    '`execute`': (api) => through(api, 'execute', 'latched'),
+    '`execute`, with a cap': (api) => through(api, 'execute', 'latched', cappedKey),
+  };
+  const direct = { times: [], request: () => ({ url: `${baseUrl}/chat/completions`, body: textOf(chat) }) };
+  const rows = Object.entries(APIS).map(([name, api]) => ({
+    name,
+    cells: Object.values(columns).map((requestTo) => ({ times: [], request: () => requestTo(api) })),
+  }));
+  const sides = [direct, ...rows.flatMap(({ cells }) => cells)];
+  async function alternate(rounds) {
+    for (const side of sides) side.times = [];
     for (const round of range(rounds)) {
       for (const turn of range(sides.length)) {
-        const [name, side] = sides[(round + turn) % sides.length];
-        times[name].push(await firstTokenMs(side(first + round)));
+        const side = sides[(round + turn) % sides.length];
+        side.times.push(await firstTokenMs(side.request()));
       }
     }
-    return times;
   }
-  await alternate(WARM_UP, 0);
-  const { value: samples, cpuMs } = await timed([pid], () => alternate(ROUNDS, WARM_UP));
-  console.log(`Median time to first token, ${ROUNDS} rounds, ${availableParallelism()} cores, ${load()}`);
-  for (const [name, times] of Object.entries(samples)) {
-    const addedMs = median(times) - median(samples.direct);
-    const verdict = `added ${addedMs.toFixed(1)} ms (target ${TARGET_MS}: ${addedMs <= TARGET_MS ? 'met' : 'missed'})`;
-    console.log(`  ${name.padEnd(8)} ${median(times).toFixed(1)} ms  ${name === 'direct' ? '' : verdict}`);
-  }
+  await alternate(WARM_UP);
+  const { cpuMs } = await timed([pid], () => alternate(ROUNDS));
+
+  const addedMs = ({ times }) => median(times) - median(direct.times);
+  const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
+  console.log(
+    `Added to the median time to first token, ${ROUNDS} rounds, ${availableParallelism()} cores, ${load()}\n`,
+  );
+  printRow(['API', ...Object.keys(columns)]);
+  printRow(Array(1 + Object.keys(columns).length).fill('---'));
+  for (const { name, cells } of rows)
+    printRow([name, ...cells.map((cell) => `${addedMs(cell).toFixed(1)} ms`)]);
+  const mostMs = Math.max(...rows.flatMap(({ cells }) => cells.slice(0, -1).map(addedMs)));
   const eachMs = cpuMs / ROUNDS / (sides.length - 1);
-  console.log(`  CPU of the service, client and upstream, a whole gateway request: ${eachMs.toFixed(1)} ms`);
+  console.log(`\nA direct call: ${median(direct.times).toFixed(1)} ms`);
+  console.log(`The target of ${TARGET_MS} ms, with no cap: ${mostMs <= TARGET_MS ? 'met' : 'missed'}`);
+  console.log(`CPU of the service, client and upstream, a whole gateway request: ${eachMs.toFixed(1)} ms`);
 }
 
 const site = await makeSite('Belay');

@@ -1,7 +1,7 @@
 import { Latches } from '../../../src/models/gateway/latches.js';
 import { startModel } from '../../support/scripted-model.js';
 import { eventually, startService } from '../../support/service.js';
-import { ASK, clientsOf, EDITED, startGateway, used, withGateway } from './stage.js';
+import { ASK, clientsOf, EDITED, keyOf, startGateway, used, withGateway } from './stage.js';
 
 const [PLAN, HANDOFF, EXECUTE] = ['plan mock/big', 'handoff mock/small', 'execute mock/small'];
 const ok = () => 'ok';
@@ -107,17 +107,48 @@ test('a latch expires by its last use, with or without a sweep, and a sweep spar
     }
   }));
 
-test('the latch and the spend outlive a killed service', async () => {
-  const model = await startModel(ok);
-  const service = await startService({ files: { 'belay.yaml': model.yaml } });
+test("a request to another API, under any of the agents' names, belongs to the same conversation", () =>
+  withGateway(ok, {}, async ({ route, post, spend }) => {
+    await route(EDITED, 's');
+    const input = { model: 'belay/handoff', input: 'Fix it.' };
+    const responses = [
+      await post('/responses', { ...input, prompt_cache_key: 's' }),
+      await post('/responses', { ...input, prompt_cache_key: 'other' }, { session_id: 's' }),
+      await post('/messages', { model: 'belay/handoff', messages: ASK }, { 'x-session-affinity': 's' }),
+    ];
+    expect(responses.map(({ headers }) => headers.get('x-belay-phase'))).toEqual(Array(3).fill('execute'));
+    expect((await spend()).conversations).toMatchObject([{ session: 's', calls: 4 }]);
+  }));
+
+test('a side request goes to the efficient model with nothing added, and leaves the handoff alone', () =>
+  withGateway(ok, {}, async ({ route }, { requests }) => {
+    const summary = [...EDITED, { role: 'user', content: 'Summarize the work above.' }];
+    expect([await route(summary, 's'), await route(summary)]).toEqual(Array(2).fill('side mock/small'));
+    expect(JSON.stringify(requests)).not.toMatch(/PLAN FIRST|CARRY ON/);
+    expect(await route(EDITED, 's')).toBe(HANDOFF);
+  }));
+
+test('the latch, the spend and a reservation outlive a killed service', async () => {
+  const model = await startModel((_, { index }) => (index === 1 ? new Promise(() => {}) : 'ok'));
+  const more = `
+tokens: { agent: { tokenEnv: AGENT_KEY, role: runner, usdPerDay: 0.2 } }
+gateway: { models: { 'gpt-*': capable } }`;
+  const env = { AGENT_KEY: keyOf('agent') };
+  const service = await startService({ files: { 'belay.yaml': model.yaml + more }, env });
   try {
     const { route, spend } = clientsOf(service.url, service.token);
+    const agent = clientsOf(service.url, env.AGENT_KEY);
+    const dear = { model: 'gpt-5', max_tokens: 10_000 };
     expect(await route(EDITED, 's')).toBe(HANDOFF);
+    const cut = agent.chat(dear).catch(() => 'cut');
+    await eventually('the upstream call', () => model.requests.length === 2);
     await service.restart();
     expect(await route(ASK, 's')).toBe(EXECUTE);
     expect((await spend()).conversations).toMatchObject([
       { token: 'admin', session: 's', calls: 2, tokens: { input: model.bill['mock/small'].input } },
     ]);
+    expect([await cut, (await agent.spend()).caps[0].usedUsd]).toEqual(['cut', expect.closeTo(0.15, 2)]);
+    await expect(agent.chat(dear)).rejects.toMatchObject({ status: 402 });
   } finally {
     await Promise.all([service.stop(), model.close()]);
   }

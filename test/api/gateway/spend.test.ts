@@ -1,3 +1,4 @@
+import { eventually } from '../../support/eventually.js';
 import { PRICES } from '../../support/scripted-model.js';
 import { ASK, EDITED, startGateway, withGateway } from './stage.js';
 
@@ -59,3 +60,79 @@ test('an unknown price is unknown, and so is a total that includes it', () =>
       });
     },
   ));
+
+describe('usdPerDay', () => {
+  /** At most 0.15 dollars of output, and a little input. */
+  const DEAR = { model: 'belay/capable', messages: ASK, max_tokens: 10_000 };
+
+  test('of parallel calls through two APIs, only those that fit are sent, and each gives back what it did not cost', () => {
+    let answer;
+    const held = new Promise((resolve) => (answer = resolve));
+    const options = { usdPerDay: { ann: 0.5 } };
+    return withGateway(
+      () => held,
+      options,
+      async (one, model) => {
+        const two = await startGateway(model.config, { root: one.root, ...options });
+        const statuses = [];
+        const calls = Array.from({ length: 8 }, async (_, at) => {
+          statuses.push((await [one, two][at % 2].post('/chat/completions', DEAR)).status);
+        });
+        await eventually('the refusals', () => statuses.length === 5);
+        answer('ok');
+        await Promise.all(calls);
+        await two.close();
+        expect(statuses).toEqual([...Array(5).fill(402), ...Array(3).fill(200)]);
+        const { usd, caps } = await one.spend();
+        const resetsAt = expect.stringMatching(/T00:00:00.000Z$/);
+        expect(caps).toEqual([
+          { token: 'ann', usdPerDay: 0.5, usedUsd: usd, leftUsd: expect.closeTo(0.5 - usd, 6), resetsAt },
+        ]);
+        expect([(await one.as('bob').spend()).caps, (await one.as('admin').spend()).caps]).toEqual([
+          [],
+          caps,
+        ]);
+      },
+    );
+  });
+
+  test('each attempt is reserved: a refused one costs nothing, and a broken one its most', () =>
+    withGateway(
+      (_, { index }) => (index === 0 ? { status: 429 } : { text: 'Half', cut: true }),
+      { usdPerDay: { ann: 0.2 } },
+      async ({ post, spend }, { requests }) => {
+        const response = await post('/chat/completions', DEAR);
+        expect([response.status, requests.length]).toEqual([402, 2]);
+        expect((await response.json()).error.message).toMatch(
+          /"ann" has \$0\.04\d+ left of its \$0\.2 a day/,
+        );
+        expect(await spend()).toMatchObject({
+          uncountedCalls: 1,
+          caps: [{ usedUsd: expect.closeTo(0.15, 2) }],
+        });
+      },
+    ));
+
+  test('a model with no price is refused to a token with a cap, and to no other', () =>
+    withGateway(
+      ok,
+      { usdPerDay: { ann: 5 }, config: (given) => ({ ...given, catalog: {} }) },
+      async ({ post, as }) => {
+        const refused = await post('/chat/completions', DEAR);
+        expect([refused.status, (await refused.json()).error.code]).toEqual([402, 'unknown_price']);
+        expect((await as('bob').post('/chat/completions', DEAR)).status).toBe(200);
+      },
+    ));
+
+  test('a handoff that is refused for its cost is not used up', () =>
+    withGateway(ok, { usdPerDay: { ann: 0.005 } }, async ({ post }) => {
+      const ask = (max_tokens) =>
+        post(
+          '/chat/completions',
+          { model: 'belay/handoff', messages: EDITED, max_tokens },
+          { session_id: 's' },
+        );
+      expect((await ask(10_000)).status).toBe(402);
+      expect((await ask(100)).headers.get('x-belay-phase')).toBe('handoff');
+    }));
+});

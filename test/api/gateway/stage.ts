@@ -29,19 +29,24 @@ export const EDITED = [...ASK, ...used('Edit')];
 /** The API with no Temporal behind it, on a store of its own or on that in `root`. */
 export async function startGateway(
   config,
-  { handoff, idleMs = 3_600_000, root, requestsPerSecond = 1000 } = {},
+  { handoff, idleMs = 3_600_000, root, requestsPerSecond = 1000, modelNames, usdPerDay } = {},
 ) {
   const folder = root ?? mkdtempSync(join(tmpdir(), 'belay-gateway-'));
   const names = Object.keys(ROLES);
   const keyring = makeKeyring(
     keyOf('admin'),
-    Object.fromEntries(names.map((name) => [name, { tokenEnv: name, role: ROLES[name] }])),
+    Object.fromEntries(
+      names.map((name) => [name, { tokenEnv: name, role: ROLES[name], usdPerDay: usdPerDay?.[name] }]),
+    ),
     Object.fromEntries(names.map((name) => [name, keyOf(name)])),
   );
   const store = fileStore(folder);
-  const models = openModels({ config, env: { BELAY_MODEL_BACKOFF: '5ms', KEY: 'upstream-key' } });
+  const models = openModels({
+    config,
+    env: { BELAY_MODEL_BACKOFF: '5ms', KEY: 'upstream-key', STRICT_KEY: 'strict-key' },
+  });
   const api = await startApi({
-    gateway: { store, models, handoff: { ...HANDOFF, ...handoff }, idleMs },
+    gateway: { store, models, modelNames, handoff: { ...HANDOFF, ...handoff }, idleMs },
     access: { keyring, allowedHosts: [], requestsPerSecond },
     console: {},
     host: '127.0.0.1',
@@ -72,6 +77,7 @@ export function clientsOf(url, apiKey) {
     openai,
     send,
     chat,
+    post: (path, body, headers = {}) => send(path, { method: 'POST', body: JSON.stringify(body), headers }),
     spend: async (query = {}) => (await send(`/spend?${new URLSearchParams(query)}`)).json(),
     /** Sends a request, and gives its phase and model as the headers name them. */
     async route(messages, session, headers = {}) {
