@@ -128,7 +128,11 @@ async function measure(site, baseUrl) {
     await firstTokenMs(through(chat, 'handoff', 'latched', key));
   const columns = {
     '`plan`': (api) => through(api, 'plan', 'planning'),
-    '`handoff`': (api) => through(api, 'handoff', randomUUID()),
+    async '`handoff`'(api) {
+      const session = randomUUID();
+      await firstTokenMs(through(api, 'plan', session));
+      return through(api, 'handoff', session);
+    },
     '`execute`': (api) => through(api, 'execute', 'latched'),
     '`execute`, with a cap': (api) => through(api, 'execute', 'latched', cappedKey),
   };
@@ -143,7 +147,7 @@ async function measure(site, baseUrl) {
     for (const round of range(rounds)) {
       for (const turn of range(sides.length)) {
         const side = sides[(round + turn) % sides.length];
-        side.times.push(await firstTokenMs(side.request()));
+        side.times.push(await firstTokenMs(await side.request()));
       }
     }
   }
@@ -160,7 +164,7 @@ async function measure(site, baseUrl) {
   for (const { name, cells } of rows)
     printRow([name, ...cells.map((cell) => `${addedMs(cell).toFixed(1)} ms`)]);
   const mostMs = Math.max(...rows.flatMap(({ cells }) => cells.slice(0, -1).map(addedMs)));
-  const eachMs = cpuMs / ROUNDS / (sides.length - 1);
+  const eachMs = cpuMs / ROUNDS / (sides.length - 1 + rows.length);
   console.log(`\nA direct call: ${median(direct.times).toFixed(1)} ms`);
   console.log(`The target of ${TARGET_MS} ms, with no cap: ${mostMs <= TARGET_MS ? 'met' : 'missed'}`);
   console.log(`CPU of the service, client and upstream, a whole gateway request: ${eachMs.toFixed(1)} ms`);

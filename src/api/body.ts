@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { EXACT_JSON, readJson, writeJson } from '../core/json-text.js';
+import { endOfString, EXACT_JSON, readJson, writeJson } from '../core/json-text.js';
 import type { Json } from '../core/json.js';
 import { LIMITS } from '../core/limits.js';
 import { HttpProblem } from './problems.js';
@@ -67,11 +67,9 @@ function notJson(error: unknown): HttpProblem {
 /** Counts brackets in the text, so that nothing recursive ever meets a value that is too deep. */
 function nestsTooDeep(text: string): boolean {
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < text.length; at++) {
     const char = text[at];
-    if (char === '"') inString = !inString;
-    else if (inString) at += char === '\\' ? 1 : 0;
+    if (char === '"') at = endOfString(text, at) - 1;
     else if (char === ']' || char === '}') depth--;
     else if ((char === '[' || char === '{') && ++depth > LIMITS.nestingDepth) return true;
   }

@@ -73,9 +73,13 @@ function heldKey(text: string, start: number, end: number): string | undefined {
   return typeof key === 'string' && escapeKey(key) !== key ? JSON.stringify(escapeKey(key)) : undefined;
 }
 
-/** By hand, since a pattern for a whole string overflows the stack on a long one. */
-function endOfString(text: string, start: number): number {
+/**
+ * Where the string that opens at `start` ends, or else where the text does. By hand, since a pattern for a whole
+ * string overflows the stack on a long one.
+ */
+export function endOfString(text: string, start: number): number {
   for (let quote = text.indexOf('"', start + 1); ; quote = text.indexOf('"', quote + 1)) {
+    if (quote < 0) return text.length;
     let slashes = 0;
     while (text[quote - slashes - 1] === '\\') slashes++;
     if (slashes % 2 === 0) return quote + 1;

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { analyseCommand, SKIMMED_CHARS } from '../tools/shell/analyse.js';
 
 type Rule = (args: string[], line: string) => boolean;
@@ -55,8 +56,20 @@ const RULES: [RegExp, Rule][] = [
   [/^ruff$/, (args) => args[0] === 'format'],
 ];
 
+/** An agent sends its earlier commands again with every request. The size is in characters. */
+const verdicts = new LRUCache<string, boolean>({
+  maxSize: 1_000_000,
+  sizeCalculation: (_verdict, line) => line.length + 100,
+});
+
 /** Whether a command line holds a known way of changing files. */
 export function isEditingCommand(line: string): boolean {
+  const verdict = verdicts.get(line) ?? judge(line);
+  verdicts.set(line, verdict);
+  return verdict;
+}
+
+function judge(line: string): boolean {
   const { commands, written } = analyseCommand(line.slice(0, SKIMMED_CHARS));
   return (
     !written.every(isScratch) ||

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { canonical } from '../core/json.js';
 import type { Target } from './catalog.js';
 import type {
@@ -22,10 +23,10 @@ export type Turn =
 export interface History {
   system: string;
   turns: Turn[];
-  /** The `prefix` of a reply to it. */
-  prefix: string;
+  /** The `prefix` of a reply to it. Both hashes are made on demand, so that neither need delay the request. */
+  readonly prefix: string;
   /** That of its first reply, which therefore names the conversation. */
-  firstPrefix: string;
+  readonly firstPrefix: string;
 }
 
 const NO_RESULT = { text: 'No result was recorded.', isError: true } as const;
@@ -60,15 +61,23 @@ export function historyFor(
     turns.push({ role: 'user', parts });
   }
 
-  const hash = createHash('sha256').update(canonical(tools));
+  const hash = createHash('sha256');
   let hashed = 0;
+  let firstEnd = 0;
   let firstPrefix = '';
-  /** Ends what the model is sent before a reply, and gives its hash. */
-  function closePrefix(): string {
+  /** Ends what the model is sent before a reply, and gives the number of its turns. */
+  function closePrefix(): number {
     if (awaitsUser()) turns.push(GO_ON);
-    if (hashed === 0) hash.update(canonical(system));
-    for (const turn of turns.slice(hashed)) hash.update(canonical(turn));
-    hashed = turns.length;
+    firstEnd ||= turns.length;
+    return turns.length;
+  }
+
+  /** `end` never falls from one call to the next. */
+  function hashUpTo(end: number): string {
+    if (hashed === 0 && end > firstEnd) hashUpTo(firstEnd);
+    if (hashed === 0) hash.update(canonical(tools)).update(canonical(system));
+    for (const turn of turns.slice(hashed, end)) hash.update(canonical(turn));
+    hashed = end;
     const prefix = hash.copy().digest('hex').slice(0, 16);
     firstPrefix ||= prefix;
     return prefix;
@@ -77,7 +86,8 @@ export function historyFor(
   function addAssistant(message: AssistantMessage, following: Message[]): void {
     if (textOf(message).trim() === '' && callsOf(message).length === 0) return;
     const isOwn = message.model === info.name;
-    const isIntact = closePrefix() === message.prefix && isOwn;
+    const end = closePrefix();
+    const isIntact = isOwn && hashUpTo(end) === message.prefix;
     const results: ToolMessage[] = [];
     const calls = callsOf(message).map((call) => {
       const found = following.find(
@@ -115,14 +125,30 @@ export function historyFor(
     } else if (turns.length > 0) addUser([{ text: message.text }]);
     else if (message.text.trim() !== '') system.push(message.text);
   }
-  const prefix = closePrefix();
-  return { system: system.join('\n\n'), turns, prefix, firstPrefix };
+  const end = closePrefix();
+  return {
+    system: system.join('\n\n'),
+    turns,
+    get prefix() {
+      return hashUpTo(end);
+    },
+    get firstPrefix() {
+      return firstPrefix || hashUpTo(firstEnd);
+    },
+  };
 }
+
+/** Every request has all of its conversation's ids again. The size is in characters. */
+const hashedIds = new LRUCache<string, string>({
+  maxSize: 1_000_000,
+  sizeCalculation: (_hashed, id) => id.length + 100,
+  memoMethod: (id) => createHash('sha256').update(id).digest('hex').slice(0, 9),
+});
 
 /** Nine letters and digits, as Mistral demands. It is the same in every request, so the prefix stays cached. */
 function portableId(id: string, taken: Set<string>): string {
   let made = id;
-  do made = createHash('sha256').update(made).digest('hex').slice(0, 9);
+  do made = hashedIds.memo(made);
   while (taken.has(made));
   return made;
 }

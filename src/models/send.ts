@@ -97,7 +97,10 @@ async function ask(
 ): Promise<ModelReply | undefined> {
   const fitted = downgrade(target, request).request;
   const history = historyFor(target, fitted);
-  const origin = { model: target.info.name, prefix: history.prefix };
+  const origin = (): { model: string; prefix: string } => ({
+    model: target.info.name,
+    prefix: history.prefix,
+  });
   const asked = withReasoning(target, fitted.reasoning, sdkOptions(target, fitted, history));
   const { model, options } = await sdkCall(target, asked, exchange.fetch);
   const ownName = ownNames(request.tools);
@@ -105,12 +108,12 @@ async function ask(
     onDelta(delta.of === 'call' ? { ...delta, name: ownName(delta.name) } : delta);
   try {
     const whole = await gather((await model.doStream(options)).stream, tell);
-    return whole && replyOf(origin, whole, ownName);
+    return whole && replyOf(origin(), whole, ownName);
   } catch (error) {
     if (exchange.document === undefined) throw error;
     const whole = await model.doGenerate(options);
     announce(whole, tell);
-    return replyOf(origin, whole, ownName);
+    return replyOf(origin(), whole, ownName);
   }
 }
 

@@ -1,11 +1,17 @@
 // Answers one request to a model, in whichever API it came.
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { routeOf, type Tier } from '../../core/routing.js';
-import type { HandoffSettings, ModelInfo, Models } from '../../models/contract.js';
+import type { Delta, HandoffSettings, ModelInfo, Models } from '../../models/contract.js';
 import { isFinal, sessionOf, speakerOf } from '../../models/gateway/conversation.js';
 import type { DailyCaps } from '../../models/gateway/daily-cap.js';
 import { GatewayError, upstreamError } from '../../models/gateway/errors.js';
-import type { ConversationKey, Latches, Turn } from '../../models/gateway/latches.js';
+import {
+  confirm,
+  type ConversationKey,
+  type Latches,
+  type Turn,
+  unlatched,
+} from '../../models/gateway/latches.js';
 import { type Choice, choiceFor } from '../../models/gateway/model-names.js';
 import { isSideRequest, phaseOfHistory, progressOf } from '../../models/gateway/phase.js';
 import type { Line, Spend } from '../../models/gateway/spend.js';
@@ -43,11 +49,15 @@ export async function answer(
   const turn = choice === 'handoff' ? await beginTurn(gateway, conversation, asked, request) : undefined;
   const route = turn && turn.phase !== 'side' ? routeOf(turn.phase) : undefined;
   const choices = tiers[route?.tier ?? (choice === 'capable' ? 'capable' : 'efficient')];
-  const client = new Client(asked, reply, turn?.phase ?? 'fixed');
   // A reply that has been paid for is delivered even if the store fails.
-  const keep = (what: string, write: Promise<void> | undefined): Promise<void> | undefined =>
-    write?.catch((err: unknown) => request.log.error({ err }, `${what} was not recorded`));
+  const keep = async <T>(what: string, write: Promise<T> | undefined): Promise<T | undefined> =>
+    write?.catch((err: unknown) => void request.log.error({ err }, `${what} was not recorded`));
   const lines: Line[] = [];
+  const client = new Client(asked, reply);
+  const confirmed = keep('a handoff', turn && confirm(turn)).then((settled) => {
+    client.release((settled ?? turn)?.phase ?? 'fixed');
+    return settled;
+  });
 
   try {
     const { model, result } = await askTier(models, {
@@ -57,18 +67,19 @@ export async function answer(
       reserve: capped && ((info, sent) => caps.reserve(capped, info, sent)),
       signal,
       onBilled: (line) => void lines.push(line),
-      onDelta: asked.stream ? (name, delta) => client.stream(name).add(delta) : undefined,
+      onDelta: asked.stream ? (name, delta) => client.add(name, delta) : undefined,
     }).finally(
       () => lines.length > 0 && keep('spend', spend.record({ token, session: session ?? null }, lines)),
     );
+    const settled = await confirmed;
     client.label(model);
     if (!result.ok) throw upstreamError(model, result);
-    await keep("a turn's end", turn?.end(true));
+    await keep("a turn's end", settled?.end(true));
     if (conversation && isFinal(request.headers)) await keep('a release', latches.release(conversation));
     if (asked.stream) client.stream(model).finish(result);
     else void reply.send(asked.whole(model, result));
   } catch (error) {
-    await keep("a turn's failure", turn?.end(false));
+    await keep("a turn's failure", (await confirmed)?.end(false));
     if (!client.events) throw error;
     client.events.fail(gatewayErrorOf(error, request));
   } finally {
@@ -76,18 +87,29 @@ export async function answer(
   }
 }
 
-/** The response. Its stream sends the status, so it begins only once a model has said something. */
+/** The response. Its stream sends the status, so it begins only once a model has said something and the phase is sure. */
 class Client {
   events?: Events;
+  private phase?: string;
+  private readonly held: [string, Delta][] = [];
 
   constructor(
     private readonly asked: Asked,
     private readonly reply: FastifyReply,
-    private readonly phase: string,
   ) {}
 
+  add(model: string, delta: Delta): void {
+    if (this.phase === undefined) this.held.push([model, delta]);
+    else this.stream(model).add(delta);
+  }
+
+  release(phase: string): void {
+    this.phase = phase;
+    for (const [model, delta] of this.held.splice(0)) this.add(model, delta);
+  }
+
   label(model: string): void {
-    if (this.events) return;
+    if (this.events || this.phase === undefined) return;
     this.reply.raw.setHeader('x-belay-model', headerText(model)).setHeader('x-belay-phase', this.phase);
   }
 
@@ -108,16 +130,21 @@ function choicesOf(models: Models, tier: Tier): [ModelInfo, ...ModelInfo[]] {
 }
 
 async function beginTurn(
-  { latches, handoff: { mutatingTools } }: Gateway,
+  { latches, handoff: { mutatingTools, note } }: Gateway,
   conversation: ConversationKey | undefined,
   asked: Asked,
   { headers }: FastifyRequest,
 ): Promise<Turn> {
   const { messages } = asked.request;
-  const end = (): Promise<void> => Promise.resolve();
-  if (isSideRequest(asked.request)) return { phase: 'side', end };
-  if (!conversation) return { phase: phaseOfHistory(messages, mutatingTools), end };
-  return latches.begin(conversation, speakerOf(headers, asked), progressOf(messages, mutatingTools));
+  if (isSideRequest(asked.request)) return unlatched('side');
+  if (!conversation) return unlatched(phaseOfHistory(messages, mutatingTools));
+  const turn = await latches.begin(
+    conversation,
+    speakerOf(headers, asked),
+    progressOf(messages, mutatingTools),
+  );
+  // With no note, the model is sent the same whoever takes the handoff, so the call need not wait for the store.
+  return note === undefined ? turn : confirm(turn);
 }
 
 /** A model's name is any text, and a header holds only printable ASCII. */

@@ -33,8 +33,22 @@ export interface ConversationKey {
 export interface Turn {
   /** `side`: the agent asks for itself, and the conversation stays where it is. */
   phase: HandoffPhase | 'side';
+  /**
+   * A handoff is only a claim until the store has it. This gives the turn as it then stands, which is the one
+   * to end: another request may have been first.
+   */
+  confirmed?: Promise<Turn>;
   /** To be awaited before the client learns how its request ended. */
   end(answered: boolean): Promise<void>;
+}
+
+export function confirm(turn: Turn): Promise<Turn> {
+  return turn.confirmed ?? Promise.resolve(turn);
+}
+
+/** A turn that leaves nothing in the store. */
+export function unlatched(phase: Turn['phase']): Turn {
+  return { phase, end: () => Promise.resolve() };
 }
 
 /** One latch: the start of its marks' names, and the last of them. */
@@ -57,41 +71,46 @@ export class Latches {
 
   async begin(conversation: ConversationKey, speaker: Speaker, progress: Progress): Promise<Turn> {
     const bucket = this.bucketOf(conversation);
-    for (;;) {
-      const names = await bucket.list('marks');
-      const first = await rowOf(bucket, names, '');
-      if (first.mark?.hasTools && !speaker.hasTools) return { phase: 'side', end: () => Promise.resolve() };
-      const own = `${speaker.id}.`;
-      const hasOwn = names.some((name) => name.startsWith(own));
-      const row = hasOwn || isGuest(speaker, first.mark) ? await rowOf(bucket, names, own) : first;
+    const names = await bucket.list('marks');
+    const first = await rowOf(bucket, names, '');
+    if (first.mark?.hasTools && !speaker.hasTools) return unlatched('side');
+    const own = `${speaker.id}.`;
+    const hasOwn = names.some((name) => name.startsWith(own));
+    const row = hasOwn || isGuest(speaker, first.mark) ? await rowOf(bucket, names, own) : first;
 
-      const ageMs = row.mark ? Date.now() - row.mark.atMs : Infinity;
-      // Each read delays the first token, and no use is noted while the mark is fresh.
-      const idleMs = row.mark && ageMs > this.idleMs * STALE_SHARE ? await idleMsOf(bucket, [row]) : ageMs;
-      const mark = idleMs < this.idleMs ? row.mark : undefined;
-      const phase = phaseAfter(mark, speaker, progress);
-      const next = {
-        id: randomUUID(),
-        task: progress.task.id,
-        speaker: speaker.id || mark?.speaker,
-        hasTools: speaker.hasTools,
+    const ageMs = row.mark ? Date.now() - row.mark.atMs : Infinity;
+    // Each read delays the first token, and no use is noted while the mark is fresh.
+    const idleMs = row.mark && ageMs > this.idleMs * STALE_SHARE ? await idleMsOf(bucket, [row]) : ageMs;
+    const mark = idleMs < this.idleMs ? row.mark : undefined;
+    const phase = phaseAfter(mark, speaker, progress);
+    const id = randomUUID();
+    const fields = {
+      id,
+      task: progress.task.id,
+      speaker: speaker.id || mark?.speaker,
+      hasTools: speaker.hasTools,
+    };
+    if (phase === 'handoff') {
+      const taken: Turn = {
+        phase,
+        end: (answered) => (answered ? Promise.resolve() : giveBack(bucket, row, id)),
       };
-      if (phase === 'handoff') {
-        if (!(await addMark(bucket, row, { ...next, state: 'handed' }))) continue;
-        return { phase, end: (answered) => (answered ? Promise.resolve() : giveBack(bucket, row, next.id)) };
-      }
-      // A chat with no tools never edits, so it needs no latch.
-      const beginsPlan = phase === 'plan' && (mark ? mark.state !== 'planning' : speaker.hasTools);
-      const isStale = mark && idleMs > this.idleMs * STALE_SHARE;
-      const noted = beginsPlan
-        ? addMark(bucket, row, { ...next, state: 'planning' })
-        : isStale && bucket.write('used', recordText({ atMs: Date.now() }));
-      const ended = Promise.resolve(noted).then(
-        () => undefined,
-        (err: unknown) => log.error({ err }, "a conversation's use was not recorded"),
+      const confirmed = addMark(bucket, row, { ...fields, state: 'handed' }).then(async (isFirst) =>
+        isFirst ? taken : confirm(await this.begin(conversation, speaker, progress)),
       );
-      return { phase, end: () => ended };
+      return { ...taken, confirmed };
     }
+    // A chat with no tools never edits, so it needs no latch.
+    const beginsPlan = phase === 'plan' && (mark ? mark.state !== 'planning' : speaker.hasTools);
+    const isStale = mark && idleMs > this.idleMs * STALE_SHARE;
+    const noted = beginsPlan
+      ? addMark(bucket, row, { ...fields, state: 'planning' })
+      : isStale && bucket.write('used', recordText({ atMs: Date.now() }));
+    const ended = Promise.resolve(noted).then(
+      () => undefined,
+      (err: unknown) => log.error({ err }, "a conversation's use was not recorded"),
+    );
+    return { phase, end: () => ended };
   }
 
   release(conversation: ConversationKey): Promise<void> {

@@ -1,10 +1,17 @@
-import { mkdirSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { draftBeside, syncFolder, writeAtomic } from '../atomic-file.js';
 import { codeOf } from '../error-code.js';
 import { type Bucket, checkedKey, storageFailure, type Store, storeOn } from './store.js';
+
+/**
+ * A file or a folder of this size is read in less time than a trip to the thread pool takes. The answer still waits
+ * for the next turn, so that a loop over many lets other work in.
+ */
+const SMALL_BYTES = 4096;
 
 export function fileStore(root: string): Store {
   return storeOn({
@@ -55,17 +62,24 @@ async function publish(
 }
 
 async function syncFolders(folder: string, top: string): Promise<void> {
-  await syncFolder(folder);
-  if (folder !== top) await syncFolders(dirname(folder), top);
+  await Promise.all([syncFolder(folder), ...(folder === top ? [] : [syncFolders(dirname(folder), top)])]);
 }
 
 /** The journal mostly asks for what is not there, and an error for that is dear. */
 async function read(path: string): Promise<Buffer | undefined> {
-  return statSync(path, { throwIfNoEntry: false }) && readFile(path);
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats || stats.size > SMALL_BYTES) return stats && readFile(path);
+  return nextTurn(readFileSync(path));
 }
 
 async function namesIn(folder: string): Promise<string[]> {
-  return ((await readdir(folder).catch(absent)) ?? []).filter((name) => !name.startsWith('.')).sort();
+  return ((await list(folder).catch(absent)) ?? []).filter((name) => !name.startsWith('.')).sort();
+}
+
+async function list(folder: string): Promise<string[]> {
+  const stats = statSync(folder, { throwIfNoEntry: false });
+  if (stats && stats.size > SMALL_BYTES) return readdir(folder);
+  return nextTurn(stats ? readdirSync(folder) : []);
 }
 
 function absent(error: unknown): undefined {

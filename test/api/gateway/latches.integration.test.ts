@@ -1,4 +1,4 @@
-import { Latches } from '../../../src/models/gateway/latches.js';
+import { confirm, Latches } from '../../../src/models/gateway/latches.js';
 import { startModel } from '../../support/scripted-model.js';
 import { eventually, startService } from '../../support/service.js';
 import { ASK, clientsOf, EDITED, keyOf, startGateway, used, withGateway } from './stage.js';
@@ -76,6 +76,22 @@ test('of requests that race through two APIs, one hands off', () =>
     expect(routes.sort()).toEqual([...Array(9).fill(EXECUTE), HANDOFF]);
   }));
 
+test('with no note, the model is called while the latch is written, and still one stream is the handoff', () =>
+  withGateway(
+    (_, { index }) => (index === 0 ? { status: 400 } : 'ok'),
+    { handoff: { note: undefined } },
+    async ({ post }) => {
+      const ask = async () => {
+        const body = { model: 'belay/handoff', messages: EDITED, stream: true };
+        const response = await post('/chat/completions', body, { 'x-session-id': 's' });
+        return `${response.headers.get('x-belay-phase')} ${/"ok".*DONE/s.test(await response.text())}`;
+      };
+      expect(await ask()).toBe('handoff false');
+      const answers = await Promise.all(Array.from({ length: 6 }, ask));
+      expect(answers.sort()).toEqual([...Array(5).fill('execute true'), 'handoff true']);
+    },
+  ));
+
 test('an idle latch is swept from the store', () =>
   withGateway(ok, { idleMs: 200 }, async ({ route, store }) => {
     expect(await route(EDITED, 's')).toBe(HANDOFF);
@@ -90,7 +106,9 @@ test('a latch expires by its last use, with or without a sweep, and a sweep spar
     const phaseAt = async (minutes, session, edit = false) => {
       Date.now = () => now() + minutes * 60_000;
       const progress = { task: { id: 't', at: 0, isLater: false }, hasEdited: () => edit };
-      const turn = await latches.begin({ token: 'ann', session }, { id: '', hasTools: false }, progress);
+      const turn = await latches
+        .begin({ token: 'ann', session }, { id: '', hasTools: false }, progress)
+        .then(confirm);
       await turn.end(true);
       return turn.phase;
     };

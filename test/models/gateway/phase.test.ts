@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { speakerOf } from '../../../src/models/gateway/conversation.js';
-import { Latches } from '../../../src/models/gateway/latches.js';
+import { confirm, Latches } from '../../../src/models/gateway/latches.js';
 import { isSideRequest, phaseOfHistory, progressOf } from '../../../src/models/gateway/phase.js';
 import { fileStore } from '../../../src/platform/store/file-store.js';
 import { recordText } from '../../../src/platform/store/records.js';
@@ -33,7 +33,9 @@ function conversation(session = expect.getState().currentTestName) {
       const { messages = given, tools = TOOLS, headers = { 'session-id': session } } = given;
       const speaker = speakerOf(headers, { request: { messages, tools } });
       const latches = new Latches(store, 3_600_000);
-      const turn = await latches.begin({ token: 'ann', session }, speaker, progressOf(messages, []));
+      const turn = await latches
+        .begin({ token: 'ann', session }, speaker, progressOf(messages, []))
+        .then(confirm);
       await turn.end(true);
       phases.push(turn.phase);
     }
