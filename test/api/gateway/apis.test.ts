@@ -220,3 +220,19 @@ test('the first glob that a model name matches chooses its tier', () => {
     },
   );
 });
+
+test('brackets in a text are no nesting, and a body that does nest too deeply is refused', () =>
+  withGateway(
+    () => 'ok',
+    {},
+    async ({ send }) => {
+      const deep = '['.repeat(5000) + ']'.repeat(5000);
+      const statusOf = async (input, rest) => {
+        const body = `{"model":"belay/capable","input":${JSON.stringify(input)}${rest}`;
+        return (await send('/responses', { method: 'POST', body })).status;
+      };
+      expect(await statusOf(`"${deep}\\`, '}')).toBe(200);
+      expect(await statusOf('\\', `,"more":${deep}}`)).toBe(400);
+      expect(await statusOf('Hi', ',"unclosed')).toBe(400);
+    },
+  ));
