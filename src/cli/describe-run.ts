@@ -37,6 +37,7 @@ const TAIL_COLUMNS = 400;
 
 export function planOrigin({ author, revision }: PlanView): string | undefined {
   if (author === 'offline_planner') return 'Planned by the offline planner: no model is configured.';
+  if (author === 'outside_model') return 'Written by a model outside Belay.';
   return author === 'model'
     ? `Planned by a model${revision > 1 ? ` (revision ${revision})` : ''}.`
     : undefined;

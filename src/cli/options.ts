@@ -77,6 +77,12 @@ export function addStartOptions(command: Command): Command {
     )
     .option('--snapshots', 'record what calls do to files, or do not start (default: if a model can write)')
     .option('--no-snapshots', 'record nothing, so that changes cannot be seen or taken back')
+    .addOption(
+      new Option(
+        '--origin <who>',
+        "a model wrote this request: its plan, checks and inputs count as a model's",
+      ).choices(['model']),
+    )
     .option('--work-item <id>', 'your ticket id, shown on the run and searchable')
     .option('--queue <name>', 'the Temporal task queue (default: belay)');
 }

@@ -15,7 +15,7 @@ import { shellQuote } from './text.js';
 import { canAsk } from './watch/prompt.js';
 
 export interface StartOptions
-  extends BudgetOptions, Pick<StartRequest, 'isolate' | 'apply' | 'protect' | 'snapshots'> {
+  extends BudgetOptions, Pick<StartRequest, 'isolate' | 'apply' | 'protect' | 'snapshots' | 'origin'> {
   flow?: string;
   goal?: string;
   continue?: string | true;
@@ -69,6 +69,7 @@ export async function startFlags(
     apply: options.apply,
     protect: options.protect,
     snapshots: options.snapshots,
+    origin: options.origin,
   };
 }
 

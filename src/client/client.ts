@@ -204,10 +204,13 @@ export class BelayClient {
     return this.#transport.json({ path: `${runPath(id)}/revisions` });
   }
 
-  /** An invalid plan is an answer here, not a failure. */
-  async validate(plan: unknown): Promise<{ valid: boolean; errors: Problem[]; warnings: Problem[] }> {
+  /** An invalid plan is an answer here, not a failure. With `origin`, it is checked as in a start that has it. */
+  async validate(
+    plan: unknown,
+    { origin }: Pick<StartRequest, 'origin'> = {},
+  ): Promise<{ valid: boolean; errors: Problem[]; warnings: Problem[] }> {
     try {
-      return await this.#transport.json({ path: '/v1/plans/validate', body: { plan } });
+      return await this.#transport.json({ path: '/v1/plans/validate', query: { origin }, body: { plan } });
     } catch (error) {
       if (error instanceof BelayError && error.status === 422)
         return { valid: false, errors: error.errors, warnings: [] };

@@ -1,9 +1,9 @@
 import type { ForkRequest } from '../../core/api/files.js';
 import { RequestError } from '../../core/api/request-error.js';
 import type { RetryRequest, StartRequest } from '../../core/api/requests.js';
-import { type ApplyMode, type Budget, budgetSchema } from '../../core/plan/schema.js';
+import type { ApplyMode, Budget } from '../../core/plan/schema.js';
 import { hadInlinePlan } from '../../core/view/rework.js';
-import { isLooser } from '../runs/budget.js';
+import { raisedLimits } from '../runs/budget.js';
 import type { Runs } from '../runs/contract.js';
 import type { Caller } from './keyring.js';
 import { hasRole, requireRole } from './roles.js';
@@ -12,7 +12,7 @@ import { hasRole, requireRole } from './roles.js';
 const RUNNER_FIELDS = new Set<string>([
   ...['goal', 'flow', 'follows', 'id', 'inputs', 'context', 'workspace', 'budget'],
   ...['strategy', 'replan', 'review', 'planOnly', 'tools', 'workItem'],
-  ...['snapshots', 'isolate', 'apply', 'protect'],
+  ...['snapshots', 'isolate', 'apply', 'protect', 'origin'],
 ]);
 
 const WHY: Record<string, string> = {
@@ -111,11 +111,7 @@ export async function authoriseFork(
 
 /** Refuses a budget that is looser in any way than the one that would hold without it. */
 function refuseRaise(standing: Budget, asked: Budget): void {
-  const errors = budgetSchema.keyof().options.flatMap((key) => {
-    const [limit, value] = [standing[key], asked[key]];
-    if (limit === undefined || value === undefined || !isLooser(value, limit)) return [];
-    return [{ code: 'limit_exceeded', path: `budget.${key}`, message: `${key} is ${limit}, not ${value}` }];
-  });
+  const errors = raisedLimits(standing, asked);
   if (errors.length === 0) return;
   const raised = errors.map(({ message }) => message).join('; ');
   throw new RequestError('forbidden', `Raising a budget needs the role admin. This run's ${raised}.`, errors);

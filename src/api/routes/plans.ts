@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { invalid } from '../../core/api/request-error.js';
+import { startRequestSchema } from '../../core/api/requests.js';
 import { isObject, type Json } from '../../core/json.js';
 import { effectSchema, jsonSchema, problemSchema } from '../../core/plan/schema.js';
 import type { App } from '../app.js';
@@ -30,6 +31,7 @@ export function planRoutes(app: App, runs: Runs): void {
         summary: 'Check a plan without running it',
         description:
           'The body is the plan, or `{"plan": …}`. An invalid plan gives 422 with all its problems.',
+        querystring: z.object({ origin: startRequestSchema.shape.origin }),
         body: jsonSchema,
         response: {
           200: z.object({ valid: z.literal(true), errors: z.array(problemSchema), warnings: warningsSchema }),
@@ -38,7 +40,10 @@ export function planRoutes(app: App, runs: Runs): void {
       },
     },
     async (request) => {
-      const { errors, warnings } = await runs.validate(unwrap(jsonSchema.parse(request.body)));
+      const { errors, warnings } = await runs.validate(
+        unwrap(jsonSchema.parse(request.body)),
+        request.query.origin,
+      );
       if (errors.length > 0) throw invalid('The plan is not valid', errors);
       return { valid: true as const, errors, warnings };
     },

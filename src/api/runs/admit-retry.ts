@@ -71,10 +71,11 @@ export async function admitRetry(
   const run = log.view();
   const { budget, rerun, stale, reload, plan } = request;
   const flow = reload ? (run.flow ?? undefined) : undefined;
+  const origin = spec.source === 'plan' ? spec.origin : undefined;
   const { checked, errors } =
     flow === undefined && plan === undefined
       ? { checked: undefined, errors: [] }
-      : await planOf({ flow, plan }, config, await rules());
+      : await planOf({ flow, plan, origin }, config, await rules());
   const fitted = checked && (await fitPlan(store.run(run.id), spec, checked));
   const workspace =
     request.workspace === undefined

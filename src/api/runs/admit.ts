@@ -1,6 +1,6 @@
 import { invalid } from '../../core/api/request-error.js';
 import type { StartRequest } from '../../core/api/requests.js';
-import type { JsonObject } from '../../core/json.js';
+import type { Json, JsonObject } from '../../core/json.js';
 import { resolveConcurrency } from '../../core/plan/concurrency.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
 import { IDLE_APPLY } from '../../core/plan/isolation.js';
@@ -12,7 +12,9 @@ import { allSteps } from '../../core/plan/tree.js';
 import { checkPlan } from '../../tools/check-plan.js';
 import { resolveWorkspace } from '../../workspace/resolve.js';
 import type { RunSettings } from './deps.js';
+import { filesSpecOf } from './files/spec.js';
 import { loadRegistered } from './flows.js';
+import { checkOutsidePlan, checkOutsideRequest } from './model-request.js';
 
 /** What checking a request has established. */
 export interface Admitted {
@@ -47,11 +49,12 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
     ...(keyed?.errors ?? []),
     ...checkOptions(request, rules),
     ...checkPlanFile(request),
+    ...(request.origin === 'model' ? checkOutsideRequest(request, checked?.plan, config) : []),
     ...(checked && request.tools ? toolsOutside(checked, request.tools, NOT_LISTED) : []),
     ...(typeof workspace === 'string' ? [] : [workspace]),
   ];
   if (problems.length > 0 || typeof workspace !== 'string') throw invalid(INVALID, problems);
-  const isolated = request.protect ?? request.isolate ?? (checked ? checked.plan.isolate : config.isolate);
+  const isolated = filesSpecOf(request, checked?.plan, config)?.isolate;
   if (request.apply && !isolated) warnings.push({ code: 'no_effect', path: 'apply', message: IDLE_APPLY });
   return {
     plan: checked ?? null,
@@ -63,13 +66,14 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
 }
 
 export async function planOf(
-  { flow, plan }: StartRequest,
+  { flow, plan, origin }: Pick<StartRequest, 'flow' | 'origin'> & { plan?: Json },
   config: RunSettings,
   rules: StepRules,
 ): Promise<Validation> {
   if (flow !== undefined) return loadRegistered(config.flows, flow, rules);
-  return plan === undefined
-    ? { errors: [], warnings: [] }
+  if (plan === undefined) return { errors: [], warnings: [] };
+  return origin === 'model'
+    ? checkOutsidePlan(plan, config, rules)
     : checkPlan({ plan }, { ...rules, flows: config.flows });
 }
 

@@ -1,6 +1,6 @@
 // A run's limits come from the defaults, the config, the flow and the request. Each wins over those before it.
 import { durationMs } from '../../core/duration.js';
-import { type Budget, budgetSchema, type Plan } from '../../core/plan/schema.js';
+import { type Budget, budgetSchema, type Plan, type Problem } from '../../core/plan/schema.js';
 
 const DEFAULT_BUDGET: Budget = { usd: 5, modelCalls: 500, maxSteps: 30, maxReplans: 3, onExhausted: 'ask' };
 
@@ -19,11 +19,20 @@ export function isLooser(limit: Limit, other: Limit): boolean {
   return amount(limit) > amount(other);
 }
 
+/** Each way in which `asked` is looser than the budget that would hold without it. */
+export function raisedLimits(standing: Budget, asked: Budget): Problem[] {
+  return budgetSchema.keyof().options.flatMap((key) => {
+    const [limit, value] = [standing[key], asked[key]];
+    if (limit === undefined || value === undefined || !isLooser(value, limit)) return [];
+    return [{ code: 'limit_exceeded', path: `budget.${key}`, message: `${key} is ${limit}, not ${value}` }];
+  });
+}
+
 function amount(limit: Limit): number {
   if (limit === undefined) return Infinity;
   if (typeof limit === 'number') return limit;
   if (limit === 'stop') return 0;
-  return limit === 'ask' ? 1 : durationMs(limit);
+  return limit === 'ask' || limit === 'wait' ? 1 : durationMs(limit);
 }
 
 interface Reload {

@@ -105,7 +105,7 @@ export interface Runs {
   send(id: string, event: SendRequest, by: string): Promise<Sent>;
   transcript(id: string, conversation: string): Promise<TranscriptMessage[]>;
   revisions(id: string): Promise<PlanRevision[]>;
-  validate(plan: Json): Promise<Validation>;
+  validate(plan: Json, origin?: StartRequest['origin']): Promise<Validation>;
   flows(): Promise<FlowEntry[]>;
   /** Connects to every MCP server. */
   tools(): Promise<ToolListing>;

@@ -15,7 +15,7 @@ export interface RunSettings extends WorkspaceSettings {
   flows: string;
   budget: Budget;
   permissions: Permissions;
-  /** For goals only, like `apply`. */
+  /** For goals and for plans that a model sends, like `apply`. */
   isolate: boolean;
   apply: ApplyMode;
   webhooks: WebhookConfig[];

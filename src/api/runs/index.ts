@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { StartRequest } from '../../core/api/requests.js';
-import { checkPlan } from '../../tools/check-plan.js';
+import { planOf } from './admit.js';
 import { stepCommands, stepLogTail } from './commands.js';
 import type { Runs } from './contract.js';
 import { decideGate } from './decide.js';
@@ -69,7 +69,7 @@ export function openRuns({
     apply: (id, request, by) => applyRun(deps, id, request, by),
     fork: (id, request, by) => forkRun(deps, id, request, by),
     prune: (request) => pruneRuns(deps, request),
-    validate: async (plan) => checkPlan({ plan }, { ...(await deps.rules()), flows: deps.config.flows }),
+    validate: async (plan, origin) => planOf({ plan, origin }, deps.config, await deps.rules()),
     flows: async () => listFlows(deps.config.flows, await deps.rules()),
     async tools() {
       const problems = await deps.toolbox.problems();

@@ -54,13 +54,17 @@ export async function cancelRun(deps: RunsDeps, id: string, by: string): Promise
 export async function steerRun(
   deps: RunsDeps,
   id: string,
-  { message }: SteerRequest,
+  { message, origin }: SteerRequest,
   by: string,
 ): Promise<{ applied: boolean }> {
   const { log } = await deps.timelines.of(id).read();
   const ended = new RequestError('conflict', `Run ${id} has ended, so there is nothing to steer.`);
   if (log.ended) throw ended;
-  const { answer, latest } = await signalRun(deps, id, { log, name: 'steer', payload: { message, by } });
+  const { answer, latest } = await signalRun(deps, id, {
+    log,
+    name: 'steer',
+    payload: { message, origin, by },
+  });
   if (answer?.type === 'steering.ignored') throw new RequestError('conflict', answer.message);
   if (!answer && latest.ended) throw ended;
   return { applied: answer !== undefined };

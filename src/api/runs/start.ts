@@ -101,12 +101,12 @@ export function taken(id: string): RequestError {
 }
 
 /** The strategies that need no planner give the whole goal to one agent, which also hears of failed checks. */
-function onlyAgent({ goal, strategy = 'plan', accept }: StartRequest): CheckedPlan | null {
+function onlyAgent({ goal, strategy = 'plan', accept, origin }: StartRequest): CheckedPlan | null {
   if (goal === undefined || strategy === 'plan') return null;
   const model = strategy === 'direct' ? 'capable' : 'handoff';
   const prompt = goal.replaceAll('{{', '\\{{');
   return {
-    plan: { steps: [{ id: 'agent', type: 'agent', model, prompt, accept }] },
+    plan: { steps: [{ id: 'agent', type: 'agent', model, prompt, accept }], origin },
     links: [{ needs: [], after: [], reads: [] }],
     reads: [],
   };
@@ -131,6 +131,7 @@ async function specOf(
     queue: request.queue ?? DEFAULT_QUEUE,
     budget: { ...standingBudget(config.budget, plan?.plan), ...request.budget },
     startedBy: request.by,
+    origin: request.origin,
     follows: request.follows,
     inputs: await putOutput(bucket, inputs),
     context: request.context ?? null,
@@ -139,7 +140,8 @@ async function specOf(
     grant: await storeGrant(bucket, {
       permissions: config.permissions,
       tools,
-      untrustedInputs: request.untrustedInputs,
+      untrustedInputs:
+        request.origin === 'model' ? Object.keys(request.inputs ?? {}) : request.untrustedInputs,
     }),
     replan: request.replan ?? 'on_failure',
     planOnly: request.planOnly ?? false,

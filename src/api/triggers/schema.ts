@@ -22,6 +22,7 @@ const triggerSchema = z.strictObject({
     id: true,
     accept: true,
     queue: true,
+    origin: true,
   }).shape,
 });
 

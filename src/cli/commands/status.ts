@@ -80,6 +80,7 @@ function facts(run: RunView): string[][] {
       'Started',
       `${run.startedAt}${byWhom(run.startedBy)} (${run.endedAt === null ? `${elapsed(run)} ago` : `took ${elapsed(run)}`})`,
     ],
+    ['Origin', run.origin && 'A model outside Belay wrote the request.'],
     ...run.interventions.map((intervention): Fact => {
       const { at, by, message, ignored } = intervention;
       const { verb, how } = interventionText(intervention);

@@ -6,9 +6,12 @@ import { allDraftSteps, type DraftStep } from '../../core/plan/tree.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
 
-/** None for a goal: a model's command gets a secret only through a gate, where it is looked at again. */
-export async function secretsOfRequest({ place }: Context, { plan, flow }: StartRequest): Promise<string[]> {
-  if (flow === undefined) return secretsOf(stepsOf(plan));
+/** None for a goal or a model's plan: a model's command gets a secret only through a gate, where it is looked at again. */
+export async function secretsOfRequest(
+  { place }: Context,
+  { plan, flow, origin }: StartRequest,
+): Promise<string[]> {
+  if (flow === undefined) return origin === 'model' ? [] : secretsOf(stepsOf(plan));
   const [{ loadConfig }, { loadRegistered }] = await Promise.all([
     import('../../service/config/config.js'),
     import('../../api/runs/flows.js'),

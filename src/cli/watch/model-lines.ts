@@ -62,7 +62,7 @@ export function turningPoint(event: RunEvent): string | undefined {
     case 'plan.adopted':
       if (event.revision <= 1) return undefined;
       // What a reloaded flow keeps may yet turn out to be stale.
-      if (event.author === 'person')
+      if (event.author === 'person' || event.author === 'outside_model')
         return `Revision ${event.revision} of the plan has ${plural(countSteps(event), 'step')}.`;
       return `Revision ${event.revision} of the plan keeps ${plural(event.kept.length, 'step')} and runs ${
         event.steps.filter(({ id }) => !event.kept.includes(id)).length

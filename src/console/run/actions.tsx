@@ -121,7 +121,7 @@ function SteerForm({ run }: { run: RunView }): ReactNode {
         </button>
       </div>
       <small className="muted">
-        {run.plan?.author === 'person'
+        {run.plan?.author === 'person' || run.plan?.author === 'outside_model'
           ? 'The agents that are at work get it with their next turn.'
           : 'The planner revises the rest of the plan. If it cannot, the present plan goes on. To be sure that something does not happen, cancel the run.'}
       </small>

@@ -11,7 +11,12 @@ import { TITLES } from '../gates/choices.js';
 import { STOP_REASONS } from '../messages.js';
 import { Await, Some } from '../parts.js';
 
-const AUTHORS = { person: 'a person', model: 'the planner', offline_planner: 'the offline planner' };
+const AUTHORS = {
+  person: 'a person',
+  model: 'the planner',
+  offline_planner: 'the offline planner',
+  outside_model: 'a model outside Belay',
+};
 const ALARMING = /failed$|ignored$|\.stale$/;
 
 /** The lines of a run's events up to number `seq`. */

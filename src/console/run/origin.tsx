@@ -16,6 +16,7 @@ export function Origin({ run }: { run: RunView }): ReactNode {
       <p>
         In <code>{visible(run.workspace)}</code>
       </p>
+      {run.origin === 'model' && <p>A model outside Belay wrote the request.</p>}
       {run.follows !== undefined && (
         <p>
           Follows up on <Link to={runPath(run.follows)}>{visible(run.follows)}</Link>

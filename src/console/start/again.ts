@@ -23,6 +23,7 @@ export async function startOf(client: BelayClient, id: string, isAdmin: boolean)
     // A check of several lines would become several checks.
     accept: isAdmin ? (run.accept ?? []).map(oneLineCommand).join('\n') : '',
     isolate: run.files?.isolated ? 'true' : '',
+    origin: run.origin ? 'on' : '',
     workItem: run.workItem ?? '',
     workspace: run.workspace,
   };

@@ -105,6 +105,9 @@ export function Options({ draft, isGoal }: { draft: Draft; isGoal: boolean }): R
             />
             <OnUnavailable {...field('onUnavailable')} unchosen="As configured" />
           </div>
+          <label className="check">
+            <input type="checkbox" {...draft.check('origin')} /> A model wrote this, so trust it as a model's
+          </label>
         </div>
       </details>
     </>
@@ -126,6 +129,7 @@ export function optionsOf(draft: Draft, isGoal: boolean): StartRequest {
     budget: budgetOf(draft.read('usd'), draft.read('onUnavailable')),
     workItem: text('workItem'),
     workspace: text('workspace'),
+    origin: text('origin') ? 'model' : undefined,
     review: text('review') ? true : undefined,
   };
 }

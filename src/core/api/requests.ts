@@ -21,12 +21,17 @@ const planFileSchema = z
   .max(4096)
   .describe('Where the caller read `plan` from. It is shown on the run; the service never opens it.');
 
+const originSchema = z.literal('model').optional();
+
 /** The body of `POST /v1/runs`. Exactly one of `goal`, `flow` and `plan` is given. */
 export const startRequestSchema = z.strictObject({
   goal: z.string().trim().min(1).optional(),
   flow: z.string().min(1).optional().describe('The name of a registered flow.'),
   plan: z.record(z.string(), jsonSchema).optional(),
   planFile: planFileSchema.optional(),
+  origin: originSchema.describe(
+    "A model wrote this request: its plan, checks and inputs count as a model's, and it lifts no safeguard.",
+  ),
   follows: runIdSchema
     .optional()
     .describe('With a goal: an ended run, whose findings and files this one takes up.'),
@@ -81,7 +86,12 @@ export const retryBodySchema = retryRequestSchema.extend({
 });
 
 /** The body of `POST /v1/runs/:id/steer`. */
-export const steerRequestSchema = z.strictObject({ message: z.string().trim().min(1).max(20_000) });
+export const steerRequestSchema = z.strictObject({
+  message: z.string().trim().min(1).max(20_000),
+  origin: originSchema.describe(
+    'A model wrote it: only for a run that a model started, while no gate is open.',
+  ),
+});
 
 /** The body of `POST /v1/prune`. */
 export const pruneRequestSchema = z.strictObject({

@@ -1,13 +1,13 @@
 import type { CheckedPlan } from '../plan/checked.js';
 import type { ShownInputs } from '../view/inputs.js';
 import { STATE_VERSION } from './call.js';
-import { propose, startPlanning } from './planning/proposal.js';
+import { authorOfGiven, propose, startPlanning } from './planning/proposal.js';
 import { emit, type RunSpec, type RunState } from './state.js';
 
 /** The state of a new run, which has a plan or else a goal. */
 export function begin(spec: RunSpec, plan: CheckedPlan | null, nowMs: number, shown?: ShownInputs): RunState {
   const state = blankState(spec, nowMs, shown);
-  if (plan) propose(state, { kind: 'planned', plan, author: 'person' });
+  if (plan) propose(state, { kind: 'planned', plan, author: authorOfGiven(spec) });
   else startPlanning(state, spec.goal ?? '');
   return state;
 }
@@ -71,6 +71,7 @@ export function blankState(spec: RunSpec, nowMs: number, shown?: ShownInputs): R
   const { id, source, goal, flow, workItem, workspace, queue, budget, startedBy = null } = spec;
   const given = {
     startedBy,
+    origin: spec.origin,
     planFile: spec.planFile,
     forkedFrom: spec.forkedFrom,
     follows: spec.follows,

@@ -6,7 +6,7 @@ import type { Intervention, Output } from '../view/schema.js';
 import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
 import { changeBudget } from './budget/limits.js';
 import { openFiles } from './files/snapshots.js';
-import { propose, startPlanning } from './planning/proposal.js';
+import { authorOfGiven, propose, startPlanning } from './planning/proposal.js';
 import { dropConversation, dropConversations } from './planning/steering.js';
 import { reconsider } from './redo/admit.js';
 import { reopen } from './redo/reopen.js';
@@ -103,7 +103,7 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
   link(state);
   if (plan) {
     setPhase(state, 'planning');
-    return propose(state, { kind: 'planned', plan, author: 'person' });
+    return propose(state, { kind: 'planned', plan, author: authorOfGiven(state.spec) });
   }
   if (state.plan) openFiles(state);
   if (!planning) setPhase(state, 'executing');

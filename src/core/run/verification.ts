@@ -20,7 +20,11 @@ import { resultOf, scopeOf } from './steps/results.js';
 export function verify(state: RunState, plan: AdoptedPlan): void {
   const checks = [
     ...(plan.accept ?? []).map((command) => ({ command, author: plan.trust, reads: plan.reads })),
-    ...state.spec.accept.map((command) => ({ command, author: 'person' as const, reads: null })),
+    ...state.spec.accept.map((command) => ({
+      command,
+      author: state.spec.origin ?? ('person' as const),
+      reads: null,
+    })),
   ];
   if (!knowsOutputs(state, plan.reads, "The plan's output or checks")) return;
   // The protected files are looked at before the checks, and again when the changes are summed up.

@@ -196,6 +196,7 @@ export const runHeadSchema = z.object({
   queue: z.string(),
   budget: budgetSchema,
   startedBy: actorSchema.optional(),
+  origin: z.literal('model').optional().describe('A model outside Belay wrote the request that started it.'),
   forkedFrom: z.object({ run: z.string(), after: z.string() }).optional(),
   follows: z.string().optional().describe('The run that this one follows up on.'),
   accept: z.array(z.string()).optional().describe("The request's own checks."),
@@ -204,7 +205,9 @@ export const runHeadSchema = z.object({
 export const planViewSchema = z.object({
   revision: z.int(),
   rationale: z.string().nullable(),
-  author: z.enum(['person', 'model', 'offline_planner']),
+  author: z
+    .enum(['person', 'model', 'offline_planner', 'outside_model'])
+    .describe("`model` is Belay's planner, and `outside_model` one that sent the plan with its request."),
 });
 
 export const newPlanSchema = z

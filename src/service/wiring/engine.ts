@@ -117,7 +117,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     runs: mindingDisk(home, {
       ...runs,
       start,
-      validate: (plan) => reachFor({ plan }).then(() => runs.validate(plan)),
+      validate: (plan, origin) => reachFor({ plan }).then(() => runs.validate(plan, origin)),
       async prune(request) {
         const pruned = await runs.prune(request);
         if (!pruned.dryRun) for (const { id } of pruned.runs) new HomeSecrets(home).unpin(id);

@@ -12,7 +12,7 @@ export function filesSpecOf(
   plan: Plan | undefined,
   config: RunSettings,
 ): FilesSpec | undefined {
-  const standing = plan ? fileSettingsOf(plan) : { ...config, snapshots: undefined };
+  const standing = standingOf(request, plan, config);
   const {
     snapshots = standing.snapshots,
     isolate = standing.isolate,
@@ -21,6 +21,18 @@ export function filesSpecOf(
   const protect = request.protect?.length ? request.protect : undefined;
   if (protect ?? isolate) return { snapshots, isolate: { apply, protect } };
   return snapshots === undefined ? undefined : { snapshots };
+}
+
+/** A plan that a model sent is no way around what the config asks of a goal. */
+function standingOf(
+  request: StartRequest,
+  plan: Plan | undefined,
+  { isolate, apply }: RunSettings,
+): ReturnType<typeof fileSettingsOf> {
+  if (!plan) return { isolate, apply };
+  const own = fileSettingsOf(plan);
+  if (request.origin !== 'model' || request.flow !== undefined) return own;
+  return { ...own, isolate: isolate || own.isolate, apply: own.apply ?? apply };
 }
 
 /** Refuses at once what a worker would only find out. One on another queue may have another disk. */

@@ -41,7 +41,9 @@ export function openFiles(state: RunState, { planning = false } = {}): void {
   const steps = topSteps(state).map((id) => nodeOf(state, id).def);
   const defs = [...allSteps({ steps, finally: state.plan?.finally?.steps })].map(([def]) => def);
   const writes = defs.some(mayWrite) || state.plan?.accept !== undefined || state.spec.accept.length > 0;
-  const modelWrites = state.plan?.trust === 'model' ? writes : defs.some((def) => kindOf(def).modelWrites);
+  const modelChecks = state.spec.origin === 'model' && state.spec.accept.length > 0;
+  const modelWrites =
+    state.plan?.trust === 'model' || modelChecks ? writes : defs.some((def) => kindOf(def).modelWrites);
   const required =
     snapshots === true || (isolate !== undefined && (planning || writes || from !== undefined));
   const awaited = required || defs.some((def) => kindOf(def).isolated);

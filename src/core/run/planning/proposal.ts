@@ -5,7 +5,7 @@ import { MAX_TURNS, nextTurn } from '../agent/turn.js';
 import type { Planned } from '../call.js';
 import { openGate } from '../gates/gate.js';
 import { enqueue } from '../queue.js';
-import { type AdoptedPlan, nodeOf, type RunState, setPhase } from '../state.js';
+import { type AdoptedPlan, nodeOf, type RunSpec, type RunState, setPhase } from '../state.js';
 import { topSteps } from '../steps/nesting.js';
 import { withEnv } from '../steps/placement.js';
 import { adopt } from './revision.js';
@@ -27,6 +27,11 @@ export function startPlanning(state: RunState, goal: string): void {
 
 export function askPerson(state: RunState, message: string): void {
   if (!state.halt) openGate(state, { target: { kind: 'question' }, step: null, message, subject: {} });
+}
+
+/** Who wrote a plan that came with a start or a retry, and not from a planner. */
+export function authorOfGiven({ source, origin }: RunSpec): Planned['author'] {
+  return source === 'plan' && origin === 'model' ? 'outside_model' : 'person';
 }
 
 /** A validated plan runs at once, or waits for review. In a run that is stopping, it waits for a retry. */

@@ -38,7 +38,8 @@ export function adopt(state: RunState, { plan: checked, author }: Planned, answe
   state.proposal = null;
   delete state.sentBack;
   if (state.spec.planOnly) return succeed(state, answer ?? { output: plan });
-  const trust = author === 'model' || plan.origin === 'model' ? 'model' : 'person';
+  const trust =
+    author === 'model' || author === 'outside_model' || plan.origin === 'model' ? 'model' : 'person';
   const frozen = new Set(state.replanning.round?.frozen.flatMap((id) => spanOf(state, id)));
   const by = state.replanning.round ? 'planner' : 'person';
   if (state.plan) state.epoch++;

@@ -15,6 +15,11 @@ export function receiveSteering(state: RunState, payload: unknown): void {
     return ignore(`Steering is {"message": "…"}, with 1 to ${STEER_CHARS} characters.`);
   }
   if (state.halt) return ignore('The run is stopping.');
+  // A revision can drop the step that a gate holds up, which would come to the same as deciding the gate.
+  if (isObject(payload) && payload.origin === 'model') {
+    if (state.spec.origin !== 'model') return ignore('A model can steer only a run that a model started.');
+    if (state.openGates > 0) return ignore('A model cannot steer a run while a gate waits for a person.');
+  }
   const isAtWork = (conversation: Conversation): boolean =>
     conversation.for === 'agent' &&
     !conversation.answer &&
