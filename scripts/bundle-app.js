@@ -34,7 +34,7 @@ loadBundle(new URL('workflow-thread.js', import.meta.url));
 
 /** The imports that Node makes itself: of packages that are large and seldom needed, and of the user's modules. */
 const LEFT_TO_NODE =
-  /(?<![.\w])import\((?='(@ai-sdk\/(amazon-bedrock|google-vertex)|@aws-sdk\/|@temporalio\/testing|node-sqlite3-wasm)|[^'\s])/g;
+  /(?<![.\w])import\((?='(@ai-sdk\/(amazon-bedrock|google-vertex)|@aws-sdk\/|@modelcontextprotocol\/server|@temporalio\/testing|node-sqlite3-wasm)|[^'\s])/g;
 /** Large packages that few commands need. Those load them from node_modules. */
 const NOT_IN_COMMAND = /^(@temporalio|@ai-sdk|@pydantic|@modelcontextprotocol|@opentelemetry)\/|^undici$/;
 /** Modules that find files beside them, by who imports them, with the chain of packages that leads there. */

@@ -10,7 +10,7 @@ import { shellQuote } from './text.js';
 const RUNS_SEARCHED = 200;
 
 /** The default workspace, and the innermost one that holds the current folder. */
-async function workspacesOf(context: Context): Promise<{ usual?: string; here?: string }> {
+export async function workspacesOf(context: Context): Promise<{ usual?: string; here?: string }> {
   const { workspaces = [] } = await (await context.client()).service();
   const roots = workspaces.map(realPath);
   const cwd = realPath(context.place.cwd);

@@ -34,7 +34,11 @@ export function createContext(belay: Command): Context {
     },
     exitStatus: 0,
     client() {
-      return (client ??= connect(this.place));
+      // A command that lives long, as `mcp` does, tries again once the config is mended.
+      return (client ??= connect(this.place).catch((error: unknown) => {
+        client = undefined;
+        throw error;
+      }));
     },
     async isInBackground() {
       if (this.place.env.BELAY_URL) return false;

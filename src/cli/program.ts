@@ -36,6 +36,7 @@ const COMMANDS: Record<string, () => Promise<AddCommands>> = {
   tools: async () => (await import('./commands/tools.js')).toolsCommand,
   models: async () => (await import('./commands/models.js')).modelsCommand,
   serve: async () => (await import('./commands/serve.js')).serveCommands,
+  mcp: async () => (await import('./commands/mcp.js')).mcpCommand,
   stop: async () => (await import('./commands/stop.js')).stopCommand,
   doctor: async () => (await import('./commands/doctor.js')).doctorCommand,
 };

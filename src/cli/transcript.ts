@@ -45,7 +45,15 @@ function mayEnd(event: RunEvent, step: string): boolean {
 }
 
 /** Only Belay's headings start at the margin, so that no text can pass for another message. */
-function messageText({ role, model, name, isError, reasoning, text, calls = [] }: TranscriptMessage): string {
+export function messageText({
+  role,
+  model,
+  name,
+  isError,
+  reasoning,
+  text,
+  calls = [],
+}: TranscriptMessage): string {
   const head = [role, model ?? name, isError && '(failed)'].filter(Boolean).join(' ');
   const body = [
     reasoning && `(reasoning) ${reasoning}`,
