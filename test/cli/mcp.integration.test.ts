@@ -163,6 +163,7 @@ test.concurrent.each([
 test.concurrent('the same check and input from the user need no gate', async () => {
   await user.start({ id: 'users', flow: 'script', inputs: { script: 'true' }, accept: [HIDDEN] });
   expect(await answer('wait_for_run', { run: 'users' })).toContain('Run users: completed');
+  expect(await answer('read_diff', { run: 'users' })).toContain('takes no snapshots');
   expect(await answer('list_flows')).toContain('script: Runs a script\n  input script');
 });
 

@@ -29,7 +29,7 @@ export const READ_TOOLS = [
     async run({ status, search, cursor }, { client }) {
       const { items, next } = await (await client()).list({ status, q: search, cursor, limit: RUNS_LISTED });
       const more = next === null ? [] : [`For more, call again with "cursor": ${JSON.stringify(next)}.`];
-      return [...items.map(runLine), ...more].join('\n') || 'There is no such run.';
+      return [...items.map(runLine), ...more].join('\n') || 'No run was found.';
     },
   }),
   tool({
@@ -85,8 +85,14 @@ export const READ_TOOLS = [
     }),
     readOnly: true,
     async run({ run, step, path, offset = 0 }, { client }) {
-      const patch = await (await client()).diff(run, { step, path });
-      return (await readPage([patch], offset)) || 'No such file has changed.';
+      const service = await client();
+      if (!(await service.get(run)).files)
+        return 'The run takes no snapshots, so no change to a file is recorded.';
+      const patch = await service.diff(run, { step, path });
+      return (
+        (await readPage([patch], offset)) ||
+        `No file has changed${path === undefined ? '' : ' at that path'}.`
+      );
     },
   }),
 ];

@@ -104,6 +104,7 @@ function nextLines(context: Context, run: RunView): string[] {
     case 'cancelled':
       return [clip(describeStop(run), CHARS.ending)];
     case 'failed':
+      if (run.steps.length === 0) return [clip(describeStop(run), CHARS.ending)];
       return [
         clip(describeStop(run), CHARS.ending),
         'read_logs has all that a step printed. You can start a new run, with another id.',
