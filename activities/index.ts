@@ -35,6 +35,8 @@ import { makeToolCall } from '../src/worker/calls/tool-call.js';
 import { runErrand } from '../src/worker/files/errand.js';
 import { makeFilesCall } from '../src/worker/files/files-call.js';
 import { planByRules } from '../src/worker/offline-planner/planner.js';
+import { listen } from '../src/worker/outside/listen.js';
+import { relayExchange } from '../src/worker/outside/relay.js';
 import type { WebhookSender } from '../src/worker/webhooks/sender.js';
 import { endSessions } from '../src/workspace/command/session.js';
 import type { Attempts } from './attempts.js';
@@ -138,9 +140,16 @@ export function createActivities(deps: Dependencies): Activities {
       const quote = await prepareTurn(agentDeps, call);
       return forV1 ? { ...quote, outputTokens: Math.min(quote.outputTokens, V1_REPLY_TOKENS) } : quote;
     }),
-    model: activity('model', (call, _bucket, { stop }, forV1) =>
-      takeTurn({ ...agentDeps, forV1 }, call, stop),
-    ),
+    listen: activity('listen', (call, _bucket, { stop }) => listen(agentDeps, call, stop)),
+    model: activity('model', (call, _bucket, { stop }, forV1) => {
+      const { relay } = call.quote;
+      return takeTurn(
+        { ...agentDeps, forV1 },
+        call,
+        stop,
+        relay && (() => relayExchange(agentDeps, call, relay)),
+      );
+    }),
   };
 
   const aheadDeps: AheadDeps = {

@@ -201,6 +201,7 @@ function activityOf({ kind, version }: Sent): string {
 
 function timeoutMsOf(input: Sent): number {
   if (input.kind === 'model') return replyTimeoutMs(input.quote);
+  if (input.kind === 'listen') return DEFAULT_TIMEOUT_MS + input.timeoutMs;
   const files = (input.run.files ?? input.kind === 'files') ? FILES_TIMEOUT_MS : 0;
   return files + (input.kind === 'tool' ? QUEUE_MS + input.timeoutMs : DEFAULT_TIMEOUT_MS);
 }

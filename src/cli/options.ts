@@ -60,6 +60,10 @@ export function addStartOptions(command: Command): Command {
     .option('--accept <command>', 'a check that the run must pass; repeatable', repeated)
     .option('--context <text>', 'extra text for the planner')
     .addOption(new Option('--strategy <name>', 'how a goal is reached (default: plan)').choices(STRATEGIES))
+    .option(
+      '--agent <name>',
+      'have an outside agent do the goal: opencode, codex, claude, or one of the config',
+    )
     .addOption(
       new Option('--replan <when>', 'when the plan is revised (default: on_failure)').choices(REPLANS),
     )

@@ -28,6 +28,7 @@ export interface StartOptions
   context?: string;
   queue?: string;
   strategy?: StartRequest['strategy'];
+  agent?: string;
   replan?: StartRequest['replan'];
   tool?: string[];
 }
@@ -63,6 +64,7 @@ export async function startFlags(
     context: options.context,
     queue: options.queue,
     strategy: options.strategy,
+    agent: options.agent,
     replan: options.replan,
     tools: options.tool,
     isolate: options.isolate,

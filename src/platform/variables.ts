@@ -6,6 +6,11 @@ export function variablesIn(text: string): string[] {
   return [...text.matchAll(VARIABLE)].flatMap(([, name]) => name ?? []);
 }
 
+/** Plain text at the even places, and variables' names at the odd ones. */
+export function splitAtVariables(text: string): string[] {
+  return text.split(VARIABLE);
+}
+
 /** Throws if a variable is not set. */
 export function withVariables(
   values: Record<string, string>,

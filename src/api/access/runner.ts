@@ -11,7 +11,7 @@ import { hasRole, requireRole } from './roles.js';
 /** The fields of a start that give no trust or reach. Any other, a future one too, needs admin. */
 const RUNNER_FIELDS = new Set<string>([
   ...['goal', 'flow', 'follows', 'id', 'inputs', 'context', 'workspace', 'budget'],
-  ...['strategy', 'replan', 'review', 'planOnly', 'tools', 'workItem'],
+  ...['strategy', 'agent', 'replan', 'review', 'planOnly', 'tools', 'workItem'],
   ...['snapshots', 'isolate', 'apply', 'protect', 'origin'],
 ]);
 

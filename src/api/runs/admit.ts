@@ -81,7 +81,7 @@ export async function planOf(
 export function* toolsOutside({ plan }: CheckedPlan, tools: string[], why: string): Generator<Problem> {
   for (const [step, at] of allSteps(plan)) {
     const own = step.type === 'tool' ? [step.tool] : step.type === 'bash' ? ['bash'] : [];
-    for (const tool of step.type === 'agent' ? (step.tools ?? []) : own) {
+    for (const tool of step.type === 'agent' ? (step.agent ? ['bash'] : (step.tools ?? [])) : own) {
       if (tools.includes(tool)) continue;
       const message = `step "${step.id}" uses ${tool}, which ${why}`;
       yield { code: 'denied', path: formatPath(at), message };
@@ -99,9 +99,9 @@ export function* checkPlanFile({ plan, planFile }: StartRequest): Generator<Prob
 }
 
 function* checkOptions(request: StartRequest, rules: StepRules): Generator<Problem> {
-  const { accept, tools, isolate, protect, strategy = 'plan', goal, inputs = {} } = request;
+  const { accept, tools, isolate, protect, agent, strategy = 'plan', goal, inputs = {} } = request;
   const openTools = (name: string): boolean => name === 'bash' || (rules.openTools?.(name) ?? false);
-  for (const { code, at, message } of checkStep({ accept, tools, isolate, protect }, [], {
+  for (const { code, at, message } of checkStep({ accept, tools, isolate, protect, agent }, [], {
     ...rules,
     openTools,
   })) {
@@ -113,6 +113,17 @@ function* checkOptions(request: StartRequest, rules: StepRules): Generator<Probl
       path: 'strategy',
       message: 'a strategy is for a goal; a flow has its plan',
     };
+  }
+  if (agent !== undefined && tools !== undefined) {
+    const message = `${agent} brings its own tools, which "tools" cannot limit`;
+    yield { code: 'invalid_value', path: 'tools', message };
+  }
+  if (agent !== undefined && (goal === undefined || request.strategy === 'plan')) {
+    const message =
+      goal === undefined
+        ? 'this is for a goal; in a flow, put "agent" on a step'
+        : `${agent} does the whole goal, with no planner; leave "strategy" out, or use handoff or direct`;
+    yield { code: 'invalid_value', path: 'agent', message };
   }
   if (goal !== undefined && Object.keys(inputs).length > 0) {
     const message = 'a goal takes no inputs; put them in the goal or in "context"';

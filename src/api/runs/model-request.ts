@@ -41,6 +41,7 @@ export function* checkOutsideRequest(
   // A flow that cannot be read has its own errors, and nothing to compare with.
   if (request.flow === undefined || flow) yield* lifted(standingFor(config, flow), request);
   if (request.queue !== undefined) yield denied('queue', 'choose a queue, whose workers may reach more');
+  if (request.agent !== undefined) yield denied('agent', 'choose an outside agent; leave it out');
   // Permission rules name paths from the run's folder, so in a folder further down they would miss.
   const folder = resolveWorkspace(config, request.workspace);
   const isListed = config.workspaces.some((each) => resolveWorkspace(config, each) === folder);

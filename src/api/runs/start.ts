@@ -101,12 +101,13 @@ export function taken(id: string): RequestError {
 }
 
 /** The strategies that need no planner give the whole goal to one agent, which also hears of failed checks. */
-function onlyAgent({ goal, strategy = 'plan', accept, origin }: StartRequest): CheckedPlan | null {
+function onlyAgent(request: StartRequest): CheckedPlan | null {
+  const { goal, agent, strategy = agent === undefined ? 'plan' : 'handoff', accept, origin } = request;
   if (goal === undefined || strategy === 'plan') return null;
   const model = strategy === 'direct' ? 'capable' : 'handoff';
   const prompt = goal.replaceAll('{{', '\\{{');
   return {
-    plan: { steps: [{ id: 'agent', type: 'agent', model, prompt, accept }], origin },
+    plan: { steps: [{ id: 'agent', type: 'agent', agent, model, prompt, accept }], origin },
     links: [{ needs: [], after: [], reads: [] }],
     reads: [],
   };

@@ -24,7 +24,7 @@ export async function transcriptOf(
     );
   }
   const heads = log.events.flatMap((event) =>
-    event.type === 'model.called' && event.agent === conversation ? [event.transcript] : [],
+    'transcript' in event && event.agent === conversation ? [event.transcript] : [],
   );
   return (await wholeTranscripts(deps.store.run(id), heads)).map(shown);
 }

@@ -1,10 +1,12 @@
 import { statSync } from 'node:fs';
+import which from 'which';
 import { makeKeyring } from '../../api/access/keyring.js';
 import { flowFiles, loadFlow } from '../../platform/documents/flow.js';
 import { describeStore } from '../../platform/store/open.js';
 import { readSettings } from '../../service/config/settings.js';
 import { planRules } from '../../service/wiring/plan-rules.js';
 import { checkTriggers } from '../../service/wiring/registry.js';
+import { adviceIfMissing, programOf } from '../../worker/outside/profiles.js';
 import { NO_SANDBOX } from '../../workspace/sandbox/explain.js';
 import { checkSandbox } from '../../workspace/sandbox/index.js';
 import { problemLine } from '../failure.js';
@@ -62,6 +64,23 @@ const toolsCheck: Check = {
   },
 };
 
+const agentsCheck: Check = {
+  name: 'agents',
+  fix: 'Correct "agents" in the config.',
+  async run({ config, env }) {
+    const names = Object.keys(config.agents);
+    const findings: Finding[] = [];
+    for (const name of names) {
+      const program = programOf(config.agents, name);
+      if (!program || (await which(program.command, { path: env.PATH, nothrow: true }))) continue;
+      findings.push(
+        failed(`${name}: ${program.command} is not on the PATH.`, adviceIfMissing(name, program)),
+      );
+    }
+    return names.length > 0 ? orWell(findings, names.join(', ')) : [];
+  },
+};
+
 const flowsCheck: Check = {
   name: 'flows',
   fix: 'Point "flows" in the config at a folder that can be read.',
@@ -111,6 +130,7 @@ export const CHECKS: Check[] = [
   snapshotsCheck,
   modelsCheck,
   toolsCheck,
+  agentsCheck,
   flowsCheck,
   triggersCheck,
 ];

@@ -12,6 +12,8 @@ import { byWhom, oneLine, plural, roughly, valueText } from '../text.js';
 
 const LISTED_STEPS = 20;
 
+const REPLIES = { turn: 'replied', summary: 'summarised the conversation', side: 'answered a side request' };
+
 const DOUBTS: Record<EventOf<'plan.reconsidered'>['why'][number], string> = {
   step_failed: 'a step failed',
   check_failed: 'a check failed',
@@ -21,13 +23,13 @@ const DOUBTS: Record<EventOf<'plan.reconsidered'>['why'][number], string> = {
 };
 
 /** What happened in a conversation, without its name. */
-export function conversationText(event: ConversationEvent): string {
+export function conversationText(event: Exclude<ConversationEvent, { type: 'agent.heard' }>): string {
   switch (event.type) {
     case 'model.called': {
       const cost = `${plural(event.tokens, 'token')}, ${money(event.usd)}`;
       if (event.unconfirmed)
         return `a call to ${event.model} is unconfirmed, and counts at its most (${cost})`;
-      return `${event.model} ${event.task === 'summary' ? 'summarised the conversation' : 'replied'} (${cost})`;
+      return `${event.model} ${REPLIES[event.task]} (${cost})`;
     }
     case 'model.backing_off': {
       if (event.limited) return `waiting ${quotaText(event)}`;

@@ -89,6 +89,7 @@ function newOutput({ steps }: RunView, tails: Tails, told: Map<string, string[]>
 function eventLine(event: RunEvent, nameOf: (step: string) => string): string | undefined {
   // A call was named when it started.
   if (event.type === 'tool.called' && event.errorType === null) return undefined;
+  if (event.type === 'agent.heard') return undefined;
   if ('agent' in event) return `${nameOf(event.agent)}: ${conversationText(event)}`;
   switch (event.type) {
     case 'run.started': {

@@ -33,7 +33,7 @@ function Select({
 
 export function Options({ draft, isGoal }: { draft: Draft; isGoal: boolean }): ReactNode {
   const isAdmin = useRole('admin');
-  const { workspaces = [] } = useService();
+  const { workspaces = [], agents = [] } = useService();
   const { field } = draft;
   return (
     <>
@@ -65,6 +65,13 @@ export function Options({ draft, isGoal }: { draft: Draft; isGoal: boolean }): R
       </div>
       <div className="pair">
         {isGoal && <Select label="Strategy" options={STRATEGIES} {...field('strategy')} />}
+        {isGoal && (
+          <Select
+            label="Agent"
+            options={{ '': "Belay's own", ...Object.fromEntries(agents.map((name) => [name, name])) }}
+            {...field('agent')}
+          />
+        )}
         <Select
           label="Work in"
           options={{ true: 'A private copy', false: 'The workspace itself' }}
@@ -123,6 +130,7 @@ export function optionsOf(draft: Draft, isGoal: boolean, isAdmin: boolean): Star
     accept: isAdmin ? lines('accept') : undefined,
     protect: lines('protect'),
     strategy: (['plan', 'handoff', 'direct'] as const).find((name) => isGoal && name === text('strategy')),
+    agent: isGoal ? text('agent') : undefined,
     isolate: flag('isolate'),
     apply: (['ask', 'auto', 'never'] as const).find((mode) => mode === text('apply')),
     snapshots: flag('snapshots'),

@@ -41,6 +41,7 @@ export const startRequestSchema = z.strictObject({
   workspace: z.string().min(1).optional().describe('The folder to work in.'),
   budget: budgetSchema.optional(),
   strategy: z.enum(['plan', 'handoff', 'direct']).optional(),
+  agent: z.string().min(1).optional().describe('With a goal: an outside agent that does all of it.'),
   replan: z.enum(['never', 'on_failure', 'on_change', 'every_step']).optional(),
   review: z.boolean().optional().describe('Each plan revision waits at a gate before it runs.'),
   planOnly: z.boolean().optional().describe("The plan is the run's output, and is not carried out."),

@@ -9,6 +9,7 @@ export const serviceSchema = z.object({
     .array(z.string())
     .optional()
     .describe('The folders that runs may work in. The first is the default.'),
+  agents: z.array(z.string()).optional().describe('The outside agents that a step or a goal may name.'),
   temporal: z.object({ namespace: z.string(), uiUrl: z.string().nullable() }),
 });
 

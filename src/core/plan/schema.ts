@@ -161,6 +161,7 @@ export const agentStepSchema = z.strictObject({
   type: z.literal('agent'),
   prompt: z.string().min(1),
   model: modelChoice.optional().describe('A tier, handoff, or a configured model. Default efficient.'),
+  agent: z.string().min(1).optional().describe('An outside agent that does the work, such as opencode.'),
   system: z.string().min(1).optional().describe('Added to its system prompt, as written.'),
   readonly: z.boolean().optional().describe('Refuses every call that could change something.'),
   tools: z.array(z.string()).optional().describe("The tools it may use. Default: all of the run's."),

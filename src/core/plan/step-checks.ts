@@ -21,6 +21,8 @@ export interface StepRules {
   whyMissing?: (name: string) => string | undefined;
   /** The models that an agent may name, where they are known. */
   models?: readonly string[];
+  /** The outside agents, where they are known. */
+  agents?: readonly string[];
   /** The service's tokens by name, where they are known. */
   tokens?: ReadonlyMap<string, { mayApprove: boolean }>;
 }
@@ -71,6 +73,7 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
     };
   }
   yield* checkIsolation(step, at);
+  if (typeof step.agent === 'string') yield* checkAgent(step.agent, step, at, rules);
   if (type === 'approval') yield* checkApproval(step, at);
   if (type === 'tool' && step.tool !== 'http' && step.secrets !== undefined) {
     const message = 'of the tools, only http takes secrets; for a command, use a step of type bash';
@@ -94,6 +97,22 @@ export function* checkStep(step: Record<string, unknown>, at: Path, rules: StepR
   }
 }
 
+function* checkAgent(
+  name: string,
+  { type, tools }: Record<string, unknown>,
+  at: Path,
+  { agents }: StepRules,
+): Generator<Finding> {
+  if (agents && !agents.includes(name)) {
+    const message = `"${name}" is not under "agents" in belay.yaml${suggest(name, [...agents])}`;
+    yield { code: 'invalid_value', at: [...at, 'agent'], message };
+  }
+  if (type === 'agent' && tools !== undefined) {
+    const message = `${name} brings its own tools, which "tools" cannot limit; remove it, or use "readonly"`;
+    yield { code: 'invalid_value', at: [...at, 'tools'], message };
+  }
+}
+
 function* checkApproval(
   { fields, quorum, approvers }: Record<string, unknown>,
   at: Path,
@@ -106,7 +125,7 @@ function* checkApproval(
   }
 }
 
-/** Only a person chooses a model by its name, or a tool's secrets. */
+/** Only a person chooses a model by its name, an outside agent, or a tool's secrets. */
 export function* checkModels(
   step: Record<string, unknown>,
   at: Path,
@@ -118,6 +137,12 @@ export function* checkModels(
       code: 'invalid_value',
       at: [...at, 'secrets'],
       message: "a model's plan cannot give secrets to a tool",
+    };
+  if (origin === 'model' && step.agent !== undefined)
+    yield {
+      code: 'invalid_value',
+      at: [...at, 'agent'],
+      message: "a model's plan cannot choose an outside agent",
     };
   for (const field of ['model', 'attempts']) {
     for (const [name, place] of stringsIn(step[field], [...at, field])) {

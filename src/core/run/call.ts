@@ -11,6 +11,7 @@ import type {
   Spend,
   Unanswered,
 } from './agent/conversation.js';
+import type { Heard, ListenCall } from './agent/listen-call.js';
 import type { FilesCall, FilesOutcome, RunFiles, StepCopy, Traces } from './files/contract.js';
 import type { ComposeCall, PrepareCall, Prepared } from './pure-calls.js';
 import type { CallScope } from './scope.js';
@@ -73,6 +74,8 @@ export interface ToolCall {
   copy?: StepCopy;
   /** The position of its conversation. Commands of one session share a /tmp, and reach its background processes. */
   session?: string;
+  /** The outside agent that it starts, or whose call it only judges. */
+  agent?: string;
   /** It provably only reads, so it need not wait for a copy to be made. */
   reads?: true;
   action: Action;
@@ -131,6 +134,7 @@ interface CallKinds {
   files: { request: FilesCall; outcome: FilesOutcome };
   plan: { request: PlanCall; outcome: Planned | { kind: 'ready' } };
   quote: { request: QuoteCall; outcome: Quote };
+  listen: { request: ListenCall; outcome: Heard };
   model: { request: ModelCall; outcome: Replied | Unanswered };
   judge: { request: JudgeCall; outcome: Judged };
 }
@@ -175,6 +179,7 @@ export interface Owners {
     | { of: 'delivery'; output: Output | null; by?: string | null };
   plan: { of: 'planner' };
   quote: ConversationOwner;
+  listen: ConversationOwner;
   model: ConversationOwner;
   judge: { of: 'gate'; gate: string };
 }
@@ -276,12 +281,6 @@ export function isCall<K extends CallKind>(call: Call, kind: K): call is Call & 
 
 export function ownerStep({ owner }: Call): string | null {
   return 'step' in owner ? owner.step : null;
-}
-
-/** Such a call may have acted, so when it is stopped the journal is asked how far it got. */
-export function isJournalled(request: CallRequest): boolean {
-  if (request.kind === 'files') return request.do === 'merge' || request.do === 'apply';
-  return request.kind === 'tool' || request.kind === 'model';
 }
 
 /** An expected failure of a call: it fails the step with this type and message, and is not a fault of Belay. */

@@ -1,12 +1,12 @@
 import { lookAhead, takeMadeAhead } from './agent/ahead.js';
 import { reserve } from './budget/ledger.js';
 import { deadlineMs, setClock, type Standing, stepFits } from './budget/limits.js';
-import { type Call, isJournalled, type Outcome, type Sent, STATE_VERSION } from './call.js';
+import { type Call, type Outcome, type Sent, STATE_VERSION } from './call.js';
 import { goesWithoutTurn, hasHadTurn } from './concurrency.js';
 import { runFilesOf } from './files/snapshots.js';
 import { expireGates } from './gates/decisions.js';
 import { abort } from './halt.js';
-import { callEnded } from './outcomes.js';
+import { callEnded, isJournalled } from './outcomes.js';
 import { replanIfDue } from './planning/replanning.js';
 import { isOnHold } from './planning/triggers.js';
 import { wakeSleepers } from './queue.js';

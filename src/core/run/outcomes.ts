@@ -1,6 +1,7 @@
 import { conversationEnded } from './agent/ending.js';
+import { handleHeard } from './agent/outside.js';
 import { handleQuote, handleReply } from './agent/turn.js';
-import { type Broken, type Call, type CallKind, isJournalled, type Outcome } from './call.js';
+import { type Broken, type Call, type CallKind, type CallRequest, type Outcome } from './call.js';
 import { filesCallEnded } from './files/outcome.js';
 import { openFiles } from './files/snapshots.js';
 import { editJudged } from './gates/decisions.js';
@@ -41,6 +42,8 @@ const HANDLERS: { [K in CallKind]: (state: RunState, call: Call<K>, outcome: Out
 
   quote: (state, call, outcome) => conversationEnded(state, call.owner, handleQuote(state, call, outcome)),
 
+  listen: (state, call, outcome) => conversationEnded(state, call.owner, handleHeard(state, call, outcome)),
+
   model: (state, call, outcome) => conversationEnded(state, call.owner, handleReply(state, call, outcome)),
 
   judge: (state, { owner }, outcome) => editJudged(state, owner.gate, outcome),
@@ -58,6 +61,12 @@ export function callEnded<K extends CallKind>(
   // A call that was stopped reports that as a cancel; why it was stopped is known here.
   const stop = outcome.kind === 'failed' && outcome.error.type === 'cancelled' ? call.stop : undefined;
   HANDLERS[kind](state, call, stop ? { ...outcome, error: stop.error } : outcome);
+}
+
+/** Such a call may have acted, so when it is stopped the journal is asked how far it got. */
+export function isJournalled(request: CallRequest): boolean {
+  if (request.kind === 'files') return request.do === 'merge' || request.do === 'apply';
+  return request.kind === 'tool' || request.kind === 'model';
 }
 
 /** An activity is gone, but its command may not be: the call is sent once more, to end it and learn how far it got. */

@@ -35,7 +35,7 @@ export function wakeQuotaSleepers(state: RunState): void {
 function wakeCall(state: RunState, id: string): void {
   const call = callOf(state, id);
   // A request that is prepared after a wait takes along the steering that came meanwhile.
-  if (isCall(call, 'quote'))
+  if (isCall(call, 'quote') || isCall(call, 'listen'))
     call.request.pending = [...conversationOf(state, call.owner.conversation).pending];
   requeue(state, call);
 }

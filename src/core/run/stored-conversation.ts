@@ -34,7 +34,7 @@ export const modelResultSchema: z.ZodType<Replied | Unanswered> = z.discriminate
     head: string(),
     next: z.discriminatedUnion('to', [
       object({ to: literal('use_tools'), uses: array(toolUse) }),
-      object({ to: literal('go_on') }),
+      object({ to: literal('go_on'), edits: flag }),
       object({ to: literal('keep_plan') }),
       object({ to: literal('finish'), output: outputSchema, flag: string().optional() }),
       object({ to: literal('propose'), plan: checkedPlan }),
@@ -52,6 +52,7 @@ export const modelResultSchema: z.ZodType<Replied | Unanswered> = z.discriminate
     limit: object({ resetsInMs: z.number().nullable() }).optional(),
     refused: literal(true).optional(),
     unlisted: literal(true).optional(),
+    withdrawn: flag,
   }),
 ]);
 
@@ -127,5 +128,7 @@ export const conversation = object({
   conflicts: int().optional(),
   outside: flag,
   background: flag,
+  agent: string().optional(),
+  startApproved: ids.optional(),
   question: string().optional(),
 }) satisfies z.ZodType<Conversation>;

@@ -145,7 +145,7 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('model.called', {
     agent,
     model: z.string(),
-    task: z.enum(['turn', 'summary']),
+    task: z.enum(['turn', 'summary', 'side']),
     tokens: z.int(),
     usd: z.number().nullable().describe("Null if the model's price is unknown."),
     unconfirmed: z.literal(true).optional().describe('The outcome is unknown, so the worst case is charged.'),
@@ -165,6 +165,10 @@ export const runEventSchema = z.discriminatedUnion('type', [
   event('model.downgraded', { agent, model: z.string(), message: z.string() }),
   event('model.handed_off', { agent }),
   event('model.escalated', { agent }),
+  event('agent.heard', {
+    agent,
+    transcript: z.string().describe("An opaque name for an outside agent's conversation so far."),
+  }),
   event('tool.started', {
     agent,
     tool: z.string(),

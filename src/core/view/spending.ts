@@ -10,6 +10,7 @@ export type ConversationEvent = EventOf<
   | 'model.downgraded'
   | 'model.handed_off'
   | 'model.escalated'
+  | 'agent.heard'
   | 'tool.started'
   | 'tool.called'
 >;

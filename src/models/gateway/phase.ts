@@ -14,7 +14,7 @@ const CHORE_WITH_TOOLS = [
   /^CRITICAL: Respond with TEXT ONLY/,
   /^\[SUGGESTION MODE/,
   /^You are (now acting as|performing) [^.\n]{0,40}(memory|compaction)/i,
-  /^Your task is to create a detailed summary of/,
+  /^Your task is to (create a detailed summary of|generate a [^.\n]{0,20}title)/,
 ];
 const CHORE_CHARACTERS = 1000;
 

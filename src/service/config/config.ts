@@ -17,6 +17,7 @@ import { checkProviders } from '../../models/schema.js';
 import { readDocument, refusal } from '../../platform/documents/document.js';
 import type { ServerConfig } from '../../tools/mcp/schema.js';
 import { type Permissions, permissionsOf } from '../../tools/permissions/schema.js';
+import type { AgentsConfig } from '../../worker/outside/profiles.js';
 import type { WebhookConfig } from '../../worker/webhooks/schema.js';
 import { type ConfigSource, findConfig } from './path.js';
 import { type CatalogEntry, type ConfigFile, configSchema, type ProviderConfig } from './schema.js';
@@ -41,6 +42,7 @@ export interface Config {
   tokens: Tokens;
   webhooks: WebhookConfig[];
   triggers: Record<string, TriggerConfig>;
+  agents: AgentsConfig;
   mcp: Record<string, ServerConfig>;
   /** The tool modules. */
   tools: string[];
@@ -80,6 +82,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     tokens: settings.tokens ?? {},
     webhooks: settings.webhooks ?? [],
     triggers: settings.triggers ?? {},
+    agents: settings.agents ?? {},
     mcp: settings.mcp ?? {},
     tools: (settings.tools ?? []).map(absolute),
     flows: absolute(settings.flows ?? 'flows'),

@@ -6,6 +6,7 @@ import { gatewaySchema } from '../../models/gateway/model-names.js';
 import { catalogEntrySchema, handoffSchema, modelName, providerSchema } from '../../models/schema.js';
 import { mcpSchema } from '../../tools/mcp/schema.js';
 import { permissionsSchema } from '../../tools/permissions/schema.js';
+import { agentsSchema } from '../../worker/outside/profiles.js';
 import { webhooksSchema } from '../../worker/webhooks/schema.js';
 
 const path = z.string().min(1);
@@ -39,6 +40,7 @@ export const configSchema = z.strictObject({
   tokens: tokensSchema.optional().describe('API tokens by name, each with its role.'),
   webhooks: webhooksSchema.optional().describe('Where to tell that a gate has opened or a run has ended.'),
   triggers: triggersSchema.optional().describe("Other systems' webhooks that start runs, by name."),
+  agents: agentsSchema.optional().describe('Outside agents by name, which steps and goals may name.'),
   mcp: mcpSchema.optional().describe('MCP servers by name. Their tools are called SERVER__TOOL.'),
   tools: z.array(path).optional().describe('Modules that export tools made with defineTool.'),
   flows: path.optional().describe('The folder of registered flows. Default ./flows.'),

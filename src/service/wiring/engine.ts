@@ -32,7 +32,7 @@ import { ownSecretsOf } from '../config/own-secrets.js';
 import { HomeSecrets } from '../home/secrets.js';
 import { type TemporalTarget, WatchedConnection } from '../temporal/connection.js';
 import { mindingDisk } from './full-disk.js';
-import { localPlanRules, modelsIn, planRules } from './plan-rules.js';
+import { localPlanRules, namesIn, planRules } from './plan-rules.js';
 import type { RunningWorker } from './worker.js';
 
 export interface EngineOptions {
@@ -68,7 +68,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     toolbox.reach(await neededServers(request, config));
   const rules = async (): Promise<StepRules> => ({
     ...planRules(await toolbox.known(), Object.keys(config.mcp), options.tokens?.() ?? config.tokens),
-    models: modelsIn(config),
+    ...namesIn(config),
   });
   const list = async (): Promise<ToolInfo[]> => (await toolbox.known()).tools.map(infoOf);
 

@@ -6,6 +6,7 @@ import { loadLocalTools } from '../../tools/custom.js';
 import { serverOf } from '../../tools/mcp/schema.js';
 import { commandProblem } from '../../tools/shell/bind.js';
 import type { Known } from '../../tools/toolbox.js';
+import { agentNames } from '../../worker/outside/profiles.js';
 import type { Config } from '../config/config.js';
 
 /** What a plan is checked against. The names of an MCP server that nobody has tried yet are let through. */
@@ -32,8 +33,13 @@ function approversAmong(tokens: Tokens): StepRules['tokens'] {
   ]);
 }
 
+/** The models and the outside agents that a step may name. */
+export function namesIn(config: Config): Pick<StepRules, 'models' | 'agents'> {
+  return { models: modelsIn(config), agents: agentNames(config.agents) };
+}
+
 /** Undefined where the config leaves the tiers to a worker's keys. */
-export function modelsIn({ models, catalog }: Config): StepRules['models'] {
+function modelsIn({ models, catalog }: Config): StepRules['models'] {
   if (models.capable.length === 0) return undefined;
   return [...new Set([...models.capable, ...models.efficient, ...Object.keys(catalog)])];
 }
@@ -46,5 +52,5 @@ export function localPlanRules(): StepRules {
 /** The rules where no service is running: modules are loaded, but no server is started. */
 export async function configuredPlanRules(config: Config): Promise<StepRules> {
   const { tools, mcp, tokens } = config;
-  return { ...planRules(await loadLocalTools(tools), Object.keys(mcp), tokens), models: modelsIn(config) };
+  return { ...planRules(await loadLocalTools(tools), Object.keys(mcp), tokens), ...namesIn(config) };
 }

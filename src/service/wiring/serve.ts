@@ -12,6 +12,7 @@ import { StoreOutage } from '../../platform/store/store.js';
 import { startTelemetry } from '../../platform/telemetry/start.js';
 import { openWorkerPort, readMetricsPort } from '../../platform/telemetry/worker-port.js';
 import { pause, poll } from '../../platform/waiting.js';
+import { agentNames } from '../../worker/outside/profiles.js';
 import { mcpVariables } from '../../tools/mcp/schema.js';
 import { followTokens } from '../config/live-tokens.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
@@ -135,7 +136,13 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
   lifetime.onClose(() => engine.close());
   const sessions = new Sessions(token);
   const temporal = { namespace: target.namespace, uiUrl: target.uiUrl };
-  const about = { sessions, version, temporal, workspaces: config.workspaces };
+  const about = {
+    sessions,
+    version,
+    temporal,
+    workspaces: config.workspaces,
+    agents: agentNames(config.agents),
+  };
   const api = await listen(engine, sessions.extend(keyring), about, setup);
   lifetime.onClose(() => api.close());
   if (setup.mode === 'all') lifetime.endWith((await engine.startWorker(setup.models)).done);

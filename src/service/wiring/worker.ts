@@ -107,6 +107,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     excluded: (root) => hiddenBelow({ home, config, env }, root),
     models: observeModels(models),
     handoff: config.handoff,
+    agents: config.agents,
     instructions: config.instructions,
     sendWebhook: openWebhookSender({
       webhooks: config.webhooks,

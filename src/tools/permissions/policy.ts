@@ -36,6 +36,11 @@ export class Policy {
     return this.both.some(({ mode }) => mode === 'read_only');
   }
 
+  /** Whether any rule denies a call, or has it ask. */
+  get hasRules(): boolean {
+    return this.both.some(({ deny, ask }) => deny.length + ask.length > 0);
+  }
+
   get limitsReading(): boolean {
     return this.both.some(({ deny, ask }) => rulesFor([...deny, ...ask], 'read_file').length > 0);
   }

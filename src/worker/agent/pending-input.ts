@@ -29,7 +29,7 @@ export async function messagesFor(
   return messages;
 }
 
-async function sentence(
+export async function sentence(
   item: Exclude<PendingInput, { of: 'task' | 'results' }>,
   excerpts: Excerpts,
 ): Promise<string> {

@@ -26,7 +26,7 @@ import { type AgentDeps, type Correction, inconclusive } from './roles/role.js';
 import { ASK_USER, FLAG_CHANGE, questionIn, said } from './roles/words.js';
 import { append, type Transcript } from './transcript.js';
 
-const MOST_CORRECTIONS = 2;
+export const MOST_CORRECTIONS = 2;
 const CUT_CALL_CHARS = 300;
 const MOST_CALLS = 64;
 /** A watcher that says nothing usable has not said that all is well, so the planner looks for itself. */

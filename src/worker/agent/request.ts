@@ -69,7 +69,7 @@ function namedModel(models: Models, name: string): ModelInfo {
 /** The tier's first model that the run may use and has not failed over from. */
 export function chooseModel(
   models: Models,
-  { tier, model: name, passed, needsPrice }: QuoteCall,
+  { tier, model: name, passed, needsPrice }: Pick<QuoteCall, 'tier' | 'model' | 'passed' | 'needsPrice'>,
   needsTools: boolean,
 ): { model: ModelInfo; fallback: string | null; choices: string[]; passedOver: string[] } {
   const objectionTo = ({ name, usdPerMtok, toolCalling }: ModelInfo): string[] => {

@@ -99,6 +99,23 @@ const memorySchema = z.object({
   noted: z.literal(true).optional(),
   flag: z.string().optional(),
   downgrades: z.array(z.string()),
+  /** Of an outside agent. */
+  outside: z
+    .object({
+      /** How much of its host's log is in the transcript, in bytes. */
+      heard: z.int(),
+      /** How many prompts it has been given, and the name of the last. */
+      prompts: z.int(),
+      prompt: z.string(),
+      /** Its starts since it last did anything, and how the last one ended. */
+      starts: z.int(),
+      exit: z.object({ message: z.string(), isFinal: z.boolean() }).optional(),
+      /** It has asked Belay for a model. */
+      metered: z.literal(true).optional(),
+      /** A digest of the request that `reported` is about. */
+      counted: z.string().optional(),
+    })
+    .optional(),
 });
 
 /** One link of a transcript. A link with a frame starts afresh: what is before it is kept only for people. */

@@ -33,7 +33,7 @@ import { ROLES } from './roles/index.js';
 import { turnsWarning } from './roles/limits.js';
 import type { AgentDeps } from './roles/role.js';
 import { canSummarise, restart, summaryRequest } from './summary.js';
-import { append, load, type Transcript } from './transcript.js';
+import { append, load, type Memory, type Transcript } from './transcript.js';
 import { trimmed } from './trim.js';
 
 /** Adds the pending input to the transcript, chooses the model, and says the most that the request can cost. */
@@ -133,15 +133,31 @@ export async function prepareTurn(deps: AgentDeps, call: Sent<QuoteCall>): Promi
   };
 }
 
+interface Exchanged {
+  request: ModelRequest;
+  reply: ModelReply;
+  model: ModelInfo;
+}
+
+/** Where a request comes from, and what becomes of its reply. */
+export interface Exchange {
+  request(model: ModelInfo): ModelRequest;
+  /** Safe to repeat. */
+  keep(exchanged: Exchanged): Promise<Pick<Replied, 'head' | 'next'>>;
+  onProgress?: () => void;
+  /** True if the failure has gone to whoever asked, so that the run need not act on it. */
+  passOn?(failure: ModelFailure): Promise<boolean>;
+}
+
 /** One paid request, at most once: an attempt that finds it begun and unanswered reports it lost. */
 export async function takeTurn(
   deps: AgentDeps,
   call: Sent<ModelCall>,
   stop: AbortSignal,
+  open: () => Promise<Exchange | undefined> = () => ownExchange(deps, call),
 ): Promise<Replied | Unanswered> {
   const { run, position: by, quote } = call;
-  const bucket = deps.store.run(run.id);
-  const transcript = await load(bucket, quote.head);
+  const exchange = await open();
   const failed = (failure: Omit<ModelFailure, 'ok'>): Unanswered => ({
     kind: 'unanswered',
     model: quote.model,
@@ -162,17 +178,19 @@ export async function takeTurn(
       const message = "it is not in this worker's config";
       return { ...failed({ treatment: 'failover', mayBeBilled: false, message }), unlisted: true };
     }
-    const prepared =
-      quote.task === 'summary'
-        ? summaryRequest(transcript, model)
-        : turnRequest(transcript, model, { phase: call.phase, handoff: deps.handoff });
-    const request = { ...prepared, maxOutputTokens: quote.outputTokens };
+    if (!exchange) {
+      const message = 'the agent no longer waits for it';
+      return { ...failed({ treatment: 'retry', mayBeBilled: false, message }), withdrawn: true };
+    }
+    const request = { ...exchange.request(model), maxOutputTokens: quote.outputTokens };
     const reply = await deps.models.send(model.name, request, {
       signal: AbortSignal.any([stopped, AbortSignal.timeout(replyTimeoutMs(quote))]),
+      onDelta: exchange.onProgress,
     });
-    if (!reply.ok) return failed(reply);
+    if (!reply.ok) return { ...failed(reply), withdrawn: (await exchange.passOn?.(reply)) || undefined };
     if (reply.finish === 'filtered' && quote.fallback !== null) return failed(refusalOf(reply));
-    return keepUntilStored(() => storeReply(deps, call, { request, reply, model }));
+    const kept = await keepUntilStored(() => exchange.keep({ request, reply, model }));
+    return { kind: 'replied', model: model.name, charge: chargeOf(deps, model.name, reply.usage), ...kept };
   }
 
   const entry = modelCallKey(call);
@@ -189,17 +207,26 @@ export async function takeTurn(
   return failed({ treatment: 'retry', mayBeBilled: result === 'lost', message, retryAfterMs: 0 });
 }
 
+async function ownExchange(deps: AgentDeps, call: Sent<ModelCall>): Promise<Exchange> {
+  const transcript = await load(deps.store.run(call.run.id), call.quote.head);
+  return {
+    request: (model) =>
+      call.quote.task === 'summary'
+        ? summaryRequest(transcript, model)
+        : turnRequest(transcript, model, { phase: call.phase, handoff: deps.handoff }),
+    keep: (exchanged) => storeReply(deps, call, exchanged),
+  };
+}
+
 /** Safe to repeat: each go works on a fresh copy of the transcript, and stores under the hash of the content. */
 async function storeReply(
   deps: AgentDeps,
   call: Sent<ModelCall>,
-  { request, reply, model }: { request: ModelRequest; reply: ModelReply; model: ModelInfo },
-): Promise<Replied> {
+  { request, reply, model }: Exchanged,
+): Promise<Pick<Replied, 'head' | 'next'>> {
   const { run, quote } = call;
   const bucket = deps.store.run(run.id);
   const transcript = await load(bucket, quote.head);
-  const { usage } = reply;
-  const replied = { kind: 'replied', model: model.name, charge: chargeOf(deps, model.name, usage) } as const;
   const isCut = reply.finish === 'length';
   const mark = quote.task === 'summary' ? 'summaryCutAt' : 'cutAt';
   if (isCut) transcript.memory[mark] = Math.max(transcript.memory[mark] ?? 0, quote.outputTokens);
@@ -207,19 +234,25 @@ async function storeReply(
     const text = answerOf(reply.message).trim();
     const summary = isCut && text !== '' ? `${text}\n[The summary was cut off here.]` : text;
     const head = await restart(bucket, quote.head, transcript, { summary, model, forV1: deps.forV1 });
-    return { ...replied, head, next: { to: 'go_on' } };
+    return { head, next: { to: 'go_on' } };
   }
+  transcript.memory.reported = reportedOf({ request, reply, model });
+  return readReply(deps, call, { transcript, reply, model });
+}
+
+/** The provider's count of a request, for sizing the next. */
+export function reportedOf({ request, reply: { usage, message }, model }: Exchanged): Memory['reported'] {
+  if (!usage) return undefined;
   // Reasoning that is sent back counts as input, though its text may be hidden.
-  const hidden = reasoningOf(reply.message).length > 0 ? (usage?.output ?? 0) : 0;
-  const sizes = {
-    messages: request.messages.length,
+  const tokens = usage.input + (reasoningOf(message).length > 0 ? usage.output : 0);
+  const { messages, tools } = request;
+  return {
+    model: model.name,
+    tokens,
+    messages: messages.length,
     bytes: requestBytes(request),
-    tools: request.tools.length,
+    tools: tools.length,
   };
-  transcript.memory.reported = usage
-    ? { model: model.name, tokens: usage.input + hidden, ...sizes }
-    : undefined;
-  return { ...replied, ...(await readReply(deps, call, { transcript, reply, model })) };
 }
 
 function chargeOf({ models }: AgentDeps, model: string, usage?: TokenUsage | null): Replied['charge'] {

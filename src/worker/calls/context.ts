@@ -18,6 +18,7 @@ import type { OwnServers } from '../../workspace/network/own-servers.js';
 import type { Sandbox } from '../../workspace/sandbox/index.js';
 import type { RawPath } from '../../workspace/snapshots/change.js';
 import { openScratchDir, type ScratchDir } from '../files/scratch-dir.js';
+import type { AgentsConfig } from '../outside/profiles.js';
 import type { CommandQueue } from './command-queue.js';
 
 /** What a worker makes calls with. */
@@ -31,8 +32,9 @@ export interface CallDeps {
   sandbox: Sandbox;
   /** What no command's proxy connects to. */
   ownServers(): OwnServers;
-  /** Those of the worker's own config. */
+  /** These two are of the worker's own config. */
   permissions: Permissions;
+  agents: AgentsConfig;
   /** Whether the worker's config lets a run work in this folder. */
   hasWorkspace(folder: string): boolean;
   /** Where snapshots, private copies and scratch folders are kept: a real path, hidden from commands and file tools. */

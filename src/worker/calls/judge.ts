@@ -171,7 +171,12 @@ async function editCall(deps: CallDeps, call: Sent<ToolCall>, edit: Json): Promi
 }
 
 async function editedAction(context: CallContext, edit: Json): Promise<Action> {
-  const { action } = context.call;
+  const { action, agent } = context.call;
+  if (agent !== undefined)
+    throw new CallFailure(
+      'invalid_arguments',
+      `${agent} makes its calls itself, so they cannot be edited. Reject this one with a comment, which it is told.`,
+    );
   if (secretsOf(action).length > 0)
     throw new CallFailure(
       'invalid_arguments',

@@ -20,23 +20,23 @@ interface CommandNetwork {
 
 /** What a command's `network` comes to under the run's permissions. */
 export function networkOf(
-  { deps, policy }: CallContext,
+  context: CallContext,
   { network: asked = false }: CommandAction,
   command: { author: PermissionRequest['author']; sandboxed: boolean },
 ): CommandNetwork {
+  const { policy } = context;
   const network = policy.networkFor(asked, command);
   if (typeof network === 'boolean') {
     const online = network || !command.sandboxed;
     const warning = network && Array.isArray(asked) ? `${UNENFORCED} ${WHOLE}` : WHOLE;
     return { network, shown: online, online, warning: online ? warning : undefined, rules: () => undefined };
   }
-  const rules = (): Rules => ({
-    hosts: network,
-    publicOnly: command.author === 'person' ? [] : policy.publicOnly(network),
-    own: deps.ownServers(),
-    env: Object.fromEntries(
-      Object.entries(deps.surroundings.env).filter(([name]) => PROXY_VARIABLE.test(name)),
-    ),
-  });
+  const rules = (): Rules =>
+    proxyRules(context, network, command.author === 'person' ? [] : policy.publicOnly(network));
   return { network, shown: network, online: network.length > 0, rules };
+}
+
+export function proxyRules({ deps }: CallContext, hosts: string[], publicOnly: string[]): Rules {
+  const variables = Object.entries(deps.surroundings.env).filter(([name]) => PROXY_VARIABLE.test(name));
+  return { hosts, publicOnly, own: deps.ownServers(), env: Object.fromEntries(variables) };
 }

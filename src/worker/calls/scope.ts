@@ -138,8 +138,7 @@ export function untrustedInputsOf({ inputsFrom }: CallScope, ofRun: string[] = [
 
 /** Gives `run` its `dir` in each of a call's scopes. The run itself does not know where workers keep their files. */
 export function addScratchDir(call: CallRequest, dir: string): void {
-  const tasks =
-    call.kind === 'quote' ? call.pending.flatMap((input) => ('task' in input ? input.task : [])) : [];
+  const tasks = 'pending' in call ? call.pending.flatMap((input) => ('task' in input ? input.task : [])) : [];
   for (const holder of [call, ...(call.kind === 'compose' ? [call.shape] : tasks)]) {
     const run = 'scope' in holder ? holder.scope.named?.run?.output : undefined;
     if (isObject(run)) Object.assign(run, { dir });

@@ -1,6 +1,7 @@
 // The life of a command or a tool call on a worker: fill in its values, pass the permission gate,
 // execute it once through the journal, and say how it ended.
 import { BadReference } from '../../core/plan/references.js';
+import { START } from '../../core/run/agent/tool-use.js';
 import {
   ABSENT,
   type Asks,
@@ -17,6 +18,8 @@ import type { Output } from '../../core/view/schema.js';
 import type { Entry } from '../../platform/journal/journal.js';
 import { digest } from '../../platform/store/store.js';
 import { FilesWatch } from '../files/watch.js';
+import { resolvePermit } from '../outside/permit.js';
+import { resolveStart } from '../outside/start.js';
 import { resolveCommand } from './command.js';
 import {
   type Activity,
@@ -80,7 +83,9 @@ async function outcomeOfCall(
 
 /** Fills in a call's values. Nothing runs, and nothing is judged. */
 export async function resolveCall(context: CallContext): Promise<ResolvedCall> {
-  const { action } = context.call;
+  const { action, agent } = context.call;
+  if (agent !== undefined && action.type === 'use')
+    return action.tool === START ? resolveStart(context, agent) : resolvePermit(context, action);
   if (action.type !== 'bash' && action.tool !== 'bash') return resolveTool(context, action);
   return resolveCommand(context, await commandOf(context));
 }

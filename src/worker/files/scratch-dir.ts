@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { z } from 'zod';
-import type { RunContext } from '../../core/run/call.js';
+import { CallFailure, type RunContext } from '../../core/run/call.js';
 import type { Bucket, Store } from '../../platform/store/store.js';
 import type { MountedCopy } from '../../workspace/copies/mounted.js';
 import { copyTree, removeTree } from '../../workspace/copies/tree.js';
@@ -35,6 +35,17 @@ export interface ScratchDir {
 /** The value of {{run.dir}}. The folder itself is made before the first command or tool call. */
 export async function scratchDirOf(deps: ScratchDeps, run: Pick<RunContext, 'id'>): Promise<string> {
   return (await recordOf(deps, deps.store.run(run.id))).path;
+}
+
+/** The folder of the run's outside agents. It lies beside the scratch folder, and is removed with that. */
+export async function agentsDirOf(deps: ScratchDeps, run: Pick<RunContext, 'id'>): Promise<string> {
+  const { path, workDir } = await recordOf(deps, deps.store.run(run.id));
+  if (workDir === identityOf(deps.workDir)) return `${dirname(path)}.agents`;
+  const advice = 'Workers of one queue must share BELAY_WORK_DIR, at the same path.';
+  throw new CallFailure(
+    'denied',
+    `The run's outside agents are in another work directory than this worker's. ${advice}`,
+  );
 }
 
 async function recordOf({ workDir }: ScratchDeps, bucket: Bucket): Promise<z.infer<typeof scratchDirSchema>> {
@@ -92,7 +103,7 @@ export async function inheritScratchDir(parent: Bucket, fork: Bucket): Promise<v
   if (names.length > 0) await SOURCES.create(fork, { names });
 }
 
-/** All that the work directory holds under that name: the folder, and copies that a kill has left unfinished. */
+/** All that the work directory holds under that name: the folder, its agents' folder, and copies that a kill has left unfinished. */
 export async function scratchDirParts(workDir: string, name: string): Promise<string[]> {
   const all = join(workDir, 'scratch');
   const entries = await readdir(all).catch(() => []);

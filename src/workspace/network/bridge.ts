@@ -6,6 +6,8 @@ import { pipeline } from 'node:stream';
 
 export interface BridgeSettings {
   socket: string;
+  /** The socket of an outside agent's gateway. */
+  gateway?: string;
   /** The listed ports of the machine's loopback. Many programs never take those to a proxy, so each is opened here too. */
   loopback: { name: string; port: number }[];
   /** The names of loopback that must go to the proxy. */
@@ -14,6 +16,7 @@ export interface BridgeSettings {
 
 const {
   socket: socketPath,
+  gateway,
   loopback,
   proxied,
 } = JSON.parse(process.env.BELAY_NETWORK ?? '') as BridgeSettings;
@@ -27,6 +30,12 @@ async function listen(host: string, port: number, serve: (client: Socket) => voi
   const server = createServer({ allowHalfOpen: true }, serve).listen(port, host);
   await once(server, 'listening');
   return (server.address() as AddressInfo).port;
+}
+
+/** Gives the URL of a new port that leads to the socket. */
+async function bridge(path: string): Promise<string> {
+  const port = await listen('127.0.0.1', 0, (client) => join(client, connect({ path, allowHalfOpen: true })));
+  return `http://127.0.0.1:${port}`;
 }
 
 function tunnel(client: Socket, path: string): void {
@@ -56,10 +65,7 @@ for (const { name, port } of loopback) {
     },
   );
 }
-const port = await listen('127.0.0.1', 0, (client) =>
-  join(client, connect({ path: socketPath, allowHalfOpen: true })),
-);
-const url = `http://127.0.0.1:${port}`;
+const url = await bridge(socketPath);
 const direct = ['localhost', '127.0.0.1', '::1', '0.0.0.0']
   .filter((name) => !proxied.includes(name))
   .join(',');
@@ -73,4 +79,5 @@ const variables = Object.entries({
   npm_config_https_proxy: url,
   npm_config_noproxy: direct,
 }).flatMap(([name, value]) => [`${name}=${value}`, `${name.toUpperCase()}=${value}`]);
+if (gateway !== undefined) variables.push(`BELAY_GATEWAY_URL=${await bridge(gateway)}/v1`);
 process.stdout.write([...variables, 'NODE_USE_ENV_PROXY=1', '', ''].join('\n'));

@@ -9,6 +9,7 @@ import type { Rules } from './route.js';
 
 const INSIDE = '/dev/belay';
 const SOCKET = 'proxy.sock';
+const GATEWAY = `${INSIDE}/gateway.sock`;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export interface Proxied {
@@ -22,14 +23,18 @@ export interface Proxied {
   programs: string[];
 }
 
-/** What gives a sandboxed command its proxy, if it has `rules`. `folder` is the command's own, in the spool. */
-export function proxied(rules: Rules | undefined, folder: string): Proxied {
+/**
+ * What gives a sandboxed command its proxy, if it has `rules`. `folder` is the command's own, in the spool. An
+ * outside agent also gets a port that leads to the socket of its `gateway`.
+ */
+export function proxied(rules: Rules | undefined, folder: string, gateway?: string): Proxied {
   if (!rules) return { outer: [], env: {}, options: [], inner: [], programs: [] };
   const own = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
   const [beside, bridge, socket] = [`${INSIDE}/beside.sh`, `${INSIDE}/bridge.mjs`, `${INSIDE}/${SOCKET}`];
   const hosts = rules.hosts.map(splitHost);
   const inside: BridgeSettings = {
     socket,
+    gateway: gateway && GATEWAY,
     loopback: hosts
       .filter(({ name }) => LOOPBACK.test(name))
       .flatMap(({ name, ports }) => ports.map((port) => ({ name, port: Number(port) }))),
@@ -43,6 +48,7 @@ export function proxied(rules: Rules | undefined, folder: string): Proxied {
     options: [
       ...['--ro-bind', own('beside.sh'), beside, '--ro-bind', own('bridge.js'), bridge],
       ...['--ro-bind', outside.socket, socket, '--setenv', 'BELAY_NETWORK', JSON.stringify(inside)],
+      ...(gateway === undefined ? [] : ['--ro-bind', gateway, GATEWAY]),
     ],
     inner: ['bash', beside, process.execPath, bridge],
     programs: [dirname(process.execPath)],

@@ -16,7 +16,7 @@ import {
 } from './bubblewrap.js';
 import { CACHE, cacheSettings } from './caches.js';
 import { explain, type Failure, NO_SANDBOX } from './explain.js';
-import { mountsFor } from './mounts.js';
+import { AGENT_HOME, mountsFor } from './mounts.js';
 import { atOneLook, entryAt, realPath, trace, within } from './paths.js';
 import { hidingIn, type Premises, protectionOf } from './protected.js';
 import { dropSpentNotes, notesFolder } from './watch.js';
@@ -49,6 +49,8 @@ export interface Confined {
   scratchDir?: string;
   /** The process whose network namespace it joins, in place of an empty one. */
   loopback?: number;
+  /** Of an outside agent: its home, and the socket of its gateway. It must have a `proxy`. */
+  agent?: { home: string; gateway: string };
   env: Record<string, string>;
 }
 
@@ -113,7 +115,7 @@ function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, comm
   if (!entryAt(emptyFile)) writeFileSync(emptyFile, '');
 
   const { PATH = SYSTEM_PATH, LD_LIBRARY_PATH, ...rest } = env;
-  const proxy = proxied(command.proxy, dirname(script));
+  const proxy = proxied(command.proxy, dirname(script), command.agent?.gateway);
   const programs = [...PATH.split(':'), ...proxy.programs];
   const cache = entryAt(dirname(CACHE)) && command.cache;
   const overlays = command.scratch ? (source: string): boolean => canOverlay(bubblewrap, source) : undefined;
@@ -170,6 +172,7 @@ function wrap(premises: Premises, bubblewrap: Bubblewrap & { works: true }, comm
         '--',
       ],
       ...[...joins, program, ...ISOLATION, ...sharing, ...options, ...proxy.options],
+      ...(command.agent ? ['--bind', command.agent.home, AGENT_HOME] : []),
       ...Object.entries(inside).flatMap(([name, value]) => (value ? ['--setenv', name, value] : [])),
       ...['--chdir', realPath(command.cwd, copy), '--', 'bash', '-c', init, 'init'],
       ...[...proxy.inner, ...shell, shown],

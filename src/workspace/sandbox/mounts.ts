@@ -13,6 +13,9 @@ type Kind = (typeof KINDS)[number];
 /** Mounting the script at its own path would make that path in a copy, which holds nothing of Belay's home. */
 export const SCRIPT_BESIDE_COPY = '/dev/belay/script';
 
+/** Where an outside agent sees its home. Some refuse one in the folder for temporary files. */
+export const AGENT_HOME = '/dev/belay/home';
+
 export interface Reach {
   script: string;
   /** A real path. */

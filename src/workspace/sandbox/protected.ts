@@ -23,6 +23,7 @@ const IN_USER_HOME = [
   ...['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.password-store', '.terraform.d', '.mozilla'],
   ...['.netrc', '.git-credentials', '.npmrc', '.pypirc', '.pgpass', '.vault-token', '.gem/credentials'],
   ...['.cargo/credentials', '.cargo/credentials.toml', '.local/share/keyrings', 'Library/Keychains'],
+  ...['.codex/auth.json', '.claude/.credentials.json', '.local/share/opencode/auth.json'],
   ...['.bash_history', '.zsh_history'],
 ];
 const IN_USER_CONFIG = [

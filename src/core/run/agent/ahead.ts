@@ -24,7 +24,8 @@ const ANY_READ = { id: '', tool: '', args: { output: null }, fingerprint: '', re
 /** The outlook that goes with a call that is being sent, if it has one. */
 export function lookAhead(state: RunState, call: Call): Outlook | undefined {
   const conversation = conversationBehind(state, call);
-  if (!conversation || call.stop || state.halt || state.countedPositions) return undefined;
+  if (!conversation || conversation.agent || call.stop || state.halt || state.countedPositions)
+    return undefined;
   const outlook = outlookOf(state, conversation, call);
   if (outlook) conversation.foresight = { outlook, files: runFilesOf(state), outcomes: {} };
   return outlook;

@@ -11,6 +11,9 @@ export const PLANNER = '@planner';
 export const WATCHER = '@watcher';
 export const ANSWER = '@answer';
 
+export const NO_TURNS_LEFT =
+  'The model used all its turns without finishing. Raise maxTurns, or split the work.';
+
 /** A conversation with a model. What was said is in the store, as its transcript; this is where it stands. */
 export interface Conversation {
   /** A step's id, or one of the above. */
@@ -45,6 +48,10 @@ export interface Conversation {
   outside?: true;
   /** It has started a process that outlasts its call. */
   background?: true;
+  /** The outside agent that leads it. See outside.ts. */
+  agent?: string;
+  /** What a person has approved of that agent's start, so that it is started again unasked. */
+  startApproved?: string[];
   /** The planner's question, until it is answered. */
   question?: string;
 }
@@ -171,8 +178,8 @@ export interface Quote {
   fallback: string | null;
   /** All the tier's models that could serve the request, whether the run has failed over from them or not. */
   choices?: string[];
-  /** `summary` shortens the conversation, and is not one of its turns. */
-  task: 'turn' | 'summary';
+  /** `summary` shortens the conversation, and `side` is an outside agent's request for a title or the like. */
+  task: 'turn' | 'summary' | 'side';
   /** Upper bounds. The run may lower `outputTokens` to fit its budget. */
   inputTokens: number;
   outputTokens: number;
@@ -182,6 +189,8 @@ export interface Quote {
   microUsdPerMtok: { input: number; output: number } | null;
   /** What this model cannot do and how Belay gets by, said once in a conversation. */
   downgrades?: string[];
+  /** The request is an outside agent's, and waits under this name. */
+  relay?: { conversation: string; ask: string };
 }
 
 /** One request to a model. Each attempt is a call of its own, with its own reservation. */
@@ -214,8 +223,8 @@ export interface Charge {
 /** What a reply asks for. */
 export type Next =
   | { to: 'use_tools'; uses: ToolUse[] }
-  /** It was summarised, or has been told to correct itself. */
-  | { to: 'go_on' }
+  /** It was summarised, has been told to correct itself, or went to an outside agent, which may make its `edits`. */
+  | { to: 'go_on'; edits?: true }
   /** For an agent or a watcher, `flag` says what contradicts the plan. For the planner: the goal is reached. */
   | { to: 'finish'; output: Output; flag?: string }
   | { to: 'propose'; plan: CheckedPlan }
@@ -246,4 +255,6 @@ export interface Unanswered {
   refused?: true;
   /** The config, or a default, has changed since the quote, and no longer has the model. */
   unlisted?: true;
+  /** The outside agent no longer waits for a reply, or has been given the failure. */
+  withdrawn?: true;
 }

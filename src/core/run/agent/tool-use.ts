@@ -7,7 +7,29 @@ import { nodeOf, type RunState, stepOf } from '../state.js';
 import { COMMAND_TIMEOUT_MS, unsettledBy } from '../steps/calls.js';
 import { kindOf, durationMsOf } from '../steps/kinds.js';
 import { scopeOf } from '../steps/results.js';
-import type { Conversation, ToolUse } from './conversation.js';
+import type { Conversation, QuoteCall, ToolUse } from './conversation.js';
+import type { ListenCall } from './listen-call.js';
+
+/** An outside agent's conversation has two tools. One starts it, and the other judges a call that it wants to make. */
+export const START = 'start';
+export const PERMIT = 'permit';
+
+/** An outside agent reports its calls itself. */
+export function isShown({ agent }: Conversation, { tool }: ToolUse): boolean {
+  return agent === undefined || tool === START;
+}
+
+/** Its calls have the time that those of Belay's own agent have. */
+export function listenCallFor(
+  state: RunState,
+  { id, position }: Conversation,
+  agent: string,
+  { opening, overflowed, ...quote }: QuoteCall,
+): ListenCall {
+  const step = stepOf(state, id);
+  const timeoutMs = durationMsOf(nodeOf(state, step.node).def, step, 'timeout') ?? COMMAND_TIMEOUT_MS;
+  return { ...quote, kind: 'listen', agent, conversation: position, timeoutMs };
+}
 
 export function toolCallFor(
   state: RunState,
@@ -27,6 +49,8 @@ export function toolCallFor(
     folder: state.spec.workspace,
     copy: conversation.copy,
     session: conversation.position,
+    agent: conversation.agent,
+    approved: tool === START ? conversation.startApproved?.slice() : undefined,
     reads: reads || undefined,
     action: { type: 'use', tool, args },
     scope: scopeOf(state, []),

@@ -10,9 +10,18 @@ import { enqueue, sleep } from '../queue.js';
 import { conversationOf, emit, type RunState, stepOf } from '../state.js';
 import { kindOf } from '../steps/kinds.js';
 import { wake, yieldSlot } from '../steps/slots.js';
-import type { Conversation, ModelCall, Next, Quote, Replied, Task, Unanswered } from './conversation.js';
+import {
+  type Conversation,
+  type ModelCall,
+  type Next,
+  NO_TURNS_LEFT,
+  type Quote,
+  type Replied,
+  type Task,
+  type Unanswered,
+} from './conversation.js';
 import { positionOf, quoteCallFor, resultsOf, withResults } from './requests.js';
-import { askUser, noteDoubt, toolCallFor } from './tool-use.js';
+import { askUser, isShown, listenCallFor, noteDoubt, START, toolCallFor } from './tool-use.js';
 
 export const MAX_TURNS = { agent: 50, planner: 30, watcher: 3, answer: 3 };
 const ATTEMPTS = 4;
@@ -36,6 +45,7 @@ export function openConversation(state: RunState, id: string, task: Task): Conve
     tier: model === 'efficient' ? model : 'capable',
     ...(model === 'handoff' && { phase: 'plan' }),
     ...(model.includes('/') && { model }),
+    ...(def?.agent !== undefined && { agent: def.agent }),
     turnsLeft: def?.maxTurns ?? MAX_TURNS[task.for],
     failedChecks: 0,
     uses: [],
@@ -53,7 +63,8 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
   for (const use of batch) {
     if (use.question !== undefined) return askUser(state, conversation, use.id, use.question);
     const { tool, about = '' } = use;
-    emit(state, { type: 'tool.started', agent: conversation.id, tool, about });
+    if (isShown(conversation, use))
+      emit(state, { type: 'tool.started', agent: conversation.id, tool, about });
     const [owner, label] = addCall(conversation, about ? `${tool} · ${about}` : tool);
     const position = nextPosition(state, conversation, `use:${conversation.head}`);
     enqueue(state, { ...owner, use: use.id }, label, toolCallFor(state, conversation, use, position));
@@ -64,7 +75,13 @@ export function nextTurn(state: RunState, conversation: Conversation): void {
 function askForQuote(state: RunState, conversation: Conversation): Call {
   const quote = withResults(quoteCallFor(state, conversation), resultsOf(conversation.uses.splice(0)));
   conversation.pending = [...quote.pending];
-  return enqueue(state, ...addCall(conversation, 'prepare the request'), quote);
+  const { agent } = conversation;
+  if (agent === undefined) return enqueue(state, ...addCall(conversation, 'prepare the request'), quote);
+  return enqueue(
+    state,
+    ...addCall(conversation, `listen to ${agent}`),
+    listenCallFor(state, conversation, agent, quote),
+  );
 }
 
 /** The request is ready, and its worst case is known. The scheduler reserves that before it sends the model call. */
@@ -85,8 +102,8 @@ export function handleQuote(
   return undefined;
 }
 
-function askModel(state: RunState, conversation: Conversation, quote: Quote, attempt: number): Call {
-  const what = quote.task === 'summary' ? `${quote.model} (summary)` : quote.model;
+export function askModel(state: RunState, conversation: Conversation, quote: Quote, attempt: number): Call {
+  const what = quote.task === 'turn' ? quote.model : `${quote.model} (${quote.task})`;
   return enqueue(state, ...addCall(conversation, what), {
     kind: 'model',
     position: nextPosition(state, conversation, `${quote.task}:${quote.head}`),
@@ -108,7 +125,10 @@ export function handleReply(
     case 'failed':
       return failure(state, reply);
     case 'unanswered':
-      return stop ? failure(state, stop) : retryOrFailOver(state, conversation, request, reply);
+      if (stop) return failure(state, stop);
+      return reply.withdrawn
+        ? proceed(state, conversation)
+        : retryOrFailOver(state, conversation, request, reply);
     case 'replied':
       return followReply(state, conversation, request, reply);
   }
@@ -125,10 +145,15 @@ function followReply(
   if (quote.task === 'turn') {
     conversation.turnsLeft--;
     delete conversation.overflowed;
-    const edit = next.to === 'use_tools' && next.uses.some((use) => use.edits);
+    const edit =
+      next.to === 'use_tools' ? next.uses.some((use) => use.edits) : 'edits' in next && next.edits === true;
     conversation.phase &&= nextPhase(conversation.phase, { edit });
     if (conversation.phase === 'handoff') emit(state, { type: 'model.handed_off', agent: conversation.id });
   } else if (conversation.overflowed) conversation.overflowed = 'summarised';
+  return followNext(state, conversation, next);
+}
+
+export function followNext(state: RunState, conversation: Conversation, next: Next): LastWord | undefined {
   // Steering that came while an agent was writing its answer gets a turn of its own.
   const owesReply = conversation.turnsLeft > 0 && conversation.pending.some(({ of }) => of === 'steering');
   if (next.to === 'use_tools') conversation.uses = next.uses;
@@ -220,12 +245,14 @@ export function handleToolResult(
   const error = outcome.kind === 'failed' ? outcome.error : undefined;
   // A call that the run itself cut short is still owed.
   if (wasAborted(state, error)) return undefined;
-  emit(state, {
-    type: 'tool.called',
-    agent: conversation.id,
-    tool: use.tool,
-    errorType: error?.type ?? null,
-  });
+  if (isShown(conversation, use))
+    emit(state, {
+      type: 'tool.called',
+      agent: conversation.id,
+      tool: use.tool,
+      errorType: error?.type ?? null,
+    });
+  if (conversation.agent && use.tool === START) conversation.startApproved = request.approved;
   // A person has declined to say whether the effect happened.
   if (error?.type === 'in_doubt' && unsettled && conversation.open === 0) return { to: 'fail', error };
   if (error?.type === 'files_failed' && conversation.open === 0) return { to: 'fail', error };
@@ -236,17 +263,16 @@ export function handleToolResult(
 
 /** An agent gets to `nextTurn` when its step has a slot. The planner does not go on in a run that is stopping. */
 export function proceed(state: RunState, conversation: Conversation): LastWord | undefined {
-  if (conversation.turnsLeft === 0 && conversation.uses.every((use) => use.result)) {
-    const message = 'The model used all its turns without finishing. Raise maxTurns, or split the work.';
-    return { to: 'fail', error: { type: 'max_turns', message } };
-  }
+  // What an outside agent makes of its last reply is still to be heard.
+  if (conversation.turnsLeft === 0 && !conversation.agent && conversation.uses.every((use) => use.result))
+    return { to: 'fail', error: { type: 'max_turns', message: NO_TURNS_LEFT } };
   if (conversation.for === 'agent') wake(state, stepOf(state, conversation.id));
   else if (!state.halt) nextTurn(state, conversation);
   return undefined;
 }
 
 /** When the run itself is being stopped, the conversation stays as it is, for a retry to go on with. */
-function failure(state: RunState, { error }: Pick<Failed, 'error'>): LastWord | undefined {
+export function failure(state: RunState, { error }: Pick<Failed, 'error'>): LastWord | undefined {
   return state.halt?.abort ? undefined : { to: 'fail', error };
 }
 
@@ -258,7 +284,7 @@ function addCall(conversation: Conversation, what: string): [Owners['model'], st
   return [{ of: 'conversation', conversation: id, step }, `${id.replace('@', '')}: ${what}`];
 }
 
-function removeCall(state: RunState, owner: Owners['model']): Conversation {
+export function removeCall(state: RunState, owner: Owners['model']): Conversation {
   const conversation = conversationOf(state, owner.conversation);
   conversation.open--;
   return conversation;

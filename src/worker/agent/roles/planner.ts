@@ -44,7 +44,7 @@ export const plannerRole: Role<Task & { for: 'planner' }> = {
   async open(task, opening) {
     const { tools, model, excerpts } = opening;
     const { steps, triggers, maxSteps } = task;
-    const withCalls = model.toolCalling !== false;
+    const withCalls = model?.toolCalling !== false;
     const looking = tools.filter(({ effect, name }) => effect === 'read' || name === 'bash');
     const offered = withCalls ? withoutArithmetic(looking, opening) : [];
     const others = tools.filter((tool) => !offered.includes(tool) && tool.name !== 'bash');

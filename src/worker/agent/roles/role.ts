@@ -21,6 +21,7 @@ const CALL_IN_TEXT =
 export interface AgentDeps {
   store: Store;
   journal: Journal;
+  workDir: string;
   models: Models;
   handoff: HandoffSettings;
   /** The tools with which a run started. */
@@ -39,7 +40,8 @@ export interface OpeningContext {
   tools: ToolInfo[];
   /** Whoever started it listed them. */
   toolsAreChosen: boolean;
-  model: ModelInfo;
+  /** An outside agent's is not known yet. */
+  model?: ModelInfo;
   excerpts: Excerpts;
   /** Only the planner and agents have these two, and not in an execution that 0.1.0 began. */
   briefing?: Briefing;

@@ -1,0 +1,25 @@
+// What a run asks of a worker that listens to an outside agent, and what it hears. outside.ts acts on that.
+import type { ErrorType } from '../../view/schema.js';
+import type { Next, Quote, QuoteCall } from './conversation.js';
+
+/** Tells the agent what is pending, and waits until it wants something. It costs nothing, and may be repeated. */
+export interface ListenCall extends Omit<QuoteCall, 'kind' | 'opening' | 'overflowed'> {
+  kind: 'listen';
+  agent: string;
+  /** The conversation's position. */
+  conversation: string;
+  /** How long the agent may be silent. */
+  timeoutMs: number;
+}
+
+export interface Heard {
+  kind: 'heard';
+  head: string;
+  /** The transcript has new messages. */
+  said: boolean;
+  /** The agent's own calls that have begun or ended meanwhile. */
+  calls: ({ tool: string; about: string } | { tool: string; errorType: ErrorType | null })[];
+  /** What does not hold for this agent. */
+  warnings: string[];
+  next: Next | { to: 'ask_model'; quote: Quote };
+}
