@@ -35,6 +35,7 @@ const COMMANDS: Record<string, () => Promise<AddCommands>> = {
   prune: async () => (await import('./commands/prune.js')).pruneCommand,
   tools: async () => (await import('./commands/tools.js')).toolsCommand,
   models: async () => (await import('./commands/models.js')).modelsCommand,
+  connect: async () => (await import('./commands/connect.js')).connectCommand,
   serve: async () => (await import('./commands/serve.js')).serveCommands,
   mcp: async () => (await import('./commands/mcp.js')).mcpCommand,
   stop: async () => (await import('./commands/stop.js')).stopCommand,
