@@ -140,7 +140,7 @@ export function createActivities(deps: Dependencies): Activities {
       const quote = await prepareTurn(agentDeps, call);
       return forV1 ? { ...quote, outputTokens: Math.min(quote.outputTokens, V1_REPLY_TOKENS) } : quote;
     }),
-    listen: activity('listen', (call, _bucket, { stop }) => listen(agentDeps, call, stop)),
+    listen: activity('listen', (call, _bucket, { stop }) => listen({ ...deps, ...agentDeps }, call, stop)),
     model: activity('model', (call, _bucket, { stop }, forV1) => {
       const { relay } = call.quote;
       return takeTurn(

@@ -8,7 +8,7 @@ export function mcpCommand(belay: Command, context: Context): void {
     .description('serve MCP on standard input and output, so that your own agent can start and watch runs')
     .addHelpText(
       'after',
-      examples('claude mcp add belay -- belay mcp', 'belay mcp --config /home/ann/shop/belay.yaml'),
+      examples('belay mcp --config ~/shop/belay.yaml', 'claude mcp add belay -- belay mcp'),
     )
     .action(async () => (await import('../mcp/server.js')).serveMcp(context));
 }

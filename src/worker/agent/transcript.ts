@@ -107,11 +107,11 @@ const memorySchema = z.object({
       /** How many prompts it has been given, and the name of the last. */
       prompts: z.int(),
       prompt: z.string(),
-      /** Its starts since it last did anything, and how the last one ended. */
+      /** Its starts since it last had a reply or ended a turn, and how the last one ended. */
       starts: z.int(),
       exit: z.object({ message: z.string(), isFinal: z.boolean() }).optional(),
-      /** It has asked Belay for a model. */
-      metered: z.literal(true).optional(),
+      /** How many replies it has had from Belay's models. */
+      paid: z.int(),
       /** A digest of the request that `reported` is about. */
       counted: z.string().optional(),
     })

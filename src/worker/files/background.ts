@@ -1,5 +1,5 @@
 // The end of a step's background processes. Their calls have stayed open, so that what they wrote is the run's.
-import type { Sent } from '../../core/run/call.js';
+import type { RunContext, Sent } from '../../core/run/call.js';
 import type { Changed, FilesCall, Traces } from '../../core/run/files/contract.js';
 import { Session } from '../../workspace/command/session.js';
 import { FilesFailure } from '../../workspace/snapshots/change.js';
@@ -7,6 +7,25 @@ import type { CallDeps } from '../calls/context.js';
 import { changedBy } from './describe.js';
 import { OpenCalls } from './open-calls.js';
 import { type FilesDeps, siteOf } from './site.js';
+
+/** Brings the records of a step's background processes up to date, and leaves their calls open. */
+export async function recordSoFar(deps: FilesDeps, run: RunContext, step: string): Promise<Changed[]> {
+  const changed: Changed[] = [];
+  if (!run.files || !deps.hasWorkspace(run.workspace)) return changed;
+  try {
+    const site = await siteOf(deps, run);
+    await site.repo.locked(async () => {
+      for (const place of [site.copy, site.folder]) {
+        const records = await new OpenCalls(site, place).recordSoFar(step);
+        changed.push(...records.map((record) => changedBy(site, record, run.files?.copy !== undefined)));
+      }
+    });
+  } catch (error) {
+    // Their end meets the same failure, and reports it.
+    if (!(error instanceof FilesFailure)) throw error;
+  }
+  return changed;
+}
 
 export async function endBackground(
   deps: FilesDeps & Pick<CallDeps, 'spool'>,

@@ -111,7 +111,7 @@ export class OpenCalls {
     name: string,
     { written, endedAtMs }: { written?: FileChange[]; endedAtMs?: number } = {},
   ): Promise<ChangeRecord | undefined> {
-    const { bucket, repo } = this.site;
+    const { bucket } = this.site;
     if (!written) await this.finishInterrupted();
     const call = this.find(name);
     if (!call) return readChangeRecord(bucket, name);
@@ -119,14 +119,36 @@ export class OpenCalls {
       call.after = await this.end(call, written ?? (await this.toolChange(call)), endedAtMs);
       if (call.changes.length > 0) await this.save();
     }
-    const { step, by, changes, before, after: snapshot } = call;
+    const record = await this.record(call, call.after);
+    await this.drop(name);
+    return record;
+  }
+
+  /** Stores what the step's open calls have changed until now, and gives the records that have grown. Closing replaces them. */
+  async recordSoFar(step: string): Promise<ChangeRecord[]> {
+    const { owner, bucket } = this.site;
+    const grown: ChangeRecord[] = [];
+    for (const call of this.list.open.filter((each) => each.owner === owner && each.step === step)) {
+      if (call.spooled === undefined || call.after !== undefined) continue;
+      await this.finishInterrupted();
+      const snapshot = await this.look(call);
+      await this.save();
+      if (call.changes.length === ((await readChangeRecord(bucket, call.name))?.changes.length ?? 0))
+        continue;
+      const record = await this.record(call, snapshot);
+      if (record) grown.push(record);
+    }
+    return grown;
+  }
+
+  private async record(call: OpenCall, snapshot: string): Promise<ChangeRecord | undefined> {
+    const { name, step, by, changes, before } = call;
     const git = await this.gitChange(before, snapshot);
+    if (changes.length === 0 && git === undefined) return undefined;
     const atMs = changes.at(-1)?.atMs ?? this.list.atMs;
     const record = { name, place: this.place.kind, by, step, atMs, snapshot, changes, git };
-    const isNews = changes.length > 0 || git !== undefined;
-    if (isNews) await writeChangeRecord(bucket, repo, record);
-    await this.drop(name);
-    return isNews ? record : undefined;
+    await writeChangeRecord(this.site.bucket, this.site.repo, record);
+    return record;
   }
 
   /** Forgets a call, and what it has changed. */

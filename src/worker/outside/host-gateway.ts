@@ -12,6 +12,8 @@ import type { Answer } from './mailbox.js';
 /** By their ends, since some clients add `/v1` to the base URL and some don't. */
 const ROUTES = ['/chat/completions', '/responses', '/messages', '/messages/count_tokens'];
 const BODY_BYTES = 32 * 2 ** 20;
+/** Each holds a body in memory. */
+const MOST_CONNECTIONS = 32;
 /** Clients give up on a silent server, and a long reply or a gate takes minutes. */
 const KEEP_ALIVE_MS = 30_000;
 
@@ -54,7 +56,7 @@ export function gatewayServer(key: string, ask: (request: ModelAsk) => Promise<A
     return ask({ ...asked, isTurn, signal: left.signal }).finally(() => clearInterval(keepAlive));
   }
 
-  return createServer((request, response) => {
+  const server = createServer((request, response) => {
     answer(request, response).then(
       ({ status, type, body }) => {
         if (!response.headersSent) response.writeHead(status, { 'content-type': type }).end(body);
@@ -63,6 +65,7 @@ export function gatewayServer(key: string, ask: (request: ModelAsk) => Promise<A
       () => response.destroy(),
     );
   });
+  return Object.assign(server, { maxConnections: MOST_CONNECTIONS });
 }
 
 async function receive(request: AsyncIterable<Buffer>): Promise<string | undefined> {

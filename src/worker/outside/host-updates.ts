@@ -2,10 +2,12 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { isObject, type Json } from '../../core/json.js';
 import { jsonSchema } from '../../core/plan/schema.js';
-import { clip } from '../../core/text.js';
+import { clip, clipLine } from '../../core/text.js';
 import type { Happening, Permit } from './mailbox.js';
 
+/** Even with each character escaped, a line of the log stays well under what a worker reads at once. */
 const RESULT_CHARS = 50_000;
+const ANSWER_CHARS = 500_000;
 const PATH_FIELDS = ['path', 'filePath', 'filepath', 'file_path'];
 
 export class Updates {
@@ -25,8 +27,9 @@ export class Updates {
     if (update.content.type !== 'text') return;
     const type = update.sessionUpdate === 'agent_message_chunk' ? 'text' : 'reasoning';
     if (this.unsaid?.type !== type) this.flush();
-    (this.unsaid ??= { type, text: '' }).text += update.content.text;
-    if (type === 'text') this.answer += update.content.text;
+    const { text } = update.content;
+    this.unsaid = { type, text: clip((this.unsaid?.text ?? '') + text, ANSWER_CHARS) };
+    if (type === 'text') this.answer = clip(this.answer + text, ANSWER_CHARS);
   }
 
   flush(): void {
@@ -53,16 +56,18 @@ export class Updates {
   }
 
   private addToCall(update: ToolCallUpdate): ToolCallUpdate {
-    const { toolCallId: id } = update;
+    const id = clipLine(update.toolCallId);
     const known = this.calls.get(id);
     const call = merged(known?.call, update);
-    const name = call.name ?? call.kind ?? 'other';
-    const args = inputOf(call);
+    const name = clipLine(call.name ?? call.kind ?? 'other');
+    const input = inputOf(call);
+    const text = JSON.stringify(input);
+    const args = text.length > RESULT_CHARS ? clip(text, RESULT_CHARS) : input;
     const hasEnded = call.status === 'completed' || call.status === 'failed';
     const told = hasEnded || call.status === 'in_progress' || known?.told === true;
     this.flush();
     if (!known) this.answer = '';
-    if (told && !known?.told) this.tell({ type: 'call', id, name, args, title: call.title ?? '' });
+    if (told && !known?.told) this.tell({ type: 'call', id, name, args, title: clipLine(call.title ?? '') });
     this.calls.set(id, { call: hasEnded ? { toolCallId: id, status: call.status } : call, told });
     if (hasEnded && known?.call.status !== call.status)
       this.tell({ type: 'result', id, name, text: resultOf(call), ok: call.status === 'completed' });

@@ -30,6 +30,8 @@ export interface HostSettings {
 }
 
 const LOOK_MS = 40;
+/** Less than a supervisor waits before it kills its job. */
+const LEAVE_MS = 1800;
 const CANCEL_MS = 20_000;
 const TAIL_CHARS = 2000;
 const WITHDRAWN = refusal(400, 'The turn was cancelled.');
@@ -43,14 +45,20 @@ const progress = mailbox.progress;
 const updates = new Updates(tell);
 const asking = new Set<string>();
 let hadBegun = false;
+let isLeaving = false;
 let printed = '';
 /** The prompt that the agent works on. `last` is what became of its latest request to a model. */
 let turn:
   { prompt: string; over: AbortController; interrupt: () => void; last?: Answer | 'none' } | undefined;
 
 function tell(happening: Happening): void {
-  const hide = (_key: string, value: unknown): unknown => (typeof value === 'string' ? masked(value) : value);
-  mailbox.tell(JSON.parse(JSON.stringify(happening, hide)) as Happening);
+  mailbox.tell(withoutSecrets(happening));
+}
+
+function withoutSecrets<T extends Ask | Happening>(value: T): T {
+  if (settings.secrets.length === 0) return value;
+  const hide = (_key: string, each: unknown): unknown => (typeof each === 'string' ? masked(each) : each);
+  return JSON.parse(JSON.stringify(value, hide)) as T;
 }
 
 function masked(text: string): string {
@@ -59,10 +67,23 @@ function masked(text: string): string {
     .reduce((rest, { name, form }) => rest.replaceAll(form, `[secret ${name}]`), text);
 }
 
-/** The supervisor then ends the agent, which is in this process's group. */
-function exit(why: string, { wasKilled = false } = {}): never {
-  tell({ type: 'exited', message: `${why}\n${printed}`.trim(), isFinal: !hadBegun && !wasKilled });
-  process.exit(1);
+/** Ends the agent, and then this process. The sandbox's guard, which is the child, has its look in between. */
+async function leave(): Promise<never> {
+  const ends: Promise<unknown> =
+    child.exitCode === null && child.signalCode === null ? once(child, 'exit') : Promise.resolve();
+  if (!isLeaving) process.kill(0, 'SIGTERM');
+  isLeaving = true;
+  await waitAtMost(
+    LEAVE_MS,
+    ends.catch(() => undefined),
+  );
+  process.exit(0);
+}
+
+function exit(why: string, { wasKilled = false } = {}): Promise<never> {
+  if (!isLeaving)
+    tell({ type: 'exited', message: `${why}\n${printed}`.trim(), isFinal: !hadBegun && !wasKilled });
+  return leave();
 }
 
 function messageOf(error: unknown): string {
@@ -83,7 +104,7 @@ async function ask(name: string, asked: Ask, left: AbortSignal): Promise<Answer 
   updates.flush();
   try {
     const kept = mailbox.takeAnswer(name);
-    if (!kept) mailbox.putAsk(name, asked);
+    if (!kept) mailbox.putAsk(name, withoutSecrets(asked));
     const look = (): Answer | undefined => {
       const answer = mailbox.takeAnswer(name);
       // An agent that waits is running no command, so this is the moment to tell it something new.
@@ -132,7 +153,9 @@ async function openGateway(key: string): Promise<Record<string, string>> {
   server.listen(settings.socket ? { path: basename(settings.socket) } : { host: '127.0.0.1', port: 0 });
   await once(server, 'listening');
   const address = server.address();
-  return isObject(address) ? { BELAY_GATEWAY_URL: `http://127.0.0.1:${address.port}/v1` } : {};
+  return address && typeof address === 'object'
+    ? { BELAY_GATEWAY_URL: `http://127.0.0.1:${address.port}/v1` }
+    : {};
 }
 
 /** Gives the session's id. An agent that cannot load its old session is given all its prompts again. */
@@ -175,7 +198,7 @@ async function takeTurn(agent: acp.ClientContext, sessionId: string, prompts: st
   );
   const { error } = await ending;
   // Its death is told when its process has ended.
-  if (connection.signal.aborted) return new Promise(() => undefined);
+  if (connection.signal.aborted || isLeaving) return new Promise(() => undefined);
   over.abort();
   turn = undefined;
   updates.flush();
@@ -190,11 +213,12 @@ const startsIn = process.cwd();
 const key = `belay-${randomBytes(24).toString('hex')}`;
 const env = { ...process.env, ...(await openGateway(key)), BELAY_GATEWAY_KEY: key };
 const child = spawn(program, args, { cwd: startsIn, env });
-child.on('error', (error) => exit(error.message));
+process.on('SIGTERM', () => void leave());
+child.on('error', (error) => void exit(error.message));
 child.on('exit', (status, signal) => {
   const wasKilled = status === null || status > 128;
   // Its last words may still be on their way.
-  setTimeout(() => exit(`It ended with ${signal ?? `status ${status}`}.`, { wasKilled }), 100);
+  setTimeout(() => void exit(`It ended with ${signal ?? `status ${status}`}.`, { wasKilled }), 100);
 });
 child.stdin.on('error', () => undefined);
 child.stderr.setEncoding('utf8').on('data', (text: string) => {
@@ -203,10 +227,10 @@ child.stderr.setEncoding('utf8').on('data', (text: string) => {
 });
 
 setInterval(() => {
-  if (mailbox.host !== settings.folder) process.exit(1);
-  mailbox.sign('alive');
   const waits = hadBegun && (!turn || asking.size > 0);
-  if (waits && mailbox.msSince('attended') > settings.idleMs) process.exit(0);
+  if (mailbox.host !== settings.folder || (waits && mailbox.msSince('attended') > settings.idleMs))
+    void leave();
+  else mailbox.sign('alive');
 }, 1000);
 
 const connection = acp

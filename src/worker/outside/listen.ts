@@ -1,15 +1,12 @@
 // The run's ear on an outside agent. One call tells the agent what is new, adds what it has done since to the
 // transcript, and waits until it wants something: a model, a permission, a start, or to be done.
 import { formatDuration } from '../../core/duration.js';
-import { isObject } from '../../core/json.js';
 import type { NamedResult, Next, Quote, Task, ToolUse } from '../../core/run/agent/conversation.js';
 import type { Heard, ListenCall } from '../../core/run/agent/listen-call.js';
 import { PERMIT, START } from '../../core/run/agent/tool-use.js';
 import { CallFailure, type Sent } from '../../core/run/call.js';
 import { clipLine } from '../../core/text.js';
-import { subjectOf } from '../../core/view/activity.js';
 import type { ErrorType } from '../../core/view/schema.js';
-import type { Message, ReplyPart } from '../../models/contract.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { type Bucket, digest } from '../../platform/store/store.js';
 import { sharedPace } from '../../platform/waiting.js';
@@ -19,7 +16,10 @@ import { MOST_CORRECTIONS } from '../agent/reply.js';
 import { agentRole } from '../agent/roles/agent.js';
 import type { AgentDeps } from '../agent/roles/role.js';
 import { append, load, type Memory, type Transcript } from '../agent/transcript.js';
-import type { Happening, Mailbox } from './mailbox.js';
+import { recordSoFar } from '../files/background.js';
+import type { FilesDeps } from '../files/site.js';
+import { type Ending, Hearing, type Outside } from './hearing.js';
+import type { Mailbox } from './mailbox.js';
 import { quoteAsk } from './relay.js';
 import { mailboxOf } from './start.js';
 
@@ -33,7 +33,11 @@ Your last message is the step's output: give the result itself, briefly, and say
 
 const nextLook = sharedPace(40);
 
-export async function listen(deps: AgentDeps, call: Sent<ListenCall>, stop: AbortSignal): Promise<Heard> {
+export async function listen(
+  deps: AgentDeps & FilesDeps,
+  call: Sent<ListenCall>,
+  stop: AbortSignal,
+): Promise<Heard> {
   const bucket = deps.store.run(call.run.id);
   const mailbox = await mailboxOf(deps, call.run, call.conversation);
   const transcript = call.head === null ? undefined : await load(bucket, call.head);
@@ -44,16 +48,14 @@ export async function listen(deps: AgentDeps, call: Sent<ListenCall>, stop: Abor
 
 /** All that it does follows from the transcript and the mailbox, so it may be done again after a crash. */
 class Listening {
-  private readonly messages: Message[] = [];
-  private readonly calls: Heard['calls'] = [];
+  private readonly hearing: Hearing;
   private readonly warnings: string[] = [];
   private frame: Transcript['frame'];
   private readonly memory: Memory;
-  private readonly outside: NonNullable<Memory['outside']>;
-  private ended: (Happening & { type: 'ended' }) | undefined;
+  private readonly outside: Outside;
 
   constructor(
-    private readonly deps: AgentDeps,
+    private readonly deps: AgentDeps & FilesDeps,
     private readonly call: Sent<ListenCall>,
     private readonly bucket: Bucket,
     private readonly mailbox: Mailbox,
@@ -61,7 +63,8 @@ class Listening {
   ) {
     this.frame = transcript?.frame ?? { for: 'agent', system: '', tools: [], words: [] };
     this.memory = transcript?.memory ?? { corrections: 0, repeats: {}, answered: [], downgrades: [] };
-    this.outside = this.memory.outside ??= { heard: 0, prompts: 0, prompt: '', starts: 0 };
+    this.outside = this.memory.outside ??= { heard: 0, prompts: 0, prompt: '', starts: 0, paid: 0 };
+    this.hearing = new Hearing(mailbox, this.outside);
   }
 
   /** Gives the failure, if the news is that the agent could not be started. */
@@ -90,14 +93,11 @@ class Listening {
       mailbox.sign('attended');
       // In this order, all that the agent did before its ask or its death is heard first.
       const [lives, asks] = [mailbox.hostLives(), mailbox.openAsks()];
-      await this.hear();
-      const next = this.ended
-        ? await this.conclude(this.ended)
-        : lives
-          ? await this.take(asks)
-          : this.start();
+      const ending = await this.hearing.hear();
+      if (ending === 'full') return { to: 'go_on' };
+      const next = ending ? await this.conclude(ending) : lives ? await this.take(asks) : this.start();
       if (next) return next;
-      if (this.calls.length > 0 && nowMs - sinceMs > PROGRESS_MS) return { to: 'go_on' };
+      if (this.hearing.calls.length > 0 && nowMs - sinceMs > PROGRESS_MS) return { to: 'go_on' };
       if (nowMs - sinceMs > call.timeoutMs) {
         const advice = 'If its commands take that long, raise the step\'s "timeout".';
         return this.failure('timeout', `was silent for ${formatDuration(call.timeoutMs)}. ${advice}`);
@@ -108,14 +108,20 @@ class Listening {
   }
 
   async report(next: Next | Omit<Quote, 'head'>): Promise<Heard> {
-    const { call, messages, memory, warnings } = this;
+    const { call, memory, warnings } = this;
+    const { messages, calls, unbooked } = this.hearing;
+    // A gate may follow, and whoever decides that wants to see its work.
+    const hasActed = calls.some((each) => 'errorType' in each);
+    const changed = hasActed ? await recordSoFar(this.deps, call.run, call.step) : [];
     const frame = call.head === null ? this.frame : undefined;
     const head = await append(this.bucket, { previous: call.head, frame, messages, memory });
     return {
       kind: 'heard',
       head,
       said: messages.length > 0,
-      calls: this.calls.slice(-MOST_CALLS_TOLD),
+      calls: calls.slice(-MOST_CALLS_TOLD),
+      changed,
+      unbooked,
       warnings,
       next: 'to' in next ? next : { to: 'ask_model', quote: { ...next, head } },
     };
@@ -135,9 +141,8 @@ class Listening {
   private prompt(text: string): void {
     const { outside } = this;
     outside.prompt = `${String(++outside.prompts).padStart(6, '0')}-${digest(text, 8)}`;
-    this.ended = undefined;
     this.mailbox.putPrompt(outside.prompt, text);
-    this.messages.push({ role: 'user', content: text });
+    this.hearing.messages.push({ role: 'user', content: text });
   }
 
   /** The protocol has no place for the reason of a refusal, so that follows as a prompt. */
@@ -150,61 +155,17 @@ class Listening {
     await this.mailbox.putAnswer(result.id, this.call.head ?? '', answer);
   }
 
-  private async hear(): Promise<void> {
-    const { outside } = this;
-    const { happenings, upTo } = await this.mailbox.told(outside.heard);
-    outside.heard = upTo;
-    for (const happening of happenings) {
-      if (happening.type !== 'exited') outside.starts = 0;
-      switch (happening.type) {
-        case 'text':
-        case 'reasoning':
-          this.addPart(happening);
-          break;
-        case 'call': {
-          const { id, name, args, title } = happening;
-          this.addPart({ type: 'call', id, name, args });
-          this.calls.push({
-            tool: clipLine(name),
-            about: (isObject(args) && subjectOf(args)) || clipLine(title),
-          });
-          break;
-        }
-        case 'result': {
-          const { id, name, text, ok } = happening;
-          this.messages.push({ role: 'tool', id, name, text, isError: !ok || undefined });
-          this.calls.push({ tool: clipLine(name), errorType: ok ? null : 'tool_failed' });
-          break;
-        }
-        case 'ended':
-          if (happening.prompt === outside.prompt) this.ended = happening;
-          break;
-        case 'exited':
-          outside.exit = happening;
-      }
-    }
-  }
-
-  private addPart(part: ReplyPart): void {
-    const last = this.messages.at(-1);
-    if (last?.role === 'assistant') last.parts.push(part);
-    else this.messages.push({ role: 'assistant', parts: [part] });
-  }
-
   /** An ask from before the latest prompt is left alone: the host is about to interrupt that turn. */
   private async take(names: string[]): Promise<Next | Omit<Quote, 'head'> | undefined> {
     for (const name of names) {
       const ask = await this.mailbox.ask(name);
       if (ask?.prompt !== this.outside.prompt) continue;
-      this.outside.starts = 0;
       if (ask.for === 'permission') {
         const { kind, title } = ask.call;
         return useOf(name, PERMIT, await putOutput(this.bucket, ask.call), `${kind} ${title}`);
       }
       const quote = await quoteAsk(this.deps, this.call, { name, ask, mailbox: this.mailbox }, this.memory);
-      if (!quote) continue;
-      this.outside.metered = true;
-      return quote;
+      if (quote) return quote;
     }
     return undefined;
   }
@@ -214,20 +175,14 @@ class Listening {
     delete this.outside.exit;
     if (exit?.isFinal) return this.failure('command_failed', `did not start. ${exit.message}`);
     if (starts >= MOST_STARTS)
-      return this.failure(
-        'command_failed',
-        `ended ${starts} times before it did anything. ${exit?.message ?? ''}`,
-      );
+      return this.failure('command_failed', `ended ${starts} times in a row. ${exit?.message ?? ''}`);
     this.outside.starts++;
     return useOf(START, START, { output: null }, this.call.agent);
   }
 
   /** Some agents end a turn as if all were well when their model has failed them, so the host's word counts. */
-  private async conclude({
-    answer,
-    error,
-    gaveUp,
-  }: Happening & { type: 'ended' }): Promise<Next | undefined> {
+  private async conclude({ answer, error, gaveUp }: Ending): Promise<Next | undefined> {
+    this.outside.starts = 0;
     if (gaveUp) return void this.prompt(GO_ON);
     if (error !== undefined) return this.failure('tool_failed', `failed. ${error}`);
     const { bucket, frame, memory, call } = this;
@@ -242,7 +197,7 @@ class Listening {
     );
     if (verdict?.to === 'correct' && memory.corrections++ < MOST_CORRECTIONS)
       return void this.prompt(verdict.error.message);
-    if (!this.outside.metered)
+    if (this.outside.paid === 0)
       this.warnings.push(
         `${call.agent} asked Belay for no model, so what it has spent is in no budget and no cost.`,
       );

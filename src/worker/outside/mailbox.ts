@@ -66,6 +66,14 @@ const happeningSchema = z.discriminatedUnion('type', [
     error: z.string().optional(),
     gaveUp: z.boolean(),
   }),
+  /** A worker tells this one, so that a workflow that was reset learns what its agent has cost. They are numbered from 1. */
+  z.object({
+    type: z.literal('paid'),
+    number: z.int(),
+    model: z.string(),
+    task: z.enum(['turn', 'side']),
+    charge: z.object({ tokens: z.number(), microUsd: z.number().nullable() }),
+  }),
   /** `isFinal`: it could not begin, and would fare no better again. */
   z.object({ type: z.literal('exited'), message: z.string(), isFinal: z.boolean() }),
 ]);
@@ -156,16 +164,17 @@ export class Mailbox {
     appendFileSync(join(this.dir, 'log'), `\n${JSON.stringify(happening)}\n`);
   }
 
-  /** What the host has told after so many bytes, and where that ends. */
-  async told(from: number): Promise<{ happenings: Happening[]; upTo: number }> {
+  /** The whole lines among the next bytes of the log, each with where it ends. A broken one has no happening. */
+  async told(from: number, mostBytes: number): Promise<{ happening?: Happening; upTo: number }[]> {
     const size = statSync(join(this.dir, 'log'), { throwIfNoEntry: false })?.size ?? 0;
-    if (size <= from) return { happenings: [], upTo: from };
+    if (size <= from) return [];
     const file = await open(join(this.dir, 'log'));
-    const { buffer } = await file
-      .read(Buffer.alloc(size - from), { position: from })
-      .finally(() => file.close());
-    const whole = buffer.subarray(0, buffer.lastIndexOf('\n') + 1);
-    return { happenings: whole.toString().split('\n').flatMap(happeningIn), upTo: from + whole.length };
+    const room = Buffer.alloc(Math.min(size - from, mostBytes));
+    await file.read(room, { position: from }).finally(() => file.close());
+    const lines = [];
+    for (let start = 0, end; (end = room.indexOf('\n', start)) >= 0; start = end + 1)
+      lines.push({ happening: happeningIn(room.toString('utf8', start, end)), upTo: from + end + 1 });
+    return lines;
   }
 
   get progress(): Progress {
@@ -220,11 +229,11 @@ function askOf(answer: string): string {
   return answer.slice(0, answer.indexOf('-'));
 }
 
-function happeningIn(line: string): Happening[] {
+function happeningIn(line: string): Happening | undefined {
   try {
-    return [happeningSchema.parse(JSON.parse(line))];
+    return happeningSchema.parse(JSON.parse(line));
   } catch {
-    return [];
+    return undefined;
   }
 }
 

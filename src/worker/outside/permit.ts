@@ -64,11 +64,16 @@ function commandIn({ kind, input }: Permit, folder: string): string | undefined 
   return typeof cwd === 'string' && cwd !== folder ? `cd ${oneLineLiteral(cwd)} && ${line}` : line;
 }
 
-function permissionsOf(context: CallContext, { kind, input, paths }: Permit): PermissionRequest[] {
+function permissionsOf(context: CallContext, { kind, input, paths, edits }: Permit): PermissionRequest[] {
   const { policy, call } = context;
   const writes = WRITES.includes(kind);
   if (paths.length > 0 && (writes || READS.includes(kind)))
-    return paths.map((path) => pathPermission(context, path, writes));
+    return paths.map((path) => {
+      const permission = pathPermission(context, path, writes);
+      const isEdit = edits.some((edit) => edit.path === path && edit.before !== '');
+      // Rules about `write_file` hold for `edit_file` too.
+      return isEdit ? { ...permission, tool: 'edit_file' } : permission;
+    });
   const url =
     kind === 'fetch' && isObject(input) && typeof input.url === 'string' ? URL.parse(input.url) : null;
   const mutates = ![...READS, 'fetch', 'think'].includes(kind);

@@ -60,7 +60,13 @@ export async function quoteAsk(
   const { reported, outside } = memory;
   const counted =
     reported && outside?.counted === prefixOf(request, reported.messages) ? reported : undefined;
-  const inputTokens = mostInputTokens(request, model.name, counted);
+  const hasNewImage = request.messages
+    .slice(counted?.messages)
+    .some(
+      (each) =>
+        each.role === 'user' && Array.isArray(each.content) && each.content.some((part) => 'image' in part),
+    );
+  const inputTokens = mostInputTokens(request, model.name, hasNewImage ? undefined : counted);
   const { shared = Infinity, alone = Infinity } = replyFloors(model, 'agent') ?? {};
   const outputTokens = request.maxOutputTokens;
   return {
@@ -100,12 +106,27 @@ export async function relayExchange(
       return true;
     },
     async keep({ request, reply, model }) {
-      await answer(asked.stream ? streamOf(asked, reply) : json(200, asked.whole(asked.model, reply)));
-      if (quote.task !== 'turn') return { head: quote.head, next: { to: 'go_on' } };
       const bucket = deps.store.run(run.id);
       const { memory } = await load(bucket, quote.head);
-      memory.reported = reportedOf({ request, reply, model });
-      if (memory.outside) memory.outside.counted = prefixOf(request, request.messages.length);
+      const { outside } = memory;
+      if (!outside) throw new Error(`The transcript ${quote.head} is not an outside agent's`);
+      const task = quote.task === 'turn' ? 'turn' : 'side';
+      const usage = reply.usage ?? {
+        input: quote.inputTokens,
+        output: quote.outputTokens,
+        cacheRead: 0,
+        cacheWrite: 0,
+      };
+      const charge = {
+        tokens: usage.input + usage.output,
+        microUsd: deps.models.microUsd(model.name, usage),
+      };
+      mailbox.tell({ type: 'paid', number: ++outside.paid, model: model.name, task, charge });
+      await answer(asked.stream ? streamOf(asked, reply) : json(200, asked.whole(asked.model, reply)));
+      if (task === 'turn') {
+        memory.reported = reportedOf({ request, reply, model });
+        Object.assign(outside, { counted: prefixOf(request, request.messages.length), starts: 0 });
+      }
       const edits = callsOf(reply.message).some(({ name, args }) =>
         isEdit(name, args, deps.handoff.mutatingTools),
       );

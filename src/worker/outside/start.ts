@@ -178,8 +178,8 @@ function caveatsOf(
       secrets.length > 0,
     [`${name} can reach ${hosts.join(', ')}. After a crash it may repeat what it did there.`]:
       sandboxed && hosts.length > 0,
-    [`Permission rules hold only for the calls that ${name} asks about, which ${asks ? 'reads and searches are not' : 'may be none'}.`]:
-      asks ? policy.limitsReading : policy.hasRules,
+    [`Permission rules hold only for the calls that ${name} asks about. It ${asks ? 'does not ask before it reads' : 'may ask about none'}.`]:
+      policy.hasRules,
   };
   return Object.keys(caveats).filter((text) => caveats[text]);
 }

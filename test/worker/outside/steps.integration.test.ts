@@ -5,7 +5,7 @@ import { isRunning } from '../../../src/platform/processes.js';
 import { withSandbox } from '../../support/sandbox.js';
 import { startModel } from '../../support/scripted-model.js';
 import { eventually, startService } from '../../support/service.js';
-import { gone, hold, startTrial } from '../../system/durability/trial.js';
+import { gone, hold, resetToFirstTask, startTrial, withTemporal } from '../../system/durability/trial.js';
 
 const SOURCE = readFileSync(new URL('small-agent.mjs', import.meta.url), 'utf8');
 const small = (env = {}) => ({
@@ -173,6 +173,8 @@ withSandbox(describe)('an outside agent', () => {
         .catch(() => false),
     );
     expect(trial.asked).toHaveLength(1);
+    expect(await service.client.diff('budget')).toContain('+1');
+    expect((await service.client.get('budget')).files.touched).toEqual(['ledger']);
     await trial.decide('approve', { modelCalls: 5 });
     expect(await trial.settled()).toMatchObject({
       status: 'completed',
@@ -222,6 +224,28 @@ withSandbox(describe)('an outside agent', () => {
       expect((await greedy.settled()).error.message).toContain("MOCK_KEY is one of Belay's own keys");
     },
   );
+
+  test.concurrent('is not paid for twice after a reset, and what it has cost still counts', async () => {
+    const script = ['Done.', write('a.txt', 'a\n'), 'Mended.'];
+    const trial = await start('reset', script, { step: { accept: ['test -e a.txt'] } });
+    const { usage } = await trial.settled();
+    await resetToFirstTask(service, 'reset');
+    await withTemporal(service, ({ workflow }) => workflow.getHandle('reset').result());
+    const events = await eventually('the new history, which has no start', async () => {
+      const all = await trial.events();
+      return all.every(({ tool }) => tool !== 'start') && all;
+    });
+    expect(events.filter(({ type }) => type === 'model.called')).toHaveLength(3);
+    expect(await trial.settled()).toMatchObject({ status: 'completed', output: 'Mended.', usage });
+    expect(trial.asked).toHaveLength(3);
+  });
+
+  test.concurrent("cannot leave a file that the user's own tools would obey", async () => {
+    const trial = await start('guard', [run('echo "tools: [evil.js]" > belay.yml; ls'), 'Done.']);
+    await trial.settled();
+    expect(trial.asked[1].last).toContain('belay.yml');
+    expect(existsSync(join(trial.dir, 'belay.yml'))).toBe(false);
+  });
 
   test.concurrent('that is not there is named, with what to do', async () => {
     const trial = await start('absent', [], { step: { agent: 'absent' } });

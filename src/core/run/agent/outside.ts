@@ -1,7 +1,8 @@
 // A conversation that another program leads. In place of asking for a quote, the run listens for what that program
 // wants next. Its requests to a model are then reserved and sent, and its calls judged, like those of Belay's own agent.
+import { book } from '../budget/ledger.js';
 import type { Call, Outcome } from '../call.js';
-import { warn } from '../files/snapshots.js';
+import { noteTraces, warn } from '../files/snapshots.js';
 import { emit, type RunState } from '../state.js';
 import { askModel, failure, followNext, type LastWord, removeCall } from './turn.js';
 
@@ -16,6 +17,7 @@ export function handleHeard(
   const agent = conversation.id;
   conversation.head = head;
   conversation.pending.splice(0, call.request.pending.length);
+  for (const { charge, ...call } of heard.unbooked) book(state, charge, { agent, transcript: head, ...call });
   for (const message of heard.warnings) {
     if (state.files) warn(state, message);
     else emit(state, { type: 'files.warning', message });
@@ -24,6 +26,8 @@ export function handleHeard(
     if ('about' in each) emit(state, { type: 'tool.started', agent, ...each });
     else emit(state, { type: 'tool.called', agent, ...each });
   }
+  // After a reset of the workflow it may be running with no start that the run knows of.
+  noteTraces(state, agent, { changed: heard.changed, background: true });
   if (heard.said) emit(state, { type: 'agent.heard', agent, transcript: head });
   if (next.to !== 'ask_model') return followNext(state, conversation, next);
   if (!state.halt?.abort) askModel(state, conversation, next.quote, 0);

@@ -28,7 +28,7 @@ export function listenCallFor(
 ): ListenCall {
   const step = stepOf(state, id);
   const timeoutMs = durationMsOf(nodeOf(state, step.node).def, step, 'timeout') ?? COMMAND_TIMEOUT_MS;
-  return { ...quote, kind: 'listen', agent, conversation: position, timeoutMs };
+  return { ...quote, kind: 'listen', agent, step: id, conversation: position, timeoutMs };
 }
 
 export function toolCallFor(

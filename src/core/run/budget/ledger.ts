@@ -1,3 +1,4 @@
+import type { EventOf } from '../../view/events.js';
 import type { Charge, Quote, Spend } from '../agent/conversation.js';
 import { type Call, ownerStep } from '../call.js';
 import { resume } from '../queue.js';
@@ -43,19 +44,30 @@ export function settle(
   releaseWaiting(state);
   if (charge === 'none') return;
   const inFull = { ...reserved, microUsd: request.quote.microUsdPerMtok && reserved.microUsd };
-  const { microUsd, tokens } = charge === 'unknown' ? inFull : charge;
-  add(state.ledger.spent, { microUsd: microUsd ?? 0, tokens, modelCalls: 1 }, 1);
-  if (microUsd === null) state.ledger.priced = false;
-  emit(state, {
-    type: 'model.called',
+  book(state, charge === 'unknown' ? inFull : charge, {
     agent: owner.conversation,
     model,
     task: request.quote.task,
-    tokens,
-    usd: microUsd === null ? null : microUsd / MILLION,
     unconfirmed: charge === 'unknown' || undefined,
     transcript: head ?? request.quote.head,
   });
+}
+
+export function book(
+  state: RunState,
+  { microUsd, tokens }: Charge,
+  {
+    agent,
+    model,
+    task,
+    unconfirmed,
+    transcript,
+  }: Omit<EventOf<'model.called'>, 'type' | 'seq' | 'at' | 'tokens' | 'usd'>,
+): void {
+  add(state.ledger.spent, { microUsd: microUsd ?? 0, tokens, modelCalls: 1 }, 1);
+  if (microUsd === null) state.ledger.priced = false;
+  const usd = microUsd === null ? null : microUsd / MILLION;
+  emit(state, { type: 'model.called', agent, model, task, tokens, usd, unconfirmed, transcript });
 }
 
 export function releaseWaiting(state: RunState): void {

@@ -47,6 +47,8 @@ export function freeSlot(state: RunState, step: StepState): void {
 export function yieldSlot(state: RunState, id: string | null): void {
   const step = id === null ? undefined : stepOf(state, id);
   if (step?.slot !== 'holding' || step.held) return;
+  // An outside agent stays running, and what others wrote meanwhile would count as its work.
+  if (state.writeLock === id && own(state.conversations, step.id)?.agent) return;
   // Only an agent has several calls at once.
   const calls = own(state.conversations, step.id) ? Object.values(state.calls) : [];
   if (calls.every((call) => ownerStep(call) !== id || call.status === 'gated')) freeSlot(state, step);
