@@ -1,6 +1,7 @@
 import { ABSENT } from '../../../src/core/run/call.js';
 import { UNKNOWN_OUTPUT } from '../../../src/core/run/scope.js';
 import { model, quote } from './models.js';
+import { listen } from './outside.js';
 import { judgedAnswers } from './quorum.js';
 import { checked } from './scenarios.js';
 
@@ -31,6 +32,7 @@ const ANSWERS = {
     ),
 
   quote,
+  listen,
   model,
   files: (call, { disk, dice }) => disk.answer(call, dice),
 

@@ -32,7 +32,9 @@ export function snapshots(world) {
     started({ label, conversation, input }) {
       const { kind, role, step, copy, run, readonly, action } = input;
       const wanted = !planOnly && (asked || (snapshots ?? modelMayWrite));
-      must(wanted || (kind !== 'files' && !run.files), 'a run without snapshots pays nothing', label);
+      // To end an outside agent's process is no work on files.
+      const isOnFiles = run.files || (kind === 'files' && input.do !== 'stop');
+      must(wanted || !isOnFiles, 'a run without snapshots pays nothing', label);
       if (conversation === '@planner' && (snapshots || isolate) && !planOnly && world.view().plan === null)
         must(opened, 'the planner waits for a required snapshot');
       if (kind !== 'tool') return;
@@ -58,7 +60,7 @@ export function stepCopies(world) {
   return {
     started({ id, label, conversation, input }) {
       const isNew = !seen.has(id) && seen.add(id);
-      if (isNew && input.kind === 'quote' && !conversation.startsWith('@')) {
+      if (isNew && ['quote', 'listen'].includes(input.kind) && !conversation.startsWith('@')) {
         const { name } = world.state.conversations[conversation].copy ?? {};
         const copy = current.get(conversation);
         if (input.head !== null) must(name === copy?.name, 'a conversation keeps its copy', label);

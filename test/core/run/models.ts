@@ -60,6 +60,8 @@ export function model({ stop, quote }, world, call) {
     const treatment = dice.pick(['retry', 'retry', 'retry', 'failover', 'compact', 'fatal']);
     return unanswered(call, treatment, charge(), dice.pick([0, 2000]));
   }
+  if (quote.relay && dice.oneIn(8)) return unanswered(call, 'retry', 'none', 0, { withdrawn: true });
+  if (quote.relay) return replied(call, { to: 'go_on', edits: dice.oneIn(3) || undefined });
   const task = world.tasks.get(call.conversation);
   const next = quote.task === 'summary' ? { to: 'go_on' } : REPLIES[task.for](world, call, task);
   const reply = replied(call, next, dice.pick([100, quote.outputTokens]));

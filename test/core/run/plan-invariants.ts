@@ -81,7 +81,7 @@ export function steering(world) {
   let onlySteered = false;
   return {
     ended({ input }, outcome) {
-      if (outcome.kind !== 'quote') return;
+      if (outcome.kind !== 'quote' && outcome.kind !== 'heard') return;
       for (const { text, task } of input.pending) {
         for (const heard of task?.guidance ?? [text]) unheard.delete(heard);
       }

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { runEventSchema } from '../../../src/core/view/events.js';
 import { INVARIANTS, NESTED_INVARIANTS } from './invariants.js';
 import { nestedScenarios } from './nested.js';
+import { withOutsideAgents } from './outside.js';
 import { flatPlans, scenariosOf } from './scenarios.js';
 import { World } from './world.js';
 
@@ -82,7 +83,8 @@ function simulate(scenarios, invariants, runs) {
 
 test('random runs keep every invariant, and between them meet every event', () => {
   const met = simulate(scenariosOf(flatPlans), INVARIANTS, numRuns);
-  expect(EXPECTED.filter((what) => !met.has(what) && !EXPECTED_NESTED.includes(what))).toEqual([]);
+  const elsewhere = [...EXPECTED_NESTED, 'agent.heard'];
+  expect(EXPECTED.filter((what) => !met.has(what) && !elsewhere.includes(what))).toEqual([]);
 });
 
 test('so do runs with groups, called flows, loops, waits and finally', () => {
@@ -95,4 +97,18 @@ test('so do runs with groups, called flows, loops, waits and finally', () => {
     'approval gate.approved',
   ];
   expect([...EXPECTED_NESTED, ...alsoMet].filter((what) => !met.has(what))).toEqual([]);
+});
+
+test('so do runs with outside agents, apart from the rules for turns of a conversation that Belay leads', () => {
+  const ofOwnAgent = ['continuity', 'toolUses', 'turns', 'backgroundProcesses'];
+  const invariants = INVARIANTS.filter(({ name }) => !ofOwnAgent.includes(name));
+  const met = simulate(scenariosOf(flatPlans).map(withOutsideAgents), invariants, numRuns / 8);
+  const expected = [
+    'agent.heard',
+    'model.handed_off',
+    'step.repairing',
+    'budget gate.approved',
+    'stop passed',
+  ];
+  expect(expected.filter((what) => !met.has(what))).toEqual([]);
 });
