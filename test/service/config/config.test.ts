@@ -21,6 +21,8 @@ test('no file and an empty file both give the defaults', async () => {
     apply: 'ask',
     workspaces: [dir],
     temporal: {},
+    agents: {},
+    gateway: { models: {} },
     mcp: {},
     tools: [],
     tokens: {},

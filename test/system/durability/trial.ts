@@ -27,8 +27,11 @@ export async function startTrial(service, steps, { plan = {}, ...request } = {})
   await client.start({ id, workspace: dir, plan: steps && { steps, ...plan }, ...request });
   const view = (what, holds) =>
     eventually(`${id} ${what}`, async () => {
-      const run = await client.get(id, { wait: '5s' });
-      return holds(run) && run;
+      const run = await client.get(id, { wait: '5s' }).catch((error) => {
+        // Other tests can keep the shared Temporal server from answering in time. The API then says to ask again.
+        if (error.status !== 503) throw error;
+      });
+      return run && holds(run) && run;
     });
 
   return {

@@ -49,8 +49,9 @@ test('unreadable files fail no copy, and closed folders no removal', async () =>
     repo user; cd user; mkdir closed fixed; touch closed/a fixed/b secret; chmod 0 closed secret; chmod 555 fixed .`);
   const isRoot = process.getuid?.() === 0;
   if (isRoot) sh(top, `chown -R 65534 .; chmod -R a+rX ${folder}`);
-  const run = (...args) =>
-    execFileSync(process.execPath, [program, ...args], isRoot ? { uid: 65534, cwd: top } : {});
+  // Node itself may lie where only root can run it, so it gives up root once it has started.
+  const asNobody = isRoot ? ['--import', 'data:text/javascript,process.setuid(65534)'] : [];
+  const run = (...args) => execFileSync(process.execPath, [...asNobody, program, ...args], { cwd: top });
   const target = place();
   run(target, user, join(top, 'other-snapshots'));
   expect(['first', 'fixed/b', 'secret'].map((path) => existsSync(join(target, path)))).toEqual([
