@@ -21,8 +21,8 @@ function blocksOf(markdown: string) {
 }
 
 /** One bash that is given an example's README block by block. Only `/tmp/` is replaced, by a fresh folder. */
-export async function followReadme(example: string) {
-  const blocks = blocksOf(readFileSync(join(CLONE, 'examples', example, 'README.md'), 'utf8'));
+export async function followReadme(example: string, page = `examples/${example}/README.md`) {
+  const blocks = blocksOf(readFileSync(join(CLONE, page), 'utf8'));
   const workspace = await makeWorkspace();
   const at = (name: string) => join(workspace.dir, name);
   mkdirSync(at('bin'));
