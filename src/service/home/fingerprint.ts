@@ -31,7 +31,7 @@ export function fingerprint({ file, cwd, env, keyNames, modules }: Footing): str
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
-/** The package's version and a hash of the sources that it was built from, such as `0.1.0+5f2c…`. */
+/** The package's version and a hash of the sources that it was built from, such as `0.2.0+5f2c…`. */
 export function buildVersion(): string {
   const manifest: unknown = JSON.parse(
     readFileSync(new URL('../../../../package.json', import.meta.url), 'utf8'),
