@@ -4,7 +4,7 @@ import { ownSecretKind } from '../../platform/own-secrets.js';
 
 /** Besides Belay's own secrets: what decides who may call the service, where its runs are and how it calls models. */
 const WATCHED =
-  /_API_KEY$|^TEMPORAL_|^BELAY_(SANDBOX|WORK_DIR|ALLOWED_HOSTS|PUBLIC_URL|RATE_LIMIT|MAX_COMMANDS|MODEL_BACKOFF|MODEL_IDLE)$|^(HTTPS?|NO)_PROXY$|^(https?|no)_proxy$/;
+  /_API_KEY$|^TEMPORAL_|^BELAY_(SANDBOX|WORK_DIR|ALLOWED_HOSTS|PUBLIC_URL|RATE_LIMIT|MAX_COMMANDS|MODEL_BACKOFF|MODEL_IDLE|GATEWAY_IDLE|HOST_SILENCE|QUEUE)$|^(HTTPS?|NO)_PROXY$|^(https?|no)_proxy$/;
 
 interface Footing {
   /** The config file, if there is one. */
