@@ -7,6 +7,7 @@ export type {
   DecideRequest,
   PruneRequest,
   RetryRequest,
+  RunSettings,
   StartRequest,
   SteerRequest,
 } from './core/api/requests.js';

@@ -76,7 +76,7 @@ export function addStartOptions(command: Command): Command {
     )
     .option(
       '--protect <glob>',
-      'files that may not be changed or added; implies --isolate; repeatable',
+      'files that may not be changed, added or deleted; implies --isolate; repeatable',
       repeated,
     )
     .option('--snapshots', 'record what calls do to files, or do not start (default: if a model can write)')

@@ -22,6 +22,7 @@ import type {
   DecideRequest,
   PruneRequest,
   RetryRequest,
+  RunSettings,
   StartRequest,
   SteerRequest,
 } from '../core/api/requests.js';
@@ -88,6 +89,11 @@ export class BelayClient {
   /** A run's whole inputs. Its view may show long ones as previews. */
   inputs(id: string): Promise<JsonObject | null> {
     return this.#transport.json({ path: `${runPath(id)}/inputs` });
+  }
+
+  /** What the run's request set beside its work, such as `budget` and `tools`. Null for a run of 0.1.0. */
+  settings(id: string): Promise<RunSettings | null> {
+    return this.#transport.json({ path: `${runPath(id)}/settings` });
   }
 
   /** The events after number `after`, live. Resumes a dropped connection; ends after the last event or the abort. */

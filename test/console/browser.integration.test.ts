@@ -186,6 +186,30 @@ describeInBrowser('the console', () => {
     await eventually('one row', async () => (await page.locator('.run-row').count()) === 1);
   });
 
+  test('Run again keeps every limit of the request, also those that the form has no field for', async () => {
+    const settings = {
+      budget: { usd: 2, modelCalls: 7 },
+      tools: ['calc'],
+      context: 'Be brief.',
+      strategy: 'plan',
+      replan: 'never',
+      review: true,
+      isolate: false,
+      snapshots: false,
+    };
+    const { id } = await scene.service.client.start({ goal: 'What is 2 + 3?', ...settings });
+    expect(await scene.service.client.settings(id)).toEqual(settings);
+    const page = await scene.visit(`#/new?from=${id}`);
+    await sees(page, 'Also carried over: its list of tools, the rest of its budget, its context');
+    await page.getByLabel('Budget in dollars').fill('3');
+    const sent = page.waitForRequest((request) => request.method() === 'POST');
+    await press(page, 'Start run');
+    await page.waitForURL(/#\/runs\//);
+    const again = (await sent).postDataJSON();
+    expect(again).toMatchObject({ ...settings, budget: { usd: 3, modelCalls: 7 } });
+    await Promise.all([id, again.id].map((run) => scene.service.client.cancel(run)));
+  });
+
   test('numbers typed into a form keep their digits, and are shown with them', async () => {
     const page = await scene.visit('#/new');
     await tab(page, 'Flow');

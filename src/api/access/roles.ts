@@ -21,6 +21,7 @@ const ROUTES: Record<string, Role | 'anyone'> = {
   'GET /v1/runs/:id': 'viewer',
   'GET /v1/runs/:id/events': 'viewer',
   'GET /v1/runs/:id/inputs': 'viewer',
+  'GET /v1/runs/:id/settings': 'viewer',
   'GET /v1/runs/:id/output': 'viewer',
   'GET /v1/runs/:id/steps/:step/output': 'viewer',
   'GET /v1/runs/:id/steps/:step/logs': 'viewer',

@@ -4,6 +4,7 @@ import {
   pruneRequestSchema,
   retryBodySchema,
   runIdSchema,
+  runSettingsSchema,
   startRequestSchema,
 } from '../../core/api/requests.js';
 import { durationMs } from '../../core/duration.js';
@@ -105,6 +106,19 @@ export function runRoutes(app: App, runs: Runs, standingOf: StandingOf): void {
       },
     },
     ({ params }) => runs.inputs(params.id),
+  );
+
+  app.get(
+    '/v1/runs/:id/settings',
+    {
+      schema: {
+        operationId: 'getRunSettings',
+        summary: "Read the settings that a run's request gave",
+        params: runParams,
+        response: { 200: runSettingsSchema.nullable().describe('Null for a run of 0.1.0.'), ...problems },
+      },
+    },
+    ({ params }) => runs.settings(params.id),
   );
 
   app.post(

@@ -24,6 +24,7 @@ import type {
   DecideRequest,
   PruneRequest,
   RetryRequest,
+  RunSettings,
   StartRequest,
   SteerRequest,
 } from '../../core/api/requests.js';
@@ -57,6 +58,7 @@ export interface Runs {
   expenses(period: Period): Promise<Expense[]>;
   /** A run's inputs, none of them as a preview. */
   inputs(id: string): Promise<JsonObject | null>;
+  settings(id: string): Promise<RunSettings | null>;
   /** The events after number `after`, in batches, live, until the run's last one or the abort. */
   events(id: string, after: number, signal: AbortSignal): AsyncIterable<RunEvent[]>;
   /** The same, with what the commands print after event number `logsAfter` set among them. */

@@ -13,6 +13,7 @@ import { wholeInputs } from './inputs.js';
 import { Listing } from './listing.js';
 import { pruneRuns } from './prune.js';
 import { followEvents, getRun, wholeOutput } from './read.js';
+import { readSettings } from './records.js';
 import { previewRetryOf, retryRun } from './retry.js';
 import { followWithLogs, stepLogs } from './run-logs.js';
 import { cancelRun, sendEvent, steerRun } from './signal.js';
@@ -48,6 +49,10 @@ export function openRuns({
     list: (filter) => listing.runs(filter),
     expenses: (period) => listing.expenses(period),
     inputs: async (id) => wholeInputs(deps, await timelines.of(id).read()),
+    settings: async (id) => {
+      await timelines.of(id).read();
+      return readSettings(deps.store.run(id));
+    },
     events: (id, after, signal) => followEvents(deps, id, after, signal),
     eventsWithLogs: (id, options) => followWithLogs(deps, id, options),
     output: (id, step) => wholeOutput(deps, id, step),

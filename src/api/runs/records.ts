@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { RequestError } from '../../core/api/request-error.js';
+import { type RunSettings, runSettingsSchema } from '../../core/api/requests.js';
 import { budgetSchema, problemSchema } from '../../core/plan/schema.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { type Lease, takeLease } from '../../platform/lease.js';
@@ -14,6 +15,9 @@ const CUT_SHORT = 'archive/cut-short';
 /** Longer than a request that a dead holder left under way, or than a live one waits for the store. */
 const LAPSE_MS = 3 * REQUEST_TIMEOUT_MS;
 
+/** The budget is in `budgets`. */
+export const recordedSettings = runSettingsSchema.omit({ budget: true });
+
 /** Written before the run is started, so that a repeat is known for one whatever became of the run. */
 const requestSchema = z.object({
   id: z.string(),
@@ -21,6 +25,7 @@ const requestSchema = z.object({
   warnings: z.array(problemSchema).optional(),
   /** What lies below and above the flow's own budget. A run of 0.1.0 has no such record. */
   budgets: z.object({ config: budgetSchema, request: budgetSchema }).optional(),
+  settings: recordedSettings.optional(),
 });
 type RequestRecord = z.infer<typeof requestSchema>;
 
@@ -30,6 +35,12 @@ type CutShort = z.infer<typeof cutShortSchema>;
 
 export function readRequest(bucket: Bucket): Promise<RequestRecord | undefined> {
   return readRecord(bucket, REQUEST, requestSchema);
+}
+
+/** Null for a run of 0.1.0. */
+export async function readSettings(bucket: Bucket): Promise<RunSettings | null> {
+  const { settings, budgets } = (await readRequest(bucket)) ?? {};
+  return settings ? { ...settings, budget: budgets?.request } : null;
 }
 
 export function recordRequest(bucket: Bucket, record: RequestRecord): Promise<boolean> {

@@ -20,7 +20,7 @@ import { takeOver } from './files/take-over.js';
 import { type FollowUp, followUp } from './follow-up.js';
 import { newRunId } from './id.js';
 import { getRun, viewOf } from './read.js';
-import { readRequest, recordRequest, recordStart, wasStarted } from './records.js';
+import { readRequest, recordedSettings, recordRequest, recordStart, wasStarted } from './records.js';
 
 export type PreparedRun = { earlier: StartedRun } | { input: RunInput; warnings: StartedRun['warnings'] };
 
@@ -65,11 +65,8 @@ export async function prepareRun(
   await checkSnapshots(request, files, admitted.workspace);
   const bucket = store.run(id);
   const budgets = { config: config.budget, request: request.budget ?? {} };
-  if (
-    !(await recordRequest(bucket, { id, hash, warnings, budgets })) &&
-    (await readRequest(bucket))?.hash !== hash
-  )
-    throw taken(id);
+  const record = { id, hash, warnings, budgets, settings: recordedSettings.parse(given) };
+  if (!(await recordRequest(bucket, record)) && (await readRequest(bucket))?.hash !== hash) throw taken(id);
   if (inherited) await takeOver(store, inherited, bucket);
   const spec = { ...(await specOf({ ...request, id, by, untrustedInputs }, admitted, deps, bucket)), files };
   const state = begin(spec, admitted.plan ?? onlyAgent(request), Date.now(), previewInputs(admitted.inputs));

@@ -1,4 +1,5 @@
 import type { BelayClient } from '../../client/client.js';
+import type { RunSettings } from '../../core/api/requests.js';
 import type { RunView } from '../../core/view/schema.js';
 import { writeYaml } from '../../core/yaml-text.js';
 import type { Values } from '../data/drafts.js';
@@ -10,10 +11,18 @@ export interface Again {
   values: Values;
   queue?: string;
   planOnly?: true;
+  /** Those that the form has no field for. Null if the run has no record of its settings. */
+  carried: Pick<RunSettings, 'tools' | 'context' | 'replan' | 'budget'> | null;
 }
 
 export async function startOf(client: BelayClient, id: string, isAdmin: boolean): Promise<Again> {
-  const [run, given, flows] = await Promise.all([client.get(id), client.inputs(id), client.flows()]);
+  const [run, given, settings, flows] = await Promise.all([
+    client.get(id),
+    client.inputs(id),
+    client.settings(id),
+    client.flows(),
+  ]);
+  const { tools, context, replan, budget: { usd, onUnavailable, ...budget } = {} } = settings ?? {};
   const inputs = given ?? {};
   const flow = flows.items.find(({ name }) => run.source === 'flow' && name === run.flow);
   const plan = run.source === 'plan' ? (await client.revisions(id)).items.at(-1)?.plan : undefined;
@@ -23,12 +32,26 @@ export async function startOf(client: BelayClient, id: string, isAdmin: boolean)
     ...(plan && { plan: writeYaml(plan), inputs: Object.keys(inputs).length > 0 ? writeYaml(inputs) : '' }),
     // A check of several lines would become several checks.
     accept: isAdmin ? (run.accept ?? []).map(oneLineCommand).join('\n') : '',
-    isolate: run.files?.isolated ? 'true' : '',
+    isolate: String(settings?.isolate ?? (run.files?.isolated ? true : '')),
+    protect: settings?.protect?.join('\n') ?? '',
+    strategy: settings?.strategy ?? '',
+    agent: settings?.agent ?? '',
+    apply: settings?.apply ?? '',
+    snapshots: String(settings?.snapshots ?? ''),
+    review: settings?.review ? 'on' : '',
+    usd: String(usd ?? ''),
+    onUnavailable: onUnavailable ?? '',
     origin: run.origin ? 'on' : '',
     workItem: run.workItem ?? '',
     workspace: run.workspace,
   };
-  return { run, values, queue: otherQueueOf(run), planOnly: onlyPlanned(run) || undefined };
+  const carried = settings && {
+    tools,
+    context,
+    replan,
+    budget: Object.keys(budget).length > 0 ? budget : undefined,
+  };
+  return { run, values, carried, queue: otherQueueOf(run), planOnly: onlyPlanned(run) || undefined };
 }
 
 /** A run of 0.1.0 does not say so, but no other completes without a plan of its own. */

@@ -73,16 +73,23 @@ function Forms({ scheduled, again }: Omit<Form, 'draft'>): ReactNode {
   );
 }
 
-/** A run does not show all of its request, so the new one may be less restricted. */
-function Differences({ from: { run, planOnly } }: { from: Again }): ReactNode {
+/** Says what the form does not show: settings that have no field, and those that are lost. */
+function Differences({ from: { run, planOnly, carried } }: { from: Again }): ReactNode {
+  const kept = [
+    carried?.tools && 'its list of tools',
+    carried?.budget && 'the rest of its budget',
+    carried?.context && 'its context',
+    carried?.replan && 'its rule for replanning',
+  ].filter((words) => typeof words === 'string' && words !== '');
   const losesChecks = !useRole('admin') && run.accept !== undefined;
   return (
     <p className="banner running">
       Filled in from <Link to={runPath(run.id)}>{visible(run.id)}</Link>.{' '}
       {planOnly && <strong>Like that run, it only makes a plan, which is not carried out. </strong>}
       {losesChecks && <strong>Its checks are left out, since only an admin may give them. </strong>}
-      If it had its own budget, strategy, protected files, plan review, snapshots or way to apply changes, set
-      them again. A limit on its tools, its context and its rule for replanning are not carried over.
+      {kept.length > 0 && `Also carried over: ${kept.join(', ')}.`}
+      {!carried &&
+        'Its settings were not recorded. If it had its own budget or strategy, set them again. A limit on its tools is not carried over.'}
     </p>
   );
 }
@@ -188,8 +195,12 @@ function StartForm({
   const starter = useStartOnce(draft);
   const action = useAction();
   const isAdmin = useRole('admin');
-  const { queue, planOnly } = again ?? {};
-  const run = (): StartRequest => ({ ...request(), ...optionsOf(draft, isGoal, isAdmin), queue, planOnly });
+  const { queue, planOnly, carried } = again ?? {};
+  function run(): StartRequest {
+    const options = optionsOf(draft, isGoal, isAdmin);
+    const budget = carried?.budget ? { ...carried.budget, ...options.budget } : options.budget;
+    return { ...request(), ...carried, ...options, budget, queue, planOnly };
+  }
   const schedule = action.submit(async (client) => {
     await client.schedules.create({ ...scheduleOf(draft), run: run() });
     draft.clear();

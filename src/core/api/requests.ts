@@ -59,6 +59,23 @@ export const startRequestSchema = z.strictObject({
     .describe('The Temporal task queue.'),
 });
 
+/** The part of a start request that a run's view does not give back. Parsing a request with it drops the rest. */
+export const runSettingsSchema = z.object(
+  startRequestSchema.pick({
+    context: true,
+    budget: true,
+    strategy: true,
+    agent: true,
+    replan: true,
+    review: true,
+    tools: true,
+    snapshots: true,
+    isolate: true,
+    apply: true,
+    protect: true,
+  }).shape,
+);
+
 /** The body of `POST /v1/runs/:id/gates/:gate`. */
 export const decideRequestSchema = z.strictObject({
   decision: z.enum(['approve', 'reject']),
@@ -107,5 +124,6 @@ export const pruneRequestSchema = z.strictObject({
 export type PruneRequest = z.infer<typeof pruneRequestSchema>;
 export type SteerRequest = z.infer<typeof steerRequestSchema>;
 export type StartRequest = z.infer<typeof startRequestSchema>;
+export type RunSettings = z.infer<typeof runSettingsSchema>;
 export type DecideRequest = z.infer<typeof decideRequestSchema>;
 export type RetryRequest = z.infer<typeof retryRequestSchema>;

@@ -71,7 +71,9 @@ export const fileSettingsShape = {
 export const protectSchema = z
   .array(z.string().min(1).max(1000))
   .max(100)
-  .describe('Globs of files that may not be changed or added; `!` makes an exception. Implies `isolate`.');
+  .describe(
+    'Globs of files that may not be changed, added or deleted; `!` makes an exception. Implies `isolate`.',
+  );
 const modelChoice = z.union([
   z.enum(['efficient', 'capable', 'handoff']),
   z.string().regex(/^[^/\s]+\/\S+$/, 'expected efficient, capable, handoff or PROVIDER/MODEL'),

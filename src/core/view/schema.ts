@@ -171,7 +171,7 @@ const usageSchema = z.object({
 export const actorSchema = z
   .string()
   .nullable()
-  .describe("A token's name, `schedule:ID` or `run:ID`. Null if nobody was named.");
+  .describe("A token's name, `schedule:ID`, `trigger:NAME` or `run:ID`. Null if nobody was named.");
 
 export const shownInputsSchema = z.object({
   inputs: z

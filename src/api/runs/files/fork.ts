@@ -63,10 +63,11 @@ export async function forkRun(
     );
   }
 
-  const { budgets } = (await readRequest(from)) ?? {};
+  const { budgets, settings } = (await readRequest(from)) ?? {};
   const record = {
     id,
     hash,
+    settings,
     budgets: budgets && { ...budgets, request: { ...budgets.request, ...request.budget } },
   };
   if (!(await recordRequest(to, record)) && (await readRequest(to))?.hash !== hash) throw taken(id);
