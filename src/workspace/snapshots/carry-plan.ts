@@ -13,6 +13,9 @@ import { foldersToClear, type Found, look, naming, parentsOf } from './disk.js';
 import { mergeChange, replaceVersion } from './merge.js';
 import type { Repository } from './repository.js';
 
+/** A merge of text waits a dozen times for the event loop, which in a busy worker is most of its time. */
+const PLANNED_AT_ONCE = 8;
+
 export type OnConflict = 'abort' | 'skip' | 'overwrite' | 'mark';
 
 /** From the version that is on disk to the one that takes its place. */
@@ -98,9 +101,29 @@ export async function planCarry(
   }
 
   const sorted = changes.toSorted((one, other) => (one.path < other.path ? -1 : 1));
+  const ordered = [...sorted.filter(({ after }) => !after), ...sorted.filter(({ after }) => after)];
   const conflicts: RawPath[] = [];
-  for (const change of [...sorted.filter(({ after }) => !after), ...sorted.filter(({ after }) => after)]) {
-    if (!(await naming(folder, change.path, () => planChange(change)))) conflicts.push(change.path);
+  for (const group of independentGroups(ordered)) {
+    const plans = group.map(async (change) =>
+      (await naming(folder, change.path, () => planChange(change))) ? [] : [change.path],
+    );
+    // Whatever fails, no merge is under way when this ends.
+    await Promise.allSettled(plans);
+    conflicts.push(...(await Promise.all(plans)).flat());
   }
-  return { writes: [...writes.values()], conflicts };
+  return { writes: ordered.flatMap(({ path }) => writes.get(path) ?? []), conflicts };
+}
+
+/** Keeps the order. No change in a group is below another, and none makes room for another. */
+function* independentGroups(changes: FileChange[]): Generator<FileChange[]> {
+  let group: FileChange[] = [];
+  for (const change of changes) {
+    const dependsOn = ({ path, after }: FileChange): boolean => !after || change.path.startsWith(`${path}/`);
+    if (group.length === PLANNED_AT_ONCE || group.some(dependsOn)) {
+      yield group;
+      group = [];
+    }
+    group.push(change);
+  }
+  yield group;
 }
