@@ -20,6 +20,13 @@ export async function startChaosModel(site, workerPid) {
     JSON.stringify({
       ...server.config,
       tools: [site.toolModule],
+      agents: {
+        small: {
+          command: 'node',
+          args: ['agent.mjs'],
+          env: { BASE_URL: '${BELAY_GATEWAY_URL}', KEY: '${BELAY_GATEWAY_KEY}' },
+        },
+      },
       workspaces: ['.', site.repositories],
       tokens: { second: { tokenEnv: 'SECOND_TOKEN', role: 'approver' } },
     }),

@@ -14,6 +14,7 @@
  */
 export const SCENARIOS = {
   agents,
+  outside,
   retry,
   chain,
   planning,
@@ -28,7 +29,7 @@ export const SCENARIOS = {
 
 export const COMPLETED = { status: 'completed', stopReason: 'completed' };
 
-function agents(random, { id, model }) {
+function agents(random, { id, model }, agent) {
   const ids = names('agent', 2);
   const work = ids.map((step) => names(`${step}-call`, random.between(2, 4)));
   const scripts = ids.map((step, at) => {
@@ -42,6 +43,7 @@ function agents(random, { id, model }) {
   const steps = ids.map((step, at) => ({
     id: step,
     type: 'agent',
+    agent,
     model: tiers[at],
     prompt: scripts[at].prompt,
   }));
@@ -54,6 +56,11 @@ function agents(random, { id, model }) {
     agents: Object.fromEntries(ids.map((step, at) => [step, scripts[at]])),
     react: approving('tool'),
   };
+}
+
+/** The same work, by the tests' small outside agent. */
+function outside(random, context) {
+  return agents(random, context, 'small');
 }
 
 function chain(random) {

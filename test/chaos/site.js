@@ -27,6 +27,7 @@ export async function makeSite(givenDist) {
   }
   await copyBuild(app, givenDist);
   cpSync(join(import.meta.dirname, 'ledger.sh'), join(workspace, 'ledger.sh'));
+  cpSync(join(import.meta.dirname, '../worker/outside/small-agent.mjs'), join(workspace, 'agent.mjs'));
   for (const [name, flow] of Object.entries(CALLED_FLOWS))
     writeFileSync(join(workspace, 'flows', `${name}.json`), JSON.stringify(flow));
   // Inside the copy, whose package is what the module's import of `belay` then finds.
