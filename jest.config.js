@@ -29,6 +29,7 @@ export default {
     set('integration', INTEGRATION),
     set('install', ['**/*.install.ts']),
     set('upgrade', ['**/*.release.ts']),
+    set('fixtures', ['**/test/system/upgrades/record.ts']),
     set('corpus', ['**/*.corpus.ts']),
     set('live', ['**/*.live.ts']),
     set('agents', ['**/*.agents.ts']),

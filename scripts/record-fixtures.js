@@ -12,4 +12,4 @@ if (rest.length > 0 || !/^\w[\w.-]*$/.test(name)) {
   );
   process.exit(2);
 }
-await runJest(['--testMatch', '**/test/system/upgrades/record.ts'], { BELAY_FIXTURE: name });
+await runJest(['fixtures'], [], { BELAY_FIXTURE: name });
