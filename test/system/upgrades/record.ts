@@ -1,115 +1,130 @@
-import { execFileSync } from 'node:child_process';
-import {
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { hostname } from 'node:os';
-import { dirname, join } from 'node:path';
-import { bootId } from '../../../src/platform/processes.js';
-import { workflow } from '../../support/runs.js';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { jest } from '@jest/globals';
+import { STATE_VERSION } from '../../../src/core/run/call.js';
+import { endCommands } from '../../../src/workspace/command/end.js';
+import { Spool } from '../../../src/workspace/command/spool.js';
 import { eventually, startService } from '../../support/service.js';
-import { bash, gone, historiesOf, startTrial, withTemporal } from '../durability/trial.js';
+import { bash, gone, startTrial } from '../durability/trial.js';
+import { ANONYMOUS, awaitRest, readFolders, readHistories, workflowIds } from './capture.js';
 import { presentContract } from './contract.js';
 import { hasFixture, saveFixture } from './fixture.js';
-import { startInFlight, startInFlightSetting } from './in-flight.js';
+import { IN_FLIGHT, startInFlight, startInFlightSetting } from './in-flight.js';
 import { SCENARIOS } from './scenarios.js';
 import { gatewayPhase, startSetting } from './setting.js';
+import { folderIn, makeRepository, siteOf, takeSite } from './site.js';
 
-/** A run keeps the absolute path of its workspace, so it is one that any machine can make again. */
-const WORKSPACE = '/tmp/belay-fixture';
-const KEPT = /^(store\/|spool\/.*\/(out|err)$|temporal\.db$|host-id$)/;
-/** Folds the write-ahead log into the database and drops free pages. Node 20 has no SQLite of its own. */
-const COMPACT =
-  'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript("pragma journal_mode=delete; vacuum")';
-
-const ANONYMOUS = { NODE_OPTIONS: `--import=${new URL('anonymous.js', import.meta.url).href}` };
 const NAME = process.env.BELAY_FIXTURE;
+
+// Nothing is saved unless every run stands where it should, which a very busy machine can prevent.
+jest.retryTimes(2, { logErrorsBeforeRetry: true });
 
 /** A fixture that exists may be of a released version, so it is never written over. */
 function recording(name, record) {
-  if (hasFixture(name)) test.skip(`${name} exists: delete its folder to record it again`, record);
-  else test(`records ${name}`, () => record(name), 600_000);
+  async function onItsSite() {
+    const site = siteOf(name);
+    const free = await takeSite(site);
+    const recordedAt = new Date().toISOString();
+    await record(name, { stateVersion: STATE_VERSION, recordedAt, site, workspace: folderIn(site) }).finally(
+      free,
+    );
+  }
+  if (hasFixture(name)) test.skip(`${name} exists: delete its folder to record it again`, onItsSite);
+  else test(`records ${name}`, onItsSite, 600_000);
 }
 
-recording(NAME, async (name) => {
-  mkdirSync(WORKSPACE, { recursive: true });
-  const workspace = realpathSync(WORKSPACE);
-  const setting = await startSetting(workspace);
-  const service = await startService({
-    files: setting.files,
-    env: { ...setting.env, ...ANONYMOUS },
-  });
+recording(NAME, async (name, about) => {
+  const { site, workspace } = about;
+  const setting = await startSetting(workspace, site);
+  const service = await startService({ files: setting.files, env: { ...setting.env, ...ANONYMOUS } });
   try {
     const runs = {};
-    for (const rolls of [false, true]) {
-      if (rolls) {
-        service.env.BELAY_TEST_ROLL_AFTER_CALLS = '1';
-        await service.restart();
-      }
-      const due = Object.entries(SCENARIOS).filter(([, scenario]) => rolls === (scenario.rolls ?? false));
-      const played = await Promise.all(due.map(([id, scenario]) => play(service, id, workspace, scenario)));
+    async function playAll(isDue) {
+      const due = Object.entries(SCENARIOS).filter(([, scenario]) => isDue(scenario));
+      const played = await Promise.all(due.map(([id, each]) => play({ service, setting, site }, id, each)));
       due.forEach(([id], index) => (runs[id] = played[index]));
     }
+    await playAll(({ rolls, parent }) => !rolls && !parent);
+    await playAll(({ parent }) => parent);
+    const { id: pushed } = await setting.deliver(service.url, 'Push Hook');
+    runs[pushed] = await leave(service, pushed, {
+      gate: 'approval',
+      approval: { output: '^deployed 9f2c41d$' },
+    });
+    service.env.BELAY_TEST_ROLL_AFTER_CALLS = '1';
+    await service.restart();
+    await playAll(({ rolls }) => rolls);
     const firing = await fireSchedule(service, workspace);
-    runs[firing] = { view: { status: 'completed', output: 'scheduled' } };
-    expect(await gatewayPhase(service, { edited: true })).toBe('handoff');
-    const histories = {};
-    for (const id of [...Object.keys(runs), ...(await otherWorkflows(service))])
-      histories[id] = await restingHistories(service, id);
+    runs[firing] = { view: { status: 'completed', output: 'scheduled', startedBy: 'schedule:saved' } };
+    const gateway = { url: service.url, token: setting.secrets.ana };
+    expect(await gatewayPhase(gateway, { edited: true })).toBe('handoff');
+    const ids = [...Object.keys(runs), ...(await otherWorkflows(service))];
+    for (const id of ids) await awaitRest(service, id);
+    const histories = await readHistories(service, ids);
     const [openapi, contract] = [await service.client.openApi(), await presentContract()];
     const { pid } = service.info();
     process.kill(pid, 'SIGTERM');
     await gone(pid);
 
-    const readable = { 'runs.json': { workspace, runs }, 'openapi.json': openapi, 'contract.json': contract };
-    saveFixture(name, { home: readHome(service), histories, readable });
+    for (const file of Object.values(SCENARIOS).flatMap(({ files = [] }) => files))
+      rmSync(join(workspace, file));
+    const manifest = { ...about, gatewayToken: 'ana', runs };
+    const readable = { 'runs.json': manifest, 'openapi.json': openapi, 'contract.json': contract };
+    saveFixture(name, { ...readFolders(service, site, Object.values(setting.secrets)), histories, readable });
   } finally {
     await service.stop();
     await setting.close();
-    rmSync(WORKSPACE, { recursive: true });
   }
 });
 
-recording(`${NAME}-in-flight`, async (name) => {
-  mkdirSync(WORKSPACE, { recursive: true });
-  const workspace = realpathSync(WORKSPACE);
-  const setting = await startInFlightSetting(workspace);
+recording(`${NAME}-in-flight`, async (name, about) => {
+  const { site, workspace } = about;
+  const setting = await startInFlightSetting(workspace, site);
   // Without the sandbox, commands can keep their ledgers in a HOME that each test makes anew.
   const env = { ...setting.env, ...ANONYMOUS, BELAY_SANDBOX: 'off' };
   const service = await startService({ files: setting.files, env });
   setting.userHome = service.env.HOME;
+  let effects = IN_FLIGHT;
   try {
-    const effects = await startInFlight(service, setting, workspace);
+    effects = await startInFlight(service, setting, workspace, IN_FLIGHT);
     await service.kill();
-    const histories = {};
-    for (const id of await workflowIds(service, "WorkflowType IN ('run', 'scheduled', 'webhooks')"))
-      histories[id] = await historiesAsJson(service, id);
+    expect(Object.fromEntries(Object.keys(effects).map((id) => [id, setting.ledger(id)]))).toEqual(effects);
+    const others = await workflowIds(service, "WorkflowType != 'run'");
+    const histories = await readHistories(service, [...Object.keys(effects), ...others]);
     await service.cli(['stop']);
-    const readable = { 'in-flight.json': { workspace, effects } };
-    saveFixture(name, { home: readHome(service), histories, readable });
+    const readable = { 'in-flight.json': { ...about, effects } };
+    saveFixture(name, { ...readFolders(service, site), histories, readable });
   } finally {
     setting.release();
+    const spool = new Spool(join(service.home, 'spool'));
+    await Promise.all(Object.keys(effects).map((id) => endCommands(spool, id)));
     await service.stop();
     await setting.close();
-    rmSync(WORKSPACE, { recursive: true });
   }
 });
 
-async function play(service, id, workspace, { steps, request, files = [], drive, status, gate, approval }) {
+async function play({ service, setting, site }, id, scenario) {
+  const { steps, request, files = [], repository, parent, start, drive } = scenario;
+  const workspace = repository ? makeRepository(site, id, repository) : folderIn(site, parent);
   for (const name of files) writeFileSync(join(workspace, name), '');
-  const run = await startTrial(service, steps, { id, workspace, ...request });
-  await drive?.(run, service.client);
-  const view = await run.settled();
+  const run = await (start?.(service.client) ?? startTrial(service, steps, { id, workspace, ...request }));
+  await drive?.(run, service.client, (person) => setting.clientOf(service.url, person));
+  return leave(service, id, scenario);
+}
+
+/** Waits until the run has ended or parked as it should, and gives its entry in `runs.json`. */
+async function leave({ client }, id, { status = 'waiting', gate, approval }) {
+  const view = await eventually(`${id} to end or park`, async () => {
+    const run = await client.get(id, { wait: '5s' });
+    return (run.endedAt || (run.parked && !run.gates.some(({ pending }) => pending))) && run;
+  });
   const open = view.gates.find((each) => each.status === 'open');
-  expect({ id, status: view.status, gate: open?.kind }).toEqual({ id, status: status ?? 'waiting', gate });
-  const { seq, stopReason, output } = view;
-  const outcomes = view.steps.map(({ id, status }) => ({ id, status }));
-  return { view: { status: view.status, stopReason, output, seq, steps: outcomes }, approval };
+  const kind = open?.subject.about ? `${open.kind} about ${open.subject.about}` : open?.kind;
+  const { seq, stopReason, output, startedBy, error } = view;
+  expect({ id, status: view.status, gate: kind, error }).toMatchObject({ id, status, gate });
+  const steps = view.steps.map(({ id, status }) => ({ id, status }));
+  const interventions = view.interventions.map(({ type, by }) => ({ type, by }));
+  return { view: { status, stopReason, output, seq, startedBy, interventions, steps }, approval };
 }
 
 /** Leaves a paused schedule that has fired once, and gives the id of that run. */
@@ -123,62 +138,11 @@ async function fireSchedule({ client }, workspace) {
   });
 }
 
-/** The schedule's firing, and the delivery of the cancelled run's webhook. */
+/** The schedule's firing, the delivery of the cancelled run's webhook, a restore and an apply. */
 function otherWorkflows(service) {
-  const query = "WorkflowType IN ('scheduled', 'webhooks') AND ExecutionStatus = 'Completed'";
+  const query = "WorkflowType IN ('scheduled', 'webhooks', 'files') AND ExecutionStatus = 'Completed'";
   return eventually('the other workflows to end', async () => {
     const ids = await workflowIds(service, query);
-    return ids.length === 2 && ids;
+    return ids.length === 4 && ids;
   });
-}
-
-function workflowIds(service, query) {
-  return withTemporal(service, async ({ workflow }) => {
-    const ids = new Set();
-    for await (const { workflowId } of workflow.list({ query })) ids.add(workflowId);
-    return [...ids].sort();
-  });
-}
-
-/** A parked run may still be rolling over. */
-function restingHistories(service, id) {
-  return eventually(`${id} to rest`, async () => {
-    const { raw } = await withTemporal(service, ({ workflow }) => workflow.getHandle(id).describe());
-    return raw.pendingActivities.length === 0 && !raw.pendingWorkflowTask && historiesAsJson(service, id);
-  });
-}
-
-async function historiesAsJson(service, id) {
-  const shown = [];
-  for (const { events } of await historiesOf(service, id)) {
-    const execution = events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId;
-    shown.push(JSON.parse(await workflow(service, 'show', id, '-r', execution, '-o', 'json')));
-  }
-  return shown;
-}
-
-function readHome(service) {
-  const { home } = service;
-  execFileSync('python3', ['-c', COMPACT, join(home, 'temporal.db')]);
-  const paths = readdirSync(home, { recursive: true }).filter(
-    (path) => KEPT.test(path) && lstatSync(join(home, path)).isFile(),
-  );
-  // The server's own workers sign as PID@HOST@. In the database a replacement must keep the length.
-  const read = (path) =>
-    readFileSync(join(home, path), 'latin1')
-      .replaceAll(bootId(), 'an-earlier-boot')
-      .replaceAll(`@${hostname()}@`, `@${'x'.repeat(hostname().length)}@`);
-  const files = Object.fromEntries(paths.sort().map((path) => [path, read(path)]));
-  expect(tracesOfThisMachine(service, files)).toEqual([]);
-  return files;
-}
-
-/** The database holds every history uncompressed, so this covers them too. */
-function tracesOfThisMachine(service, home) {
-  // A short host name occurs in any binary file by chance.
-  const host = hostname().length < 8 ? `@${hostname()}` : hostname();
-  const traces = [host, service.token, dirname(service.home), process.cwd()];
-  return Object.entries(home).flatMap(([path, bytes]) =>
-    traces.filter((trace) => bytes.includes(trace)).map((trace) => `${path} holds ${trace}`),
-  );
 }
