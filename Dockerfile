@@ -8,9 +8,12 @@ COPY scripts scripts
 COPY src src
 COPY workflows workflows
 COPY activities activities
+# Temporal's SDK comes with a library for each of five platforms.
 RUN node scripts/build.js \
   && rm -r dist/.cache \
-  && npm prune --omit=dev --ignore-scripts --loglevel=warn
+  && npm prune --omit=dev --ignore-scripts --loglevel=warn \
+  && find node_modules/@temporalio/core-bridge/releases -mindepth 1 -maxdepth 1 \
+    ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} +
 
 FROM node:24-bookworm-slim
 RUN apt-get update \

@@ -154,6 +154,9 @@ configs:
     content: |
       frontend.namespaceRPS.visibility: [{ value: 100 }]
       history.transferProcessorMaxPollRPS: [{ value: 1000 }]
+      history.timerProcessorMaxTimeShift: [{ value: 50ms }]
+      history.transferProcessorUpdateAckInterval: [{ value: 1s }]
+      history.visibilityProcessorUpdateAckInterval: [{ value: 1s }]
       system.enableActivityEagerExecution: [{ value: true }]
 
 volumes:
