@@ -15,6 +15,14 @@ const LAYERS = [
   'src/cli',
 ];
 
+/** Development packages that the source may import, because the build puts them into its scripts. */
+const BUNDLED = [
+  '@ai-sdk/(anthropic|google|mistral|openai|openai-compatible)',
+  '@(fastify|opentelemetry|temporalio)/[^/]+',
+  ...['aws4fetch', 'cockatiel', 'commander', 'fastify', 'fastify-type-provider-zod', 'mathjs', 'pino'],
+  ...['prom-client', 'protobufjs', 'standardwebhooks', 'which'],
+].map((name) => `^node_modules/${name}/`);
+
 const within = (...folders) => `^(${folders.join('|')})/`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 const only = (name, folder, ...allowed) =>
@@ -40,7 +48,12 @@ module.exports = {
     forbid(
       'only-runtime-packages',
       { pathNot: within('src/console') },
-      { dependencyTypes: ['npm-dev', 'npm-no-pkg', 'npm-unknown'] },
+      { dependencyTypes: ['npm-dev'], pathNot: BUNDLED },
+    ),
+    forbid(
+      'only-listed-packages',
+      { pathNot: within('src/console') },
+      { dependencyTypes: ['npm-no-pkg', 'npm-unknown'] },
     ),
   ],
   options: {

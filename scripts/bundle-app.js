@@ -27,6 +27,14 @@ const { main } = isService
   : loadBundle(new URL('../../app/command.js', import.meta.url), { use: words[0] ?? '' });
 await main();
 `;
+/**
+ * The SDK downloads Temporal's CLI by starting a runtime, and allows only one, which the worker sets up otherwise.
+ * So the download has its own instance of the script, and an installed Belay needs no second SDK, with webpack.
+ */
+const SERVICE = `export { main } from './${MAIN}';
+export const testing = () => import('./node_modules/@temporalio/testing/lib/testing-workflow-environment.js');`;
+const AFRESH =
+  'const __afresh = (fresh = {}) => (__script(fresh, {}, require, __import, __url), fresh.exports);';
 const THREAD = 'node_modules/@temporalio/worker/lib/workflow/workflow-worker-thread.js';
 const THREAD_STARTER = `import { loadBundle } from '../src/platform/bundle.js';
 loadBundle(new URL('workflow-thread.js', import.meta.url));
@@ -34,17 +42,18 @@ loadBundle(new URL('workflow-thread.js', import.meta.url));
 
 /** The imports that Node makes itself: of packages that are large and seldom needed, and of the user's modules. */
 const LEFT_TO_NODE =
-  /(?<![.\w])import\((?='(@ai-sdk\/(amazon-bedrock|google-vertex)|@aws-sdk\/|@modelcontextprotocol\/server|@temporalio\/testing|node-sqlite3-wasm)|[^'\s])/g;
+  /(?<![.\w])import\((?='(@ai-sdk\/(amazon-bedrock|google-vertex)|@aws-sdk\/|@modelcontextprotocol\/server|node-sqlite3-wasm)|[^'\s])/g;
 /** Large packages that few commands need. Those load them from node_modules. */
-const NOT_IN_COMMAND = /^(@temporalio|@ai-sdk|@pydantic|@modelcontextprotocol|@opentelemetry)\/|^undici$/;
+const NOT_IN_COMMAND =
+  /^(@temporalio\/(client|common)|@modelcontextprotocol\/client|@pydantic\/genai-prices|undici)$/;
 /** Modules that find files beside them, by who imports them, with the chain of packages that leads there. */
 const ON_DISK = [
   { name: /^pg$/, importer: /./, chain: [] },
-  { name: /^source-map$/, importer: /@temporalio\/worker\//, chain: ['@temporalio/worker'] },
+  { name: /^source-map$/, importer: /@temporalio\/worker\//, chain: [] },
   {
     name: /^\.\/common$/,
     importer: /@temporalio\/core-bridge\/index\.js$/,
-    chain: ['@temporalio/worker', '@temporalio/core-bridge'],
+    chain: ['@temporalio/core-bridge'],
   },
 ];
 /** What changes in the SDK's worker, by file. The interceptor's path serves only to bundle workflows. */
@@ -59,9 +68,9 @@ const SDK_PATHS = {
 /** Bundles the command, and the service with Temporal's SDK and the usual providers. Gives the files. */
 export async function bundleApp() {
   const scripts = await Promise.all([
-    bundle('command.js', MAIN, [leaveOutService]),
-    bundle('service.js', MAIN),
-    bundle('workflow-thread.js', THREAD),
+    bundle('command.js', { entryPoints: [MAIN] }, [leaveOutService]),
+    bundle('service.js', { stdin: { contents: SERVICE, resolveDir: root } }),
+    bundle('workflow-thread.js', { entryPoints: [THREAD] }),
   ]);
   const starter = join(APP, 'start-thread.js');
   replaceFile(starter, THREAD_STARTER);
@@ -74,7 +83,7 @@ async function bundle(name, entry, setups = []) {
   const { build } = await import('esbuild');
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: [entry],
+    ...entry,
     plugins: [...setups, setup].map((each) => ({ name: each.name, setup: each })),
     bundle: true,
     platform: 'node',
@@ -92,7 +101,7 @@ async function bundle(name, entry, setups = []) {
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': '__url' },
   });
-  const code = `(function (module, exports, require, __import, __url) {'use strict';${ascii(outputFiles[0].text)}})\n`;
+  const code = `(function __script(module, exports, require, __import, __url) {'use strict';${AFRESH}${ascii(outputFiles[0].text)}})\n`;
   const path = join(APP, name);
   replaceFile(path, `// ${createHash('sha256').update(code).digest('hex')}\n${code}`);
   writeLicences(path, Object.keys(metafile.inputs), root);
@@ -106,6 +115,10 @@ function ascii(code) {
 
 function leaveOutService({ onResolve, onLoad }) {
   onResolve({ filter: NOT_IN_COMMAND }, () => ({ external: true }));
+  onResolve({ filter: /^@ai-sdk\// }, () => ({ path: 'provider', namespace: 'left-out' }));
+  onLoad({ filter: /./, namespace: 'left-out' }, () => ({
+    contents: "throw new Error('Only a service calls models.');",
+  }));
   onLoad({ filter: /src\/service\/wiring\/serve\.ts$/ }, () => ({ contents: 'export let serve;' }));
 }
 
@@ -135,6 +148,7 @@ function setup({ onResolve, onLoad }) {
     loader: 'ts',
     contents: ownSource(path)
       .replaceAll("import('./math.js')", "__import(new URL('../src/tools/math.js', __url).href)")
+      .replaceAll("import('@temporalio/testing')", '__afresh().testing()')
       .replace(LEFT_TO_NODE, '__import('),
   }));
   // zod imports its own English. The other languages are half of its size.

@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, relative, sep } from 'node:path';
 import { APP, bundleApp, BUNDLED, inlineMath } from './bundle-app.js';
 import { bundleConsole, CONSOLE_FILES, CONSOLE_SOURCE } from './bundle-console.js';
 import { cache, dist, exclusively, filesUnder, readText, replaceFile, root, say } from './checkout.js';
+import { DECLARATIONS, writeDeclarations } from './declarations.js';
 import { writeLicences } from './licences.js';
+import { leaveOutBundled, LEFT_OUT } from './packed-modules.js';
 
 const FOLDERS = ['src', 'workflows', 'activities'];
 const RECIPE = ['package-lock.json', 'tsconfig.json', 'scripts/compile.js'].map((path) => join(root, path));
+const HELPERS = ['bundle-app', 'bundle-console', 'declarations', 'licences', 'packed-modules'];
 const BUILD_ID = join(dist, 'build-id');
 const BUNDLE = join(dist, 'workflow-bundle.js');
 
@@ -23,13 +25,13 @@ export async function build() {
     rmSync(join(cache, 'complete'), { force: true });
     for (const path of sources.filter(isAsset)) replaceFile(inDist(path), readFileSync(path, 'utf8'));
     await transpile(sources.filter(isTranspiled));
-    const declarations = declare();
+    writeDeclarations();
     const [app] = await Promise.all([bundleApp(), bundleConsole(), inlineMath()]);
-    const wanted = new Set([...outputs, ...declarations, ...app]);
+    const wanted = new Set([...outputs, DECLARATIONS, ...app]);
     for (const path of [APP, ...FOLDERS.map((folder) => join(dist, folder))].flatMap(filesUnder)) {
       if (!wanted.has(path.replace(/\.LICENSES\.txt$/, ''))) rmSync(path);
     }
-    await bundleWorkflows();
+    await Promise.all([leaveOutBundled(), bundleWorkflows()]);
     replaceFile(BUILD_ID, `${id}\n`);
     replaceFile(join(cache, 'complete'), id);
   });
@@ -42,15 +44,15 @@ function survey() {
   const outputs = sources.filter((path) => !path.endsWith('.d.ts')).map(inDist);
   const id = hashOf([
     ...RECIPE,
-    join(root, 'scripts/bundle-app.js'),
-    join(root, 'scripts/bundle-console.js'),
-    join(root, 'scripts/licences.js'),
+    ...HELPERS.map((name) => join(root, `scripts/${name}.js`)),
     ...sources,
     ...filesUnder(CONSOLE_SOURCE),
   ]);
   const fresh =
     readText(join(cache, 'complete')) === id &&
-    [BUILD_ID, BUNDLE, join(APP, 'service.js'), ...CONSOLE_FILES, ...outputs].every(existsSync);
+    [BUILD_ID, BUNDLE, DECLARATIONS, LEFT_OUT, join(APP, 'service.js'), ...CONSOLE_FILES, ...outputs].every(
+      existsSync,
+    );
   return { fresh, id, sources, outputs };
 }
 
@@ -83,20 +85,6 @@ async function transpile(sources) {
     write: false,
   });
   for (const { path, text } of outputFiles) replaceFile(path, text);
-}
-
-/** Writes the types of what the package exports, and gives their files. Those of all modules take far longer. */
-function declare() {
-  const ts = createRequire(import.meta.url)('typescript');
-  const { config } = ts.readConfigFile(join(root, 'tsconfig.json'), ts.sys.readFile);
-  const overrides = { noCheck: true, emitDeclarationOnly: true };
-  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root, overrides);
-  const written = [];
-  ts.createProgram([join(root, 'src/index.ts')], options).emit(undefined, (path, text) => {
-    replaceFile(path, text);
-    written.push(path);
-  });
-  return written;
 }
 
 async function bundleWorkflows() {

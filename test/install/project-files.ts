@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+
 const TOOLS = `
 import { defineTool, z } from 'belay';
 
@@ -140,7 +142,8 @@ const compilerOptions = {
 export const PROJECT_FILES = {
   'package.json': JSON.stringify({ name: 'consumer', private: true, type: 'module' }),
   'tsconfig.json': JSON.stringify({ compilerOptions, files: ['typed.ts'] }),
-  'belay.yaml': 'tools: [./tools.js]\n',
+  'job/greeting.txt': 'helo\n',
+  'job/agent.mjs': readFileSync(new URL('../worker/outside/small-agent.mjs', import.meta.url)),
   'tools.js': TOOLS,
   'tour.yaml': YAML_FLOW,
   'gated.yaml': GATED_FLOW,

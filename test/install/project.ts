@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { eventually, makeWorkspace } from '../support/service.js';
+import { startProjectModel } from './model.js';
 import { PROJECT_FILES } from './project-files.js';
 
 export const CHECKOUT = dirname(fileURLToPath(new URL('../../package.json', import.meta.url)));
@@ -34,12 +35,17 @@ export async function npm(args: string[], cwd: string) {
 
 /** Somebody's project outside the checkout, with a fresh home and nothing installed yet. */
 export async function makeProject() {
-  const { dir, home, env, info, stop } = await makeWorkspace({ files: PROJECT_FILES });
+  const model = await startProjectModel();
+  const files = { ...PROJECT_FILES, 'belay.yaml': model.yaml };
+  const { dir, home, env, info, stop } = await makeWorkspace({ files });
   const bin = join(dir, 'node_modules/.bin/belay');
   return {
     dir,
     home,
-    stop,
+    bin,
+    env,
+    model,
+    stop: () => Promise.all([stop(), model.close()]),
     installed: join(dir, 'node_modules/belay'),
     install: (spec: string) => npm(['install', '--engine-strict', spec], dir),
     belay: (args: string[], overrides: Env = {}) => run(bin, args, dir, { ...env, ...overrides }),

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CHECKOUT, type Project } from './project.js';
 
-/** The tests that every way of installing must pass. */
+/** The tests that an installed Belay must pass. */
 export function testUsable(project: () => Project) {
   test.each(['tour.yaml', 'greet.json', 'sum.toml'])('validates %s', async (file) => {
     expect(await project().belay(['validate', file])).toMatchObject({ code: 0, stderr: '' });
@@ -14,9 +16,15 @@ export function testUsable(project: () => Project) {
     expect(code).toBe(2);
   });
 
-  test('gives a strict TypeScript program real types', async () => {
+  test('gives a strict TypeScript program real types, from one file and those of zod', async () => {
     const tsc = join(CHECKOUT, 'node_modules/typescript/bin/tsc');
-    expect(await project().node([tsc])).toEqual({ code: 0, stdout: '', stderr: '' });
+    const { stdout, ...rest } = await project().node([tsc, '--listFiles']);
+    const known = /\/node_modules\/(typescript|@types\/node|undici-types|zod)\//;
+    expect({ ...rest, lines: stdout.split('\n').filter((line) => line && !known.test(line)) }).toEqual({
+      code: 0,
+      stderr: '',
+      lines: [join(project().installed, 'dist/src/index.d.ts'), join(project().dir, 'typed.ts')],
+    });
   });
 
   describe('belay serve', () => {
@@ -38,6 +46,37 @@ export function testUsable(project: () => Project) {
         stdout:
           'tools.js is read-only\nnode_modules/zod/package.json is read-only\npackage.json is writable\n',
       });
+    });
+
+    test('works on a goal in a copy, and applies its diff once that is approved', async () => {
+      const { belay, dir, model } = project();
+      const greeting = () => readFileSync(join(dir, 'job/greeting.txt'), 'utf8');
+      const options = ['--strategy', 'direct', '--isolate', '--workspace', 'job', '--id', 'goal'];
+      expect(await belay(['run', 'Mend the greeting', ...options])).toMatchObject({ code: 3 });
+      expect((await belay(['diff', 'goal'])).stdout).toContain('-helo\n+hello\n');
+      expect(greeting()).toBe('helo\n');
+      expect(await belay(['approve', 'goal', '--follow'])).toMatchObject({ code: 0 });
+      expect([greeting(), model.rejected]).toEqual(['hello\n', []]);
+    });
+
+    test('hosts an outside agent, which reaches the gateway through its proxy', async () => {
+      const options = ['--agent', 'small', '--workspace', 'job', '--yes'];
+      const result = await project().belay(['run', 'Write a file', ...options]);
+      expect(result).toMatchObject({ code: 0, stdout: 'Written.\n' });
+      expect(readFileSync(join(project().dir, 'job/a.txt'), 'utf8')).toBe('a\n');
+    });
+
+    test('passes its own examination', async () => {
+      const stdout = expect.stringMatching(/temporal[^]*sandbox[^]*models/);
+      expect(await project().belay(['doctor'])).toMatchObject({ code: 0, stdout });
+    });
+
+    test('lists its tools to an MCP client', async () => {
+      const { bin: command, dir: cwd, env } = project();
+      const client = new Client({ name: 'test', version: '1' });
+      await client.connect(new StdioClientTransport({ command, args: ['mcp'], cwd, env }));
+      const { tools } = await client.listTools().finally(() => client.close());
+      expect(tools.length).toBeGreaterThan(0);
     });
 
     test("serves the console's page and all that it links", async () => {

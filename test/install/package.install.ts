@@ -1,12 +1,12 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { isBuiltin } from 'node:module';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
-import { build } from 'esbuild';
+import { commitCheckout, filesUnder, hashesOf, packagesLoadedBy } from './packed.js';
 import { CHECKOUT, INSTALL_TIMEOUT_MS, makeProject, npm, type Project } from './project.js';
 import { testUsable } from './usable.js';
 
 let project: Project;
 let files: string[];
+let hashes: Record<string, string>;
 const read = (path: string) => readFileSync(join(project.installed, path), 'utf8');
 
 beforeAll(async () => {
@@ -14,6 +14,7 @@ beforeAll(async () => {
   const [packed] = JSON.parse(await npm(['pack', '--json', '--pack-destination', project.dir], CHECKOUT));
   files = packed.files.map(({ path }: { path: string }) => path);
   await project.install(`./${packed.filename}`);
+  hashes = hashesOf(project.installed);
 }, INSTALL_TIMEOUT_MS);
 afterAll(() => project.stop());
 
@@ -22,8 +23,7 @@ describe('the tarball', () => {
     const expected = [
       /^(LICENSE|README\.md|package\.json|schemas\/[\w.-]+\.json)$/,
       /^dist\/(build-id|workflow-bundle\.js(\.LICENSES\.txt)?|(app|console)\/[\w.-]+)$/,
-      /^dist\/(src|workflows|activities)\/[\w/-]+\.(js|d\.ts|sh|js\.LICENSES\.txt)$/,
-      /^dist\/workflows\/v1\/frozen\.generated\.js$/,
+      /^dist\/src\/(index\.d\.ts|[\w/-]+\.(js|sh|js\.LICENSES\.txt))$/,
     ];
     expect(files.filter((path) => !expected.some((pattern) => pattern.test(path)))).toEqual([]);
     expect(files).toEqual(expect.arrayContaining(['LICENSE', 'schemas/flow.schema.json']));
@@ -46,26 +46,33 @@ describe('the tarball', () => {
     expect(map.includes(`${CHECKOUT}/`)).toBe(false);
   });
 
-  test('lists each package that its code imports, and no stray one', async () => {
-    const { metafile } = await build({
-      absWorkingDir: project.installed,
-      entryPoints: files.filter((path) => /^dist\/(src|workflows|activities)\/.*\.js$/.test(path)),
-      bundle: true,
-      external: ['*'],
-      format: 'esm',
-      metafile: true,
-      outdir: 'unwritten',
-      write: false,
-      logLevel: 'silent',
-    });
-    const imported = Object.values(metafile.outputs)
-      .flatMap(({ imports }) => imports.map(({ path }) => path))
-      .filter((path) => !path.startsWith('.') && !isBuiltin(path))
-      .map((path) => path.split('/', path.startsWith('@') ? 2 : 1).join('/'));
-    // The first holds Fastify's copy at a version that supports Node 20. The build inlines the second.
-    const unimported = ['light-my-request', 'mathjs'];
+  test('depends on each package that its code loads, and on no other', async () => {
+    // A WebSocket server uses these two if they are there.
+    const optional = ['bufferutil', 'utf-8-validate'];
     const { dependencies } = JSON.parse(read('package.json'));
-    expect([...new Set([...imported, ...unimported])].sort()).toEqual(Object.keys(dependencies).sort());
+    expect(await packagesLoadedBy(project.installed, files)).toEqual(
+      [...Object.keys(dependencies), ...optional].sort(),
+    );
+  });
+
+  test('has each shell script, and each module that a thread or a process loads by its path', () => {
+    const sources = filesUnder(join(CHECKOUT, 'src'));
+    const threaded = sources.filter((path) =>
+      /= threaded\(/.test(readFileSync(join(CHECKOUT, 'src', path), 'utf8')),
+    );
+    expect(threaded).toContain('tools/calc.ts');
+    const wanted = [
+      ...[...threaded, ...sources.filter((path) => path.endsWith('.sh'))],
+      ...['platform/thread.ts', 'worker/outside/host.ts', 'tools/math.ts'],
+      ...['command/launcher', 'command/redactor', 'network/proxy', 'network/bridge'].map(
+        (name) => `workspace/${name}.ts`,
+      ),
+    ].map((path) => `dist/src/${path.replace(/\.ts$/, '.js')}`);
+    expect(wanted.filter((path) => !files.includes(path))).toEqual([]);
+  });
+
+  test('leaves out the modules that only the bundles need', () => {
+    expect(files).not.toContain('dist/src/api/server.js');
   });
 });
 
@@ -91,3 +98,17 @@ test('on Node 24, a background service runs a command once it is approved', asyn
     await belay('stop');
   }
 });
+
+// This comes last, and replaces the tarball's package. The same files need not pass the same tests again.
+test(
+  'a git URL installs the same files as the tarball',
+  async () => {
+    await project.belay(['stop']);
+    rmSync(project.installed, { recursive: true });
+    await project.install(commitCheckout(`${project.dir}.git`));
+    expect(readFileSync(join(project.dir, 'package.json'), 'utf8')).toContain('git+file:');
+    expect(hashesOf(project.installed)).toEqual(hashes);
+    expect(await project.belay(['validate', 'tour.yaml'])).toMatchObject({ code: 0, stderr: '' });
+  },
+  INSTALL_TIMEOUT_MS,
+);
