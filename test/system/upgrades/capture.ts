@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { bootId } from '../../../src/platform/processes.js';
 import { workflow } from '../../support/runs.js';
 import { eventually } from '../../support/service.js';
@@ -12,9 +13,7 @@ import { readTree } from './tree.js';
 export const ANONYMOUS = { NODE_OPTIONS: `--import=${new URL('anonymous.js', import.meta.url).href}` };
 
 const KEPT = /^(store\/|spool\/(?!.*\/(script|stdin)$)|temporal\.db$|host-id$)/;
-/** Folds the write-ahead log into the database and drops free pages. Node 20 has no SQLite of its own. */
-const COMPACT =
-  'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript("pragma journal_mode=delete; vacuum")';
+const COMPACT = fileURLToPath(new URL('compact.py', import.meta.url));
 /** No system gives out this one, so a service that ends what is left of a saved command signals nobody. */
 const NO_PID = '99999999';
 
@@ -58,12 +57,13 @@ export async function readHistories(service, ids) {
 
 /** The trees of a stopped service's home and of its site. */
 export function readFolders(service, site, secrets = []) {
-  execFileSync('python3', ['-c', COMPACT, join(service.home, 'temporal.db')]);
-  const portable = (text, path) =>
-    anonymous(
-      path.startsWith('store/') || path === 'temporal.db' ? text : text.replaceAll(service.home, HOME_MARK),
-      path,
-    );
+  execFileSync('python3', [COMPACT, join(service.home, 'temporal.db'), hostname()]);
+  function portable(text, path) {
+    if (/^spool\/.*\/claim$/.test(path)) return text.replace(/^\d+ (\S*) \d+/, `${NO_PID} $1 ${NO_PID}`);
+    if (path === 'temporal.db') return text;
+    const rebooted = text.replaceAll(bootId(), 'an-earlier-boot');
+    return path.startsWith('store/') ? rebooted : rebooted.replaceAll(service.home, HOME_MARK);
+  }
   const trees = {
     home: readTree(service.home, portable, KEPT),
     site: readTree(site, portable),
@@ -72,18 +72,11 @@ export function readFolders(service, site, secrets = []) {
   return trees;
 }
 
-/** The server's own workers sign as PID@HOST@. In the database a replacement must keep the length. */
-function anonymous(text, path) {
-  return (/^spool\/.*\/claim$/.test(path) ? text.replace(/^\d+ (\S*) \d+/, `${NO_PID} $1 ${NO_PID}`) : text)
-    .replaceAll(bootId(), 'an-earlier-boot')
-    .replaceAll(`@${hostname()}@`, `@${'x'.repeat(hostname().length)}@`);
-}
-
 /** The database holds every history uncompressed, so this covers them too. */
 function tracesOfThisMachine(service, secrets, tree) {
   // A short host name occurs in any binary file by chance.
   const host = hostname().length < 8 ? `@${hostname()}` : hostname();
-  const traces = [host, service.token, ...secrets, dirname(service.home), process.cwd()];
+  const traces = [host, bootId(), service.token, ...secrets, dirname(service.home), process.cwd()];
   return Object.entries(tree).flatMap(([path, { bytes, link }]) =>
     traces.filter((trace) => (bytes ?? link)?.includes(trace)).map((trace) => `${path} holds ${trace}`),
   );
