@@ -1,14 +1,15 @@
 // A new run that begins at a moment of another: with its plan, and the work that was finished by then.
 import { own } from '../json.js';
-import type { EventOf, RunEvent } from '../view/events.js';
+import type { RunEvent } from '../view/events.js';
 import type { ShownInputs } from '../view/inputs.js';
 import { blankState } from './begin.js';
 import { ownerStep } from './call.js';
 import { openFiles } from './files/snapshots.js';
+import { endedBy, writersBy } from './moment.js';
 import { reconsider } from './redo/admit.js';
 import { UNKNOWN_OUTPUT } from './scope.js';
 import { emit, isItem, nodeOf, type RunSpec, type RunState, setPhase, stepOf } from './state.js';
-import { ancestorsOf, isInside, openerOf } from '../plan/step-id.js';
+import { ancestorsOf, isInside, openerOf, shownAs } from '../plan/step-id.js';
 import { leaveCleanUp } from './ending.js';
 import { kindOf } from './steps/kinds.js';
 import { listOf } from './steps/nesting.js';
@@ -27,36 +28,11 @@ export interface Fork {
   shown?: ShownInputs;
 }
 
-/** The number of the event with which a step last completed. All that a fork began with is of one moment. */
-export function momentOf(events: RunEvent[], step: string): number | undefined {
-  const last = events.findLast(
-    (event) =>
-      (isCompletion(event) && event.step === step) ||
-      (event.type === 'step.round_started' && isInside(step, event.step)),
-  );
-  const seq = last?.type === 'step.round_started' ? undefined : last?.seq;
-  const isFork = events[0]?.type === 'run.started' && events[0].forkedFrom !== undefined;
-  const start = isFork ? events.find(({ type }) => type === 'phase.changed')?.seq : undefined;
-  return seq && Math.max(seq, start ?? 0);
-}
-
-/** The steps and items that had ended by that event, and have not begun again. */
-export function endedBy(events: RunEvent[], moment: number): Set<string> {
-  const ended = new Set<string>();
-  for (const event of events) {
-    // Another item may have taken its place since.
-    if (event.type === 'step.started' || (isCompletion(event) && event.seq > moment))
-      ended.delete(event.step);
-    else if (event.type === 'step.round_started')
-      ended.forEach((id) => isInside(id, event.step) && ended.delete(id));
-    else if ((isCompletion(event) || event.type === 'step.failed') && event.seq <= moment)
-      ended.add(event.step);
-  }
-  return ended;
-}
-
-function isCompletion(event: RunEvent): event is EventOf<'step.completed' | 'step.kept'> {
-  return event.type === 'step.completed' || event.type === 'step.kept';
+/** The parent, with the steps that had `ended` by the fork's moment, and those whose work is `inFiles` of then. */
+interface Origin {
+  parent: RunState;
+  ended: Set<string>;
+  inFiles: Set<string>;
 }
 
 /** The fork's first state. Its parent's work keeps its epochs, so what was stale there is stale here. */
@@ -87,8 +63,9 @@ export function fork(
   // A group was open by then if anything in it had ended.
   for (const id of [...ended, ...planSteps(parent).flatMap(({ id, work }) => (work?.inherited ? id : []))])
     for (const group of [id, ...ancestorsOf(id)]) ended.add(openerOf(group));
-  for (const old of planSteps(parent)) takeOver(state, parent, old, ended);
-  takeOverReplaced(state, parent);
+  const origin = { parent, ended, inFiles: writersBy(events, moment, (id) => isOneCall(parent, id)) };
+  for (const old of planSteps(parent)) takeOver(state, origin, old);
+  takeOverReplaced(state, origin);
   state.replanning.guidance = [...parent.replanning.guidance];
   if (message !== undefined && state.plan.author === 'model')
     state.replanning.triggers.push({ why: 'steered', message });
@@ -99,15 +76,21 @@ export function fork(
   return state;
 }
 
-function takeOver(state: RunState, parent: RunState, old: StepState, ended: Set<string>): void {
-  const step = (state.steps[old.id] = inherited(parent, old, ended));
+function isOneCall(parent: RunState, id: string): boolean {
+  const step = own(parent.steps, id);
+  return step !== undefined && kindOf(nodeOf(parent, step.node).def).work.by === 'call';
+}
+
+function takeOver(state: RunState, origin: Origin, old: StepState): void {
+  const { parent, ended } = origin;
+  const step = (state.steps[old.id] = inherited(origin, old));
   const parts = partsOf(parent, old);
   // If it ever runs here, whatever approval stands before it was given to the parent.
   Object.assign(step, { repeatedIn: state.epoch, addedIn: old.addedIn });
   if (old.groups) step.groups = { ...old.groups, former: [...old.groups.former] };
   for (const item of old.groups?.former ?? []) {
     for (const part of Object.values(parent.steps).filter(({ id }) => id === item || isInside(id, item)))
-      state.steps[part.id] = { ...begun(parent, part), aside: part.aside, try: part.try };
+      state.steps[part.id] = { ...begun(origin, part), aside: part.aside, try: part.try };
   }
   if (old.items && step.status !== 'pending') {
     step.items = { count: old.items.count, open: 0 };
@@ -120,20 +103,22 @@ function takeOver(state: RunState, parent: RunState, old: StepState, ended: Set<
     for (const id of itemIds(old)) {
       const item = stepOf(parent, id);
       const { status, error } = item;
-      announce(state, (state.steps[id] = { ...inherited(parent, item, new Set([id])), status, error }));
+      const known = inherited({ ...origin, ended: new Set([id]) }, item);
+      announce(state, (state.steps[id] = { ...known, status, error }));
     }
   }
   for (const part of parts.slice(1 + (step.items?.count ?? 0)).filter(({ item }) => item))
-    (step.former ??= []).push(putAside(state, inherited(parent, part, ended)));
+    (step.former ??= []).push(putAside(state, inherited(origin, part)));
   if (step.status !== 'pending') return announce(state, step);
   step.incidental = old.status === 'skipped' || undefined;
   if (ended.has(old.id) && parts.some(({ undone }) => undone)) step.undoneIn = state.epoch;
 }
 
 /** Effects that the parent's plan has no place for hold back the same steps here as there. */
-function takeOverReplaced(state: RunState, parent: RunState): void {
+function takeOverReplaced(state: RunState, origin: Origin): void {
+  const { parent } = origin;
   for (const old of (parent.replaced ?? []).map((id) => stepOf(parent, id))) {
-    const part = begun(parent, old);
+    const part = begun(origin, old);
     if (!part.work && !part.loop) continue;
     const { work, interrupted } = old;
     Object.assign(part.work ?? {}, {
@@ -153,7 +138,8 @@ function putAside(state: RunState, part: StepState): string {
 }
 
 /** What the fork knows of a step or an item: that it is done, that the parent has begun it since, or nothing. */
-function inherited(parent: RunState, old: StepState, ended: Set<string>): StepState {
+function inherited(origin: Origin, old: StepState): StepState {
+  const { parent, ended } = origin;
   const { id, node, item, work, status, error, outside, ranIn, changedIn } = old;
   // The fork's files are from before any undo, so only what was undone outside them is gone.
   const parts = [old, ...itemIds(old).map((each) => stepOf(parent, each))];
@@ -166,27 +152,23 @@ function inherited(parent: RunState, old: StepState, ended: Set<string>): StepSt
   }
   const isOptional = nodeOf(parent, node).def.required === false && !isItem(old);
   return {
-    ...begun(parent, old),
+    ...begun(origin, old),
     ...(status === 'failed' && isOptional && ended.has(id) && { status, error }),
   };
 }
 
-/** Work that the fork's files do not hold. It is remembered if doing it again might repeat an effect. */
-function begun(parent: RunState, old: StepState): StepState {
+/** Work that the fork does not begin with. It is remembered if doing it again might repeat an effect. */
+function begun({ parent, inFiles }: Origin, old: StepState): StepState {
   const { id, node, item, work, interrupted, ranIn } = old;
   const effect = work?.effect ?? interrupted?.call.effect ?? nodeOf(parent, node).def.effect ?? 'once';
   const rounds = loopOf(old);
+  const isInFiles = inFiles.has(shownAs(id));
+  if (rounds && isInFiles) rounds.outside = true;
   const effects = rounds?.outside ? rounds.effects : 0;
   const loop = rounds && rounds.round > 1 ? { ...rounds, effects, missing: 'forked' as const } : undefined;
   const blank = { ...newStep(id, node), item, loop };
-  if (
-    old.items ||
-    kindOf(nodeOf(parent, node).def).harmlessTwice ||
-    old.undone ||
-    effect !== 'once' ||
-    !mayHaveActed(parent, old)
-  )
-    return blank;
+  if (old.items || kindOf(nodeOf(parent, node).def).harmlessTwice || effect !== 'once') return blank;
+  if (!isInFiles && (old.undone || !mayHaveActed(parent, old))) return blank;
   const output = work?.output ?? UNKNOWN_OUTPUT;
   return { ...blank, work: { output, effect, missing: 'forked' }, outside: true, ranIn };
 }

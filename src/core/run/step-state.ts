@@ -27,7 +27,7 @@ export interface Loop {
   previous?: Output;
   /** The round in which it last ran out. A retry gives it its `maxIterations` anew. */
   spent?: number;
-  /** How many effects of its earlier rounds still stand, and whether any was outside the run's files. */
+  /** How many effects of its earlier rounds still stand, and whether a fork could repeat any: one outside the run's files, or in those that it began with. */
   effects: number;
   outside?: true;
   /** The digests of the `once` actions among them. */

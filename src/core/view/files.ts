@@ -43,6 +43,10 @@ export const filesViewSchema = z.object({
     .describe('Why snapshots cannot be taken, or what isolation cannot hold back.'),
   touched: paths.describe('The first files that its calls changed. The changes route has the net result.'),
   unapplied: z.boolean().describe("Its copy has changed since it was last applied to the user's folder."),
+  applied: z
+    .literal(true)
+    .optional()
+    .describe('Files have been applied, whatever its copy has gained since.'),
   branches: z.array(z.string()).describe("Those that applying has added to the user's repository."),
   restored: z.boolean().describe('A restore has taken changes back, and has not been undone.'),
 });

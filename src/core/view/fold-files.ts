@@ -35,6 +35,7 @@ export function foldFiles(before: FilesView | undefined, event: FilesEvent): Fil
     case 'files.applied':
       return {
         ...files,
+        ...(event.count > 0 && { applied: true }),
         unapplied: false,
         restored: false,
         branches: joined(files.branches, event.branches),
@@ -42,6 +43,11 @@ export function foldFiles(before: FilesView | undefined, event: FilesEvent): Fil
     case 'run.restored':
       return { ...files, restored: event.steps.length > 0 || !event.undo };
   }
+}
+
+/** The user's folder has the run's changes but for the latest, such as those of a `finally` step or an undo. */
+export function isPartlyApplied({ applied, unapplied, restored }: FilesView): boolean {
+  return applied === true && unapplied && !restored;
 }
 
 export function joined(list: string[], more: string[]): string[] {

@@ -44,7 +44,11 @@ const requestSchema = z.object({
     }),
   }),
   task: z.discriminatedUnion('do', [
-    restoreRequestSchema.extend({ do: z.literal('restore'), keep: z.array(z.string()).optional() }),
+    restoreRequestSchema.extend({
+      do: z.literal('restore'),
+      keep: z.array(z.string()).optional(),
+      keepRecords: z.array(z.string()).optional(),
+    }),
     applyRequestSchema.extend({ do: z.literal('apply'), unapplied: z.boolean() }),
   ]),
   by: z.string(),

@@ -33,8 +33,9 @@ export interface Restoring extends RestoreRequest {
   name: string;
   /** The run's execution that ended last. */
   execution: string;
-  /** With `to`: the steps whose changes stay. */
+  /** With `to`: the steps whose changes stay, and the records that do whatever their step has done since. */
   keep?: string[];
+  keepRecords?: string[];
 }
 
 /** `steps`: those whose changes have been taken back since the run last ended. */
@@ -101,10 +102,16 @@ export function busy(run: string): RequestError {
   );
 }
 
+/** Says of a record whether it is from after the moment that `to` names. */
+function laterThan({ keep, keepRecords }: Restoring): (record: ChangeRecord) => boolean {
+  const [steps, names] = [new Set(keep), new Set(keepRecords)];
+  return ({ step, name }) => step === null || !(steps.has(step) || names.has(name));
+}
+
 /** An apply is one record with no step, so an isolated run's steps are told apart by the records of its copy. */
-function chosenRecords({ run }: Site, records: ChangeRecord[], { keep }: Restoring): ChangeRecord[] {
-  const isLater = ({ step }: ChangeRecord): boolean => step === null || !keep?.includes(step);
-  if (!keep || !run.files?.copy) return selectRecords(records, 'folder', isLater, { toNow: true });
+function chosenRecords({ run }: Site, records: ChangeRecord[], asked: Restoring): ChangeRecord[] {
+  const isLater = laterThan(asked);
+  if (!asked.keep || !run.files?.copy) return selectRecords(records, 'folder', isLater, { toNow: true });
   const appliedAtMs = records.findLast(({ by }) => by === 'apply')?.atMs ?? 0;
   return selectRecords(records, 'copy', (record) => isLater(record) && record.atMs < appliedAtMs);
 }
@@ -112,16 +119,15 @@ function chosenRecords({ run }: Site, records: ChangeRecord[], { keep }: Restori
 function stepsBehind(
   { run }: Site,
   records: ChangeRecord[],
-  { keep = [] }: Restoring,
+  asked: Restoring,
   paths: Set<RawPath>,
 ): string[] {
   const place = run.files?.copy ? 'copy' : 'folder';
-  return records.flatMap(({ step, ...record }) =>
-    step !== null &&
-    record.place === place &&
-    !keep.includes(step) &&
-    record.changes.some(({ path }) => paths.has(path))
-      ? [step]
-      : [],
-  );
+  return records
+    .filter(laterThan(asked))
+    .flatMap(({ step, ...record }) =>
+      step !== null && record.place === place && record.changes.some(({ path }) => paths.has(path))
+        ? [step]
+        : [],
+    );
 }

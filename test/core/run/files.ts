@@ -1,5 +1,6 @@
 // What the workers do with files, with each write as one name in a list. It follows src/worker/files.
-import { fork, momentOf } from '../../../src/core/run/fork.js';
+import { fork } from '../../../src/core/run/fork.js';
+import { momentOf } from '../../../src/core/run/moment.js';
 
 const failed = (type) => ({ kind: 'failed', error: { type, message: type } });
 const touched = (writes) => ({ paths: writes.map(({ path }) => path), count: writes.length });

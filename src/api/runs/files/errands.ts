@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Applied, ApplyRequest, Restored, RestoreRequest } from '../../../core/api/files.js';
 import { invalid, RequestError } from '../../../core/api/request-error.js';
-import { endedBy, momentOf } from '../../../core/run/fork.js';
+import { endedBy, momentOf, recordsBy } from '../../../core/run/moment.js';
 import type { RunView } from '../../../core/view/schema.js';
 import { digest } from '../../../platform/store/store.js';
 import {
@@ -52,13 +52,16 @@ export async function restoreRun(
       `Step ${to ?? ''} never completed, so there is no moment to go back to.`,
     );
   const keep = moment === undefined ? undefined : [...endedBy(log.events, moment)];
+  const keepRecords = moment === undefined ? undefined : recordsBy(log.events, moment);
   const writer = dryRun ? undefined : await writerIn(deps, run);
   if (writer !== undefined) throw busy(writer);
-  const answer = await send(deps, reading, { ...request, do: 'restore', keep }, by);
+  const answer = await send(deps, reading, { ...request, do: 'restore', keep, keepRecords }, by);
   if (!('restored' in answer)) throw new Error('A restore got the answer to an apply.');
   const inCopy = "The run's copy was never applied, so its changes are not in your folder.";
   const { restored } = answer;
-  return run.files?.unapplied ? { ...restored, notes: [...restored.notes, inCopy] } : restored;
+  return run.files?.unapplied && !run.files.applied
+    ? { ...restored, notes: [...restored.notes, inCopy] }
+    : restored;
 }
 
 export async function applyRun(
@@ -70,7 +73,10 @@ export async function applyRun(
   const reading = await endedRun(deps, id, 'applied');
   const { isolated, unapplied = false } = reading.log.view().files ?? {};
   if (!isolated)
-    throw new RequestError('conflict', `Run ${id} has no copy to apply: it worked in the workspace itself.`);
+    throw new RequestError(
+      'conflict',
+      `Run ${id} has no copy to apply: it worked in the workspace itself, or never began.`,
+    );
   const answer = await send(deps, reading, { ...request, do: 'apply', unapplied }, by);
   if (!('applied' in answer)) throw new Error('An apply got the answer to a restore.');
   return answer.applied;

@@ -1,7 +1,8 @@
 import type { ForkRequest } from '../../../core/api/files.js';
 import { RequestError } from '../../../core/api/request-error.js';
 import { canonical } from '../../../core/json.js';
-import { fork, momentOf } from '../../../core/run/fork.js';
+import { fork } from '../../../core/run/fork.js';
+import { momentOf } from '../../../core/run/moment.js';
 import type { RunSpec, RunState } from '../../../core/run/state.js';
 import { migrate } from '../../../core/run/v1/migrate.js';
 import { hadInlinePlan } from '../../../core/view/rework.js';
@@ -101,7 +102,10 @@ export async function forkRun(
 
 /** What the first state refers to in the store. */
 function keysOf({ spec, steps }: RunState): Set<string> {
-  const outputs = [spec.inputs, ...Object.values(steps).flatMap(({ work, item }) => [work?.output, item])];
+  const outputs = [
+    spec.inputs,
+    ...Object.values(steps).flatMap(({ work, item, loop }) => [work?.output, item, loop?.previous]),
+  ];
   return new Set([
     spec.grant,
     ...outputs.flatMap((output) => (output?.blob ? [blobKey(output.blob.id)] : [])),

@@ -24,7 +24,8 @@ export async function filesAt(store: Store, log: EventLog, moment: number): Prom
   const bucket = store.run(view.id);
   const { isolated = false, unapplied, restored } = view.files ?? {};
   const place = isolated ? 'copy' : 'folder';
-  const all = (await readChangeRecords(bucket)).filter((record) => record.place === place);
+  const everywhere = await readChangeRecords(bucket);
+  const all = everywhere.filter((record) => record.place === place);
   const told = new Set(
     log.events.slice(0, moment).flatMap((event) => (event.type === 'files.changed' ? [event.snapshot] : [])),
   );
@@ -36,8 +37,11 @@ export async function filesAt(store: Store, log: EventLog, moment: number): Prom
   const origin = await ORIGIN.read(bucket);
   if (snapshot === undefined || !origin || openedAfterRetry(log, moment)) return undefined;
   const takenBack = log.events.findLast((event) => event.type === 'run.restored')?.steps ?? [];
-  const isAbsent = ({ step }: ChangeRecord): boolean =>
-    Boolean(isolated && unapplied) || Boolean(restored && step !== null && takenBack.includes(step));
+  // A copy may have changed again after it was applied, as by a `finally` step.
+  const appliedAtMs = restored ? 0 : (everywhere.findLast(({ by }) => by === 'apply')?.atMs ?? 0);
+  const isAbsent = ({ step, atMs }: ChangeRecord): boolean =>
+    Boolean(isolated && unapplied && atMs > appliedAtMs) ||
+    Boolean(restored && step !== null && takenBack.includes(step));
   const records = all.slice(0, lastTold + 1).filter(isAbsent);
   return {
     from: { run: view.id, snapshot },

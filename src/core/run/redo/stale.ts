@@ -2,6 +2,7 @@
 // before it was undone or ran again. Where the second is later, the work is stale.
 import { own } from '../../json.js';
 import { ancestorsOf, isOpener, openerOf, shownAs } from '../../plan/step-id.js';
+import { isIsolated } from '../files/snapshots.js';
 import { emit, hasEnded, isItem, nodeOf, type RunState, stepOf } from '../state.js';
 import type { Cause, Epoch, Missing, StepState, Undo, Work } from '../step-state.js';
 import { goesOnToChecks } from '../steps/end.js';
@@ -13,8 +14,12 @@ const MISSING: Record<Missing, string> = {
   cleaned: 'a step in "finally" that names it did not end well, and may have cleaned it up',
   undone: 'its earlier rounds were undone',
   restored: 'its changes to files were restored',
-  forked: 'the run that this one was forked from has begun it since, and it acts outside the files',
+  forked:
+    'the run that this one was forked from has begun it, with an effect that is outside the files or already in them',
 };
+
+/** A restore changes the user's folder alone, so to run such work again is to do it twice. */
+const STILL_IN_COPY = "its changes to files were restored in your folder, but the run's copy still has them";
 
 export interface Staleness {
   why: string;
@@ -102,6 +107,7 @@ function whyStale(
   part: StepState,
   work: Pick<Work, 'missing' | 'redefined' | 'doneIn' | 'keptIn'>,
 ): Staleness | undefined {
+  if (work.missing === 'restored' && isIsolated(state)) return { why: STILL_IN_COPY, grave: true };
   if (work.missing) return { why: MISSING[work.missing], grave: true };
   if (work.redefined) return { why: 'its definition has changed', grave: true };
   const { restsOn: { ran, listed, undone, rewired } = {}, def } = nodeOf(state, part.node);

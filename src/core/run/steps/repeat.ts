@@ -66,8 +66,8 @@ function clearRound(state: RunState, step: StepState): StepState {
   emit(state, { type: 'step.round_started', step: step.id, round: loop.round });
   for (const part of parts) {
     dropConversation(state, part.id);
-    const { id, node, addedIn, outside } = part;
-    state.steps[id] = { ...vacant(state, id, node), addedIn, outside };
+    const { id, node, addedIn } = part;
+    state.steps[id] = { ...vacant(state, id, node), addedIn };
   }
   const { item, slot, lastOutput, repeatedIn, ranIn, changedIn, undoneIn } = step;
   const next = Object.assign(stepOf(state, step.id), {
