@@ -1,6 +1,7 @@
 // What every ending, and `status`, says of a run's files.
 import type { Changes } from '../core/api/files.js';
 import type { FilesView } from '../core/view/files.js';
+import { isPartlyApplied } from '../core/view/fold-files.js';
 import type { RunView } from '../core/view/schema.js';
 import type { Context } from './context.js';
 import { escapedLines, gitLines, pathList, statLines, totalText } from './describe-files.js';
@@ -36,11 +37,6 @@ export async function filesReport(context: Context, run: RunView): Promise<Line[
 
 function changeLines(context: Context, run: RunView, files: FilesView, changes: Changes): Line[] {
   const { items, total, git, leftOut, escaped } = changes;
-  const where = files.unapplied
-    ? ' in its own copy'
-    : files.isolated && !files.restored
-      ? ', now applied to your folder'
-      : '';
   const unrecorded = leftOut.filter(({ why }) => why !== 'ignored').map(({ path }) => path);
   const branches =
     files.branches.length > 0 ? [`New branches: ${oneLine(files.branches.join(', '), 1000)}`] : [];
@@ -56,7 +52,7 @@ function changeLines(context: Context, run: RunView, files: FilesView, changes: 
     return [...coloured(undefined, [...branches, ...commits]), ...coloured('yellow', cautions)];
   return [
     ...coloured(undefined, [
-      `The run changed ${totalText(total)}${where}:`,
+      `The run changed ${totalText(total)}${whereabouts(files)}:`,
       ...statLines(items, total.files),
       ...branches,
     ]),
@@ -68,16 +64,25 @@ function changeLines(context: Context, run: RunView, files: FilesView, changes: 
   ];
 }
 
+function whereabouts(files: FilesView): string {
+  if (isPartlyApplied(files)) return ', applied to your folder but for the latest changes in its own copy';
+  if (files.unapplied) return ' in its own copy';
+  return files.isolated && !files.restored ? ', now applied to your folder' : '';
+}
+
 function nextSteps(context: Context, { id, endedAt }: RunView, files: FilesView): string[] {
   const see = `To see the changes: ${context.hint('diff', [id])}`;
   if (endedAt === null) return [see];
-  if (files.unapplied) return [see, `To apply them: ${context.hint('apply', [id])}`];
+  const [apply, restore] = [context.hint('apply', [id]), context.hint('restore', [id])];
+  if (isPartlyApplied(files))
+    return [see, `To apply the rest: ${apply}`, `To take back what was applied: ${restore}`];
+  if (files.unapplied) return [see, `To apply them: ${apply}`];
   if (files.restored)
     return [
       see,
       `A restore has taken changes back. To undo that: ${context.hint('restore', [id], ['--undo'])}`,
     ];
-  return [see, `To take them back: ${context.hint('restore', [id])}`];
+  return [see, `To take them back: ${restore}`];
 }
 
 function coloured(colour: Line['colour'], texts: string[]): Line[] {

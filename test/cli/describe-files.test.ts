@@ -72,6 +72,12 @@ describe('an ending', () => {
     expect((await report(files, {}, run)).split(': ').at(-1)).toBe(command);
   });
 
+  test('does not hide an apply behind what the copy has gained since', async () => {
+    expect(await report({ isolated: true, unapplied: true, applied: true }, {})).toMatch(
+      /applied to your folder.*belay apply r.*belay restore r/s,
+    );
+  });
+
   test('leads to the commits of a copy in which no file changed', async () => {
     expect(await report({ isolated: true, unapplied: true, touched: [] }, nothing)).toContain(
       'belay apply r --dry-run',

@@ -2,6 +2,7 @@
 import type { BelayClient } from '../../client/client.js';
 import { describeQueued } from '../../core/run/concurrency.js';
 import { clip } from '../../core/text.js';
+import { isPartlyApplied } from '../../core/view/fold-files.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { describeSleeping } from '../../core/view/sleep.js';
 import type { Context } from '../context.js';
@@ -83,7 +84,7 @@ async function filesLines(context: Context, client: BelayClient, run: RunView): 
   if (!changes) return ['It has changed files, which read_diff shows.', ...warnings];
   if (changes.total.files === 0) return warnings;
   const where = files.unapplied
-    ? ' in its own copy'
+    ? ` in its own copy${isPartlyApplied(files) ? ', and all but the latest changes were applied' : ''}`
     : files.restored
       ? ', since restored by the user'
       : ' in the workspace';

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { FilesView } from '../../core/view/files.js';
+import { isPartlyApplied } from '../../core/view/fold-files.js';
 import type { RunView } from '../../core/view/schema.js';
 import { ChangesLink, useAddress, useClosing } from '../address.js';
 import { useAsk } from '../data/queries.js';
@@ -65,7 +66,7 @@ function Ending({ run, files }: Props): ReactNode {
                   {mayRestore && files.restored && (
                     <button onClick={() => open('undo')}>Undo the restore</button>
                   )}
-                  {mayRestore && changed && !files.unapplied && (
+                  {mayRestore && changed && (!files.unapplied || isPartlyApplied(files)) && (
                     <button onClick={() => open('restore')}>Restore</button>
                   )}
                   {mayApply && files.unapplied && (
@@ -94,14 +95,14 @@ function Ending({ run, files }: Props): ReactNode {
   );
 }
 
-function Whereabouts({
-  files: { isolated, unapplied, restored, branches },
-}: {
-  files: FilesView;
-}): ReactNode {
+function Whereabouts({ files }: { files: FilesView }): ReactNode {
+  const { isolated, unapplied, restored, branches } = files;
   if (!isolated && !restored) return null;
+  const waiting = isPartlyApplied(files)
+    ? ['waiting', 'partly applied', "The changes since the last apply wait in the run's private copy."]
+    : ['waiting', 'not applied', "The changes wait in the run's private copy."];
   const [tone, label, meaning] = unapplied
-    ? ['waiting', 'not applied', "The changes wait in the run's private copy."]
+    ? waiting
     : restored
       ? [
           'cancelled',

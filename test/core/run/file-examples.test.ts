@@ -103,6 +103,30 @@ describe('an isolated run', () => {
     world.nowMs = world.wakeAtMs;
     world.turn();
     expect(world.view()).toMatchObject({ stopReason: 'rejected', files: { unapplied: true } });
+    // The error outlasts a later `belay apply`, so it tells only what the run did.
+    expect(world.view().error.message).toMatch(/^The changes were not approved, so the run left them/);
+  });
+
+  test('an apply that gets through a cancel is told, whatever an undo then writes in the copy', () => {
+    const world = opened(start([bash('a', { undo: 'undo a {{a}}' })], isolated('auto')));
+    end(world, 'a: bash');
+    end(world, REVIEW);
+    const applied = world.disk.answer(callOf(world, APPLY).input, world.dice);
+    world.cancel();
+    world.turn();
+    end(world, APPLY, applied);
+    end(world, 'a: undo');
+    expect(world.view()).toMatchObject({ status: 'cancelled', files: { applied: true, unapplied: true } });
+  });
+
+  test('a retry after a restore says that the copy still has the work', () => {
+    const world = opened(start([bash('a'), bash('b', { deps: ['a'] })], isolated('auto')));
+    for (const label of ['a: bash', 'b: bash', REVIEW, APPLY]) end(world, label);
+    world.restore(['a']);
+    world.retry({ rerun: ['b'] });
+    expect(gateOf(world).subject.steps).toEqual([
+      { id: 'a', why: expect.stringContaining('still has them') },
+    ]);
   });
 });
 

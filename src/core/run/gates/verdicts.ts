@@ -140,7 +140,7 @@ export function refused(
       if (comment?.trim() && requestChanges(state, comment)) return;
       return halt(state, 'rejected', {
         type: 'rejected',
-        message: `Nothing was applied, and the copy is kept. ${message}`,
+        message: `The changes were not approved, so the run left them in its copy. ${message}`,
       });
     case 'stale':
       return halt(state, 'rejected', { type: 'rejected', message });
