@@ -1,11 +1,13 @@
+import { z } from 'zod';
 import { invalid, RequestError } from '../../core/api/request-error.js';
 import { DEFAULT_QUEUE, type RetryRequest } from '../../core/api/requests.js';
 import { isObject, type JsonObject } from '../../core/json.js';
 import { resolveConcurrency } from '../../core/plan/concurrency.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
+import { fileSettingsOf } from '../../core/plan/isolation.js';
 import { suggest } from '../../core/plan/nearest.js';
 import type { CheckedPlan } from '../../core/plan/checked.js';
-import { type Budget, budgetSchema, type Problem } from '../../core/plan/schema.js';
+import { applyModeSchema, type Budget, budgetSchema, type Problem } from '../../core/plan/schema.js';
 import type { Retry } from '../../core/run/retry.js';
 import type { RunSpec, RunState } from '../../core/run/state.js';
 import { previewInputs } from '../../core/view/inputs.js';
@@ -20,12 +22,22 @@ import { checkPlanFile, planOf, toolsOutside } from './admit.js';
 import { reloadBudget } from './budget.js';
 import type { RunsDeps } from './deps.js';
 import type { EventLog } from './event-log.js';
+import { reloadFiles } from './files/spec.js';
 import { readRequest } from './records.js';
 
 /** What checking a retry has established. `inputs` is there only if the new plan adds some. */
 export type AdmittedRetry = Omit<Retry, 'inputs'> & { inputs?: JsonObject; budgetNotes?: string[] };
 
 const NOT_GRANTED = 'is not among the tools with which the run started; only a new run can have it';
+
+/** What a new plan is compared with. */
+const settingsSchema = z.object({
+  budget: budgetSchema.default({}),
+  origin: z.literal('model').optional(),
+  snapshots: z.boolean().optional(),
+  isolate: z.boolean().optional(),
+  apply: applyModeSchema.optional(),
+});
 
 /** Refuses what the run's view already rules out. */
 export function checkRetriable(run: RunView, request: RetryRequest): void {
@@ -77,6 +89,9 @@ export async function admitRetry(
       ? { checked: undefined, errors: [] }
       : await planOf({ flow, plan, origin }, config, await rules());
   const fitted = checked && (await fitPlan(store.run(run.id), spec, checked));
+  const guarded =
+    checked &&
+    reloadFiles(spec.files, fileSettingsOf(lastSettings(log, state)), fileSettingsOf(checked.plan));
   const workspace =
     request.workspace === undefined
       ? spec.workspace
@@ -84,6 +99,7 @@ export async function admitRetry(
   const problems = [
     ...errors,
     ...(fitted?.problems ?? []),
+    ...(guarded?.problems ?? []),
     ...checkPlanFile(request),
     ...(errors.length > 0 ? [] : unknownSteps(run, checked, rerun)),
     ...(typeof workspace === 'string' ? [] : [workspace]),
@@ -104,21 +120,27 @@ export async function admitRetry(
     plan: checked,
     inputs,
     concurrency: fitted?.concurrency,
+    files: guarded?.files,
     shown,
     workspace: moved,
   };
 }
 
+function lastSettings({ events }: EventLog, { proposal }: RunState): z.infer<typeof settingsSchema> {
+  const last = proposal?.plan.plan ?? events.findLast((event) => event.type === 'plan.adopted')?.definition;
+  return settingsSchema.parse(last ?? {});
+}
+
 async function fitBudget(
   deps: RunsDeps,
-  { events }: EventLog,
-  { spec, proposal }: RunState,
+  log: EventLog,
+  state: RunState,
   { flow, asked = {} }: { flow: CheckedPlan; asked: Budget | undefined },
 ): Promise<Pick<AdmittedRetry, 'budget' | 'budgetNotes' | 'usdIsDefault'>> {
+  const { spec } = state;
   const record = await readRequest(deps.store.run(spec.id));
   const { config, request } = record?.budgets ?? { config: deps.config.budget, request: {} };
-  const last = proposal?.plan.plan ?? events.findLast((event) => event.type === 'plan.adopted')?.definition;
-  const [before, after] = [budgetSchema.parse(last?.budget ?? {}), flow.plan.budget ?? {}];
+  const [before, after] = [lastSettings(log, state).budget, flow.plan.budget ?? {}];
   const { change, notes } = reloadBudget({ config, request, before, after, current: spec.budget, asked });
   const budget = { ...change, ...asked };
   return {

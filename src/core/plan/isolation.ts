@@ -6,10 +6,15 @@ import type { Plan } from './schema.js';
 
 export const IDLE_APPLY = '"apply" has no effect: without "isolate", the run works in the workspace itself';
 
-type FileSettings = Pick<Plan, 'snapshots' | 'isolate' | 'apply'>;
+export type FileSettings = Pick<Plan, 'snapshots' | 'isolate' | 'apply'>;
 
 /** What a flow says of its files. One that is marked as a model's may add a safeguard, and cannot lift one. */
-export function fileSettingsOf({ origin, snapshots, isolate, apply }: Plan): FileSettings {
+export function fileSettingsOf({
+  origin,
+  snapshots,
+  isolate,
+  apply,
+}: FileSettings & Pick<Plan, 'origin'>): FileSettings {
   if (origin !== 'model') return { snapshots, isolate, apply };
   return { snapshots: snapshots || undefined, isolate, apply: apply === 'auto' ? undefined : apply };
 }

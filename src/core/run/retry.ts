@@ -5,6 +5,7 @@ import type { ShownInputs } from '../view/inputs.js';
 import type { Intervention, Output } from '../view/schema.js';
 import { ANSWER, PLANNER, WATCHER } from './agent/conversation.js';
 import { changeBudget } from './budget/limits.js';
+import type { FilesSpec } from './files/contract.js';
 import { openFiles } from './files/snapshots.js';
 import { authorOfGiven, propose, startPlanning } from './planning/proposal.js';
 import { dropConversation, dropConversations } from './planning/steering.js';
@@ -47,6 +48,8 @@ export interface Retry {
   inputs?: Output;
   /** That flow's. */
   concurrency?: Concurrency;
+  /** With the safeguards that the flow has gained. */
+  files?: FilesSpec;
   /** How the run shows those two. */
   shown?: Partial<ShownInputs> & { plan: Intervention['plan']; planFile: string | null };
   /** Where the run's folder has moved to. */
@@ -71,6 +74,7 @@ export function retry(state: RunState, request: Retry, nowMs: number, by: string
   delete state.quotas;
   delete state.concurrency;
   if (plan) state.spec.concurrency = request.concurrency;
+  if (request.files) state.spec.files = request.files;
   for (const conversation of Object.values(state.conversations)) delete conversation.refusedBy;
   state.clock = { usedMs: 0, sinceMs: nowMs };
   if (inputs) state.spec.inputs = inputs;
