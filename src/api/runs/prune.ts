@@ -4,7 +4,7 @@ import { DEFAULT_QUEUE, type PruneRequest } from '../../core/api/requests.js';
 import { durationMs } from '../../core/duration.js';
 import type { Errand } from '../../core/run/files/contract.js';
 import type { Bucket } from '../../platform/store/store.js';
-import { ORIGIN } from '../../worker/files/records.js';
+import { ORIGIN, START } from '../../worker/files/records.js';
 import { SCRATCH_DIR } from '../../worker/files/scratch-dir.js';
 import { endCommands } from '../../workspace/command/end.js';
 import { BACKGROUND_MS } from '../../workspace/command/session.js';
@@ -37,13 +37,10 @@ export async function pruneRuns(
   const runs: Pruned['runs'] = [];
   const spared: string[] = [];
   const freeing: Promise<void>[] = [];
-  let isBusy = false;
-  for (const bucket of await deps.store.runs()) {
-    const id = (await readRequest(bucket))?.id;
-    if (id === undefined) continue;
-    const end = await endOf(deps, id, bucket);
-    isBusy ||= !end;
-    if (!end || end.atMs > cutoffMs) continue;
+  const { ended, live } = await survey(deps);
+  const sources = await sourcesOf(deps, live);
+  for (const { id, bucket, end } of ended) {
+    if (end.atMs > cutoffMs || sources.has(id)) continue;
     const errands = await errandsFor(bucket);
     const view = errands.size > 0 ? (await deps.timelines.of(id).find())?.log.view() : undefined;
     if (view?.files?.unapplied && !force) {
@@ -70,7 +67,7 @@ export async function pruneRuns(
   await Promise.all(freeing);
   // A command of an unfinished run may be using a cache.
   if (!dryRun)
-    await deps.spool.dropCaches(Math.min(cutoffMs, isBusy ? Date.now() - BACKGROUND_MS : Infinity));
+    await deps.spool.dropCaches(Math.min(cutoffMs, live.length > 0 ? Date.now() - BACKGROUND_MS : Infinity));
   runs.sort((a, b) => Date.parse(a.endedAt) - Date.parse(b.endedAt));
   return {
     dryRun,
@@ -78,6 +75,30 @@ export async function pruneRuns(
     bytes: runs.reduce((sum, run) => sum + run.bytes, 0),
     ...(spared.length > 0 && { spared }),
   };
+}
+
+async function survey(deps: RunsDeps): Promise<{ ended: Omit<Removal, 'dropFiles'>[]; live: string[] }> {
+  const found: Awaited<ReturnType<typeof survey>> = { ended: [], live: [] };
+  for (const bucket of await deps.store.runs()) {
+    const id = (await readRequest(bucket))?.id;
+    if (id === undefined) continue;
+    const end = await endOf(deps, id, bucket);
+    if (end) found.ended.push({ id, bucket, end });
+    else found.live.push(id);
+  }
+  return found;
+}
+
+/** The runs whose files a fork or a follow-up has yet to copy, since it waits for its key or for a worker. */
+async function sourcesOf({ store, timelines }: RunsDeps, live: string[]): Promise<Set<string | undefined>> {
+  const sources = new Set<string | undefined>();
+  for (const id of live) {
+    const bucket = store.run(id);
+    if (!(await ORIGIN.read(bucket)) || (await START.read(bucket))) continue;
+    const view = (await timelines.of(id).find())?.log.view();
+    sources.add(view?.forkedFrom?.run ?? view?.follows);
+  }
+  return sources;
 }
 
 /** What a worker must remove from its disk, by a name that no other run has. */
