@@ -3,7 +3,8 @@ import { ancestorsOf, definedAs } from '../../core/plan/step-id.js';
 import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
-import { groupsAround, roundText, withItem } from '../../core/view/nesting.js';
+import { groupsAround, repeatsError, roundText, withItem } from '../../core/view/nesting.js';
+import type { RunError } from '../../core/view/schema.js';
 import { describeSleep } from '../../core/view/sleep.js';
 import { errorLine } from '../describe-run.js';
 import { byWhom, oneLine, plural, roughly, valueText } from '../text.js';
@@ -13,7 +14,7 @@ export class StepLines {
   readonly #fold = new RunFold();
   #definitions = new Map<string, JsonObject>();
   /** By group or list: the errors of the steps right inside it. */
-  readonly #errors = new Map<string | undefined, string[]>();
+  readonly #errors = new Map<string | undefined, RunError[]>();
 
   add(event: RunEvent): void {
     this.#fold.add(event);
@@ -21,7 +22,7 @@ export class StepLines {
     if (event.type === 'step.started') this.#errors.delete(event.step);
     if (event.type !== 'step.failed') return;
     const parent = this.#fold.step(event.step)?.parent;
-    if (!this.#errors.get(parent)?.push(event.error.message)) this.#errors.set(parent, [event.error.message]);
+    if (!this.#errors.get(parent)?.push(event.error)) this.#errors.set(parent, [event.error]);
   }
 
   /** For the event that was added last. */
@@ -88,7 +89,7 @@ export class StepLines {
 
   /** An error that comes from inside has been told. */
   #cause({ step, error }: EventOf<'step.failed' | 'step.retried'>): string {
-    const isTold = this.#errors.get(step)?.some((message) => error.message.endsWith(message));
+    const isTold = this.#errors.get(step)?.some((inner) => repeatsError(error, inner));
     return isTold ? '' : `: ${errorLine(error)}`;
   }
 

@@ -2,7 +2,7 @@
 import { ancestorsOf } from '../plan/step-id.js';
 import { clip } from '../text.js';
 import type { RunEvent } from './events.js';
-import type { StepOutline, StepView } from './schema.js';
+import type { RunError, StepOutline, StepView } from './schema.js';
 
 const ITEM_CHARS = 24;
 
@@ -30,9 +30,17 @@ export function roundText({
   return round <= maxIterations ? `round ${round} of ${maxIterations}` : `round ${round}`;
 }
 
+/** Whether the error of a group or a list only repeats that of a step in it. `failureInside` puts that one last. */
+export function repeatsError(
+  outer: RunError | null | undefined,
+  inner: RunError | null | undefined,
+): boolean {
+  return !!outer && !!inner && outer.message.endsWith(inner.message);
+}
+
 /** The innermost step whose error a group or a list has only passed on. */
 export function causeOf(step: StepView, inside: (id: string) => StepView[]): StepView {
-  const cause = inside(step.id).find(({ error }) => error && step.error?.message.endsWith(error.message));
+  const cause = inside(step.id).find(({ error }) => repeatsError(step.error, error));
   return cause ? causeOf(cause, inside) : step;
 }
 

@@ -2,6 +2,7 @@ import { writeJson } from '../../../core/json-text.js';
 import { isInside } from '../../../core/plan/step-id.js';
 import { allSteps } from '../../../core/plan/tree.js';
 import type { Observation, ObservedResult } from '../../../core/run/agent/conversation.js';
+import { repeatsError } from '../../../core/view/nesting.js';
 import { clip, type Excerpts } from '../excerpt.js';
 
 /** For each step, so that a planner can write a group out again as it was. */
@@ -43,13 +44,9 @@ function withInside(step: Observation): ObservedResult[] {
   return [step, ...(step.inside ?? [])];
 }
 
-/** A group's error that only repeats that of a step in it. */
+/** A list's `item_failed` is not passed on, since it also says how many items failed. */
 function passesOnError({ id, error }: ObservedResult, results: ObservedResult[]): boolean {
   return results.some(
-    (inner) =>
-      isInside(inner.id, id) &&
-      inner.error?.type === error?.type &&
-      inner.error &&
-      error?.message.endsWith(inner.error.message),
+    (inner) => isInside(inner.id, id) && inner.error?.type === error?.type && repeatsError(error, inner.error),
   );
 }
