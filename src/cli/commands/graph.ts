@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { Links, PlanLinks } from '../../core/plan/checked.js';
-import type { Plan, Step } from '../../core/plan/schema.js';
+import type { Step } from '../../core/plan/schema.js';
 import { definedAs, isInside } from '../../core/plan/step-id.js';
+import { holderOf, type StepHolder } from '../../core/plan/tree.js';
 import { childrenIn, isGroup } from '../../core/view/nesting.js';
 import type { StepView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
@@ -37,13 +38,13 @@ async function stepsOfFile(context: Context, file: string): Promise<GraphStep[]>
 }
 
 /** A plan's steps at every depth, as it defines them. */
-function stepsOfPlan(plan: Pick<Plan, 'steps' | 'finally'>, links?: PlanLinks, parent?: string): GraphStep[] {
+function stepsOfPlan(plan: StepHolder, links?: PlanLinks, parent?: string): GraphStep[] {
   const prefix = parent === undefined ? '' : `${parent}/`;
   const listed = (steps: Step[] = [], ties: Links[] = []): GraphStep[] =>
     steps.flatMap((step, index) => {
       const { needs = [], after = [], inner } = ties[index] ?? {};
       const id = prefix + step.id;
-      const holder = step.type === 'group' ? step : step.type === 'flow' ? step.definition : undefined;
+      const holder = holderOf(step);
       const deps = [...needs, ...after].map((dep) => prefix + dep);
       return [{ ...step, id, parent, deps }, ...(holder ? stepsOfPlan(holder, inner, id) : [])];
     });

@@ -1,20 +1,26 @@
 // A plan's steps at every depth: those of its groups, of the flows that it calls, and of `finally`.
-import { isObject } from '../json.js';
+import { isObject, type JsonObject } from '../json.js';
 import type { Path } from './path.js';
 import type { FlowStep, GroupStep, Plan, Step } from './schema.js';
 
 export type Fields = Record<string, unknown>;
+export type StepHolder = Pick<Plan, 'steps' | 'finally'>;
 
 export function holdsSteps(def: Step): def is GroupStep | FlowStep {
   return def.type === 'group' || def.type === 'flow';
 }
 
+/** What has the steps inside this one: a group itself, or the flow that it calls. */
+export function holderOf(def: Step): StepHolder | undefined {
+  return def.type === 'group' ? def : def.type === 'flow' ? def.definition : undefined;
+}
+
 export function innerSteps(def: Step): Step[] {
-  return def.type === 'group' ? def.steps : def.type === 'flow' ? (def.definition?.steps ?? []) : [];
+  return holderOf(def)?.steps ?? [];
 }
 
 /** Each step with its path, a group before its steps. */
-export function* allSteps(plan: Pick<Plan, 'steps' | 'finally'>, base: Path = []): Generator<[Step, Path]> {
+export function* allSteps(plan: StepHolder, base: Path = []): Generator<[Step, Path]> {
   for (const list of ['steps', 'finally'] as const) {
     for (const [index, step] of (plan[list] ?? []).entries()) {
       const at = [...base, list, index];
@@ -30,14 +36,16 @@ export function draftSteps(list: unknown): Fields[] {
   return Array.isArray(list) ? list.map((step): Fields => (isObject(step) ? step : {})) : [];
 }
 
-export interface DraftStep {
-  step: Fields;
+export interface DraftStep<T = Fields> {
+  step: T;
   at: Path;
   /** The groups and flow steps around it, outermost first. */
-  within: Fields[];
+  within: T[];
 }
 
-/** `allSteps` for a plan that may have errors. */
+/** `allSteps` for a plan that no schema has read: it may have errors, or come from an event. */
+export function allDraftSteps(holder: JsonObject): Generator<DraftStep<JsonObject>>;
+export function allDraftSteps(holder: Fields, base?: Path, within?: Fields[]): Generator<DraftStep>;
 export function* allDraftSteps(holder: Fields, base: Path = [], within: Fields[] = []): Generator<DraftStep> {
   for (const list of ['steps', 'finally']) {
     for (const [index, step] of draftSteps(holder[list]).entries()) {

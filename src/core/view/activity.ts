@@ -1,6 +1,7 @@
 // What each step is doing now, or why it is not, worked out from a run's events.
 import { isObject, type JsonObject } from '../json.js';
 import { definedAs } from '../plan/step-id.js';
+import { allDraftSteps } from '../plan/tree.js';
 import { filesOfAgent } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
@@ -21,15 +22,8 @@ export function subjectOf(args: JsonObject): string {
 
 /** The steps of a plan at every depth as it defines them, by id. Look one up by `definedAs`. */
 export function definitionsOf({ definition }: { definition: JsonObject }): Map<string, JsonObject> {
-  return new Map(definedIn(definition, ''));
-}
-
-function definedIn({ steps, finally: last }: JsonObject, prefix: string): [string, JsonObject][] {
-  return [steps ?? [], last ?? []].flat().flatMap((def): [string, JsonObject][] => {
-    if (!isObject(def) || typeof def.id !== 'string') return [];
-    const inner = isObject(def.definition) ? def.definition : def;
-    return [[prefix + def.id, def], ...definedIn(inner, `${prefix}${def.id}/`)];
-  });
+  const steps = [...allDraftSteps(definition)];
+  return new Map(steps.map(({ step, within }) => [[...within, step].map(({ id }) => id).join('/'), step]));
 }
 
 /** The command or the tool call of a step, as it is written. Other steps have none. */
