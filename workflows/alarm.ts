@@ -3,7 +3,7 @@ import { type RunState, stepOf } from '../src/core/run/state.js';
 import { labelOf } from '../src/core/run/steps/results.js';
 import { sleepOf } from '../src/core/run/summary.js';
 import { clip } from '../src/core/text.js';
-import { describeSleep } from '../src/core/view/sleep.js';
+import { describeSleep } from '../src/core/view/waits.js';
 
 /** The run's one timer. It is replaced only by an earlier one, since waking too soon does no harm. */
 export class Alarm {

@@ -2,10 +2,10 @@ import { setCurrentDetails } from '@temporalio/workflow';
 import { writeJson } from '../src/core/json-text.js';
 import { own } from '../src/core/json.js';
 import { ancestorsOf, isOpener, openerOf, shownAs } from '../src/core/plan/step-id.js';
-import { describeQueued, hasHadTurn, queuedOf } from '../src/core/run/concurrency.js';
+import { hasHadTurn, queuedOf } from '../src/core/run/concurrency.js';
 import { isIsolated } from '../src/core/run/files/snapshots.js';
 import { hasEnded, nodeOf, type RunState, stepOf } from '../src/core/run/state.js';
-import { isGroup, listOf, loopHolderOf, loops } from '../src/core/run/steps/nesting.js';
+import { isGroup, listOf, loops, roundOf } from '../src/core/run/steps/nesting.js';
 import { DEFAULT_ROUNDS } from '../src/core/run/steps/placement.js';
 import { labelOf, shownItem } from '../src/core/run/steps/results.js';
 import { openGatesOf, sleepingOf, sleepOf, statusOf } from '../src/core/run/summary.js';
@@ -14,7 +14,7 @@ import { describeInput } from '../src/core/view/inputs.js';
 import { roundText, withItem } from '../src/core/view/nesting.js';
 import { describeQuorum, whyNotCounted } from '../src/core/view/quorum.js';
 import type { OpenedGate } from '../src/core/view/schema.js';
-import { describeSleep } from '../src/core/view/sleep.js';
+import { describeQueued, describeSleep, stageOf } from '../src/core/view/waits.js';
 
 const MOST_STEPS = 30;
 const MOST_GATES = 5;
@@ -52,7 +52,7 @@ function detailsOf(state: RunState): string {
 function headLines(state: RunState): string[] {
   const { counts, phase, result, ledger } = state;
   const status = statusOf(state);
-  const working = queuedOf(state) ? 'queued' : sleepingOf(state) ? 'sleeping' : phase;
+  const working = stageOf({ queued: queuedOf(state), sleeping: sleepingOf(state), phase });
   const doing = status === 'running' ? working : status === 'waiting' ? 'waiting for a person' : status;
   const { modelCalls, tokens } = ledger.spent;
   const spent = modelCalls > 0 ? ` · ${modelCalls} model calls, ${tokens} tokens` : '';
@@ -179,7 +179,7 @@ function describeStep(state: RunState, id: string, waits: boolean): string {
   const ended = step.items ? step.items.count - step.items.open : listOf(state, step).filter(hasEnded).length;
   const round =
     loops(state, step) && status !== 'pending' && status !== 'skipped'
-      ? (loopHolderOf(state, step).loop?.round ?? 1)
+      ? (roundOf(state, step) ?? 1)
       : undefined;
   const facts = [
     step.asleep ? 'sleeping' : status,

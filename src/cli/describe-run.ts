@@ -107,11 +107,6 @@ function standing(step: StepView): { mark: Line; word: string } {
   return { mark: MARKS[step.status] ?? { text: ' ' }, word: step.status };
 }
 
-/** What a run that has not ended is at. */
-export function stageOf({ queued, sleeping, phase }: Pick<RunView, 'queued' | 'sleeping' | 'phase'>): string {
-  return queued ? 'queued' : sleeping ? 'sleeping' : phase;
-}
-
 /** The command that sends each event for which a step waits, for the first few. */
 export function howToSend(context: Pick<Context, 'hint'>, { id, steps }: RunView): string[] {
   const names = new Set(steps.flatMap(({ sleep }) => sleep?.event ?? []));

@@ -1,8 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
-import { describeQueued } from '../core/run/concurrency.js';
 import type { RunStatus, RunSummary } from '../core/view/schema.js';
-import { describeSleeping } from '../core/view/sleep.js';
+import { describeQueued, describeSleeping } from '../core/view/waits.js';
 import { runPath, useAddress } from './address.js';
 import { useTopic } from './data/queries.js';
 import { Choices, FilterField, Period, periodOf } from './filters.js';

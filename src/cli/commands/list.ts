@@ -1,8 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { RunFilter } from '../../core/api/listings.js';
-import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunSummary } from '../../core/view/schema.js';
-import { describeSleeping } from '../../core/view/sleep.js';
+import { describeQueued, describeSleeping } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
 import { progressOf, sendHint } from '../describe-run.js';

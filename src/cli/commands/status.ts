@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
-import { describeQueued } from '../../core/run/concurrency.js';
 import { interventionText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
-import { describeSleeping } from '../../core/view/sleep.js';
+import { describeQueued, describeSleeping, stageOf } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { describeCost } from '../describe-cost.js';
 import { gateWithHints, openGates } from '../describe-gate.js';
@@ -14,7 +13,6 @@ import {
   outside,
   planOrigin,
   progressOf,
-  stageOf,
   stepLines,
 } from '../describe-run.js';
 import { examples } from '../options.js';

@@ -1,10 +1,9 @@
 // A run as an agent is told of it: where it stands, and what to do next. Each part has a bound.
 import type { BelayClient } from '../../client/client.js';
-import { describeQueued } from '../../core/run/concurrency.js';
 import { clip } from '../../core/text.js';
 import { isPartlyApplied } from '../../core/view/fold-files.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
-import { describeSleeping } from '../../core/view/sleep.js';
+import { describeQueued, describeSleeping, stageOf } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
 import { statLines, totalText } from '../describe-files.js';
@@ -15,7 +14,6 @@ import {
   neverBegan,
   outside,
   planOrigin,
-  stageOf,
   stepLines,
   whereText,
 } from '../describe-run.js';

@@ -1,21 +1,9 @@
-import { describeQueued } from '../../core/run/concurrency.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
+import { describeQueued, stageOf } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
-import {
-  elapsed,
-  errorLine,
-  howToSend,
-  type Line,
-  neverBegan,
-  outside,
-  stageOf,
-  planOrigin,
-  progressOf,
-  stepLines,
-  whereText,
-} from '../describe-run.js';
+import { elapsed, errorLine, howToSend, type Line, neverBegan, outside, planOrigin, progressOf, stepLines, whereText } from '../describe-run.js';
 import { note, paint } from '../output.js';
 import { clip, oneLine, width } from '../text.js';
 import type { Display } from './display.js';

@@ -1,9 +1,9 @@
-import { describeQueued } from '../../core/run/concurrency.js';
 import { someOf } from '../../core/view/activity.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { withoutEchoes } from '../../core/view/nesting.js';
 import { reworkText } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
+import { describeQueued } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { changedText, someNames } from '../describe-files.js';
 import { planOrigin, sendHint } from '../describe-run.js';

@@ -5,7 +5,7 @@ import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
 import { groupsAround, repeatsError, roundText, withItem } from '../../core/view/nesting.js';
 import type { RunError } from '../../core/view/schema.js';
-import { describeSleep } from '../../core/view/sleep.js';
+import { describeSleep } from '../../core/view/waits.js';
 import { errorLine } from '../describe-run.js';
 import { byWhom, oneLine, plural, roughly, valueText } from '../text.js';
 

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { RunView } from '../../core/view/schema.js';
+import { stageOf } from '../../core/view/waits.js';
 import { count, dollars, took } from '../format.js';
 import { Ago, Badge } from '../parts.js';
 import { isDone } from './marks.js';
@@ -33,15 +34,7 @@ export function Figures({ run }: { run: RunView }): ReactNode {
         />
         <small className="muted">
           Started <Ago at={run.startedAt} /> ·{' '}
-          {run.endedAt
-            ? `took ${took(run)}`
-            : run.queued
-              ? 'queued'
-              : run.sleeping
-                ? 'sleeping'
-                : run.parked
-                  ? 'waiting'
-                  : run.phase}
+          {run.endedAt ? `took ${took(run)}` : stageOf({ ...run, phase: run.parked ? 'waiting' : run.phase })}
         </small>
       </section>
       <Budget run={run} />

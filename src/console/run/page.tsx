@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { splitError } from '../../core/view/rework.js';
 import type { RunView } from '../../core/view/schema.js';
-import { describeSleeping } from '../../core/view/sleep.js';
+import { describeSleeping } from '../../core/view/waits.js';
 import { runPath, StepLink, useAddress, useRunId } from '../address.js';
 import { hasStatus, useTopic } from '../data/queries.js';
 import { ChangesTab } from '../files/changes.js';

@@ -3,7 +3,7 @@ import { isInside } from '../../core/plan/step-id.js';
 import { causeOf, childrenIn, isGroup, roundText, withItem } from '../../core/view/nesting.js';
 import { hadInlinePlan } from '../../core/view/rework.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
-import { describeSleep } from '../../core/view/sleep.js';
+import { describeSleep } from '../../core/view/waits.js';
 import { StepLink, useAddress } from '../address.js';
 import { ChangesTab } from '../files/changes.js';
 import { count, dollars, oneLine, plain, visible } from '../format.js';

@@ -53,9 +53,3 @@ export function receiveTurn(state: RunState, answer: TurnAnswer): void {
 export function goesWithoutTurn({ request, stop }: Call): boolean {
   return request.kind === 'judge' || stop !== undefined;
 }
-
-/** In words that follow "waits for". */
-export function describeQueued({ key, holders, place }: Queued): string {
-  const held = holders.length > 0 ? `, held by ${holders.join(', ')}` : '';
-  return `the key "${key}"${held} (place ${place} in the queue)`;
-}

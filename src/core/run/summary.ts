@@ -1,5 +1,5 @@
 import type { ModelUsage, OpenedGate, RunStatus, RunSummary, StopReason } from '../view/schema.js';
-import { foremost, type Sleep, type Sleeping } from '../view/sleep.js';
+import { foremost, type Sleep, type Sleeping } from '../view/waits.js';
 import { queuedOf } from './concurrency.js';
 import { type Ledger, type RunState, stepOf } from './state.js';
 

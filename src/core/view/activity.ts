@@ -6,7 +6,7 @@ import { filesOfAgent } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
 import type { Doing, GateView, RunView, StepView } from './schema.js';
-import { describeSleep } from './sleep.js';
+import { describeSleep } from './waits.js';
 
 /** The arguments that say most about a call, in the order in which they are shown. */
 const TELLING = ['command', 'method', 'url', 'pattern', 'query', 'expression', 'path', 'glob'];

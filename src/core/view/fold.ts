@@ -6,7 +6,7 @@ import { foldInterventions } from './interventions.js';
 import { childrenIn } from './nesting.js';
 import { withApproval } from './quorum.js';
 import type { GateView, RunView, StepView } from './schema.js';
-import { foremost, type Sleeping } from './sleep.js';
+import { foremost, type Sleeping } from './waits.js';
 import { Spending } from './spending.js';
 
 type Rest = Omit<RunView, 'steps' | 'gates' | 'progress' | 'usage' | 'notices'>;

@@ -1,8 +1,24 @@
-// What a sleeping step waits for, in the words that the CLI, the console and Temporal's Web UI share.
+// What a run or a step waits for, in the words that the CLI, the console and Temporal's Web UI share.
+import type { Queued } from './concurrency.js';
 import type { RunView, StepView } from './schema.js';
 
 export type Sleep = NonNullable<StepView['sleep']>;
 export type Sleeping = NonNullable<RunView['sleeping']>;
+
+/** What a run that has not ended is at. */
+export function stageOf({
+  queued,
+  sleeping,
+  phase,
+}: Pick<RunView, 'queued' | 'sleeping'> & { phase: string }): string {
+  return queued ? 'queued' : sleeping ? 'sleeping' : phase;
+}
+
+/** In words that follow "waits for". */
+export function describeQueued({ key, holders, place }: Queued): string {
+  const held = holders.length > 0 ? `, held by ${holders.join(', ')}` : '';
+  return `the key "${key}"${held} (place ${place} in the queue)`;
+}
 
 /** In words that follow "waits for". The date is left out if it is that of `now`. */
 export function describeSleep({ before, until, event }: Sleep, now = ''): string {
