@@ -4,13 +4,7 @@ import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import protobuf from 'protobufjs/light.js';
 import { among } from '../src/api/runs/keywords.js';
-import {
-  type Description,
-  type ExecutionInfo,
-  Temporal,
-  unlessMissing,
-  WORKFLOW_TYPE,
-} from '../src/api/runs/temporal.js';
+import { type Description, type ExecutionInfo, Temporal, unlessMissing, WORKFLOW_TYPE, workflowIdOf } from '../src/api/runs/temporal.js';
 
 export type PendingActivity = Description['pendingActivities'][number];
 
@@ -51,19 +45,15 @@ export async function sweep(client: Client, queue: string, search: Search): Prom
     lost.has(activity.lastWorkerIdentity ?? '') || search.isAbandoned(activity, execution);
   const temporal = new Temporal(client);
   const query = `ExecutionStatus = "Running" AND ${among('TaskQueue', [queue])}`;
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const request = { namespace: client.options.namespace, query, pageSize: PAGE_SIZE, nextPageToken };
-    const page = await temporal.ask(() => client.workflowService.listWorkflowExecutions(request));
-    await inLanes(page.executions, async (info) => {
-      const id = info.execution?.workflowId ?? '';
+  for await (const page of temporal.pages(query, PAGE_SIZE)) {
+    await inLanes(page, async (info) => {
+      const id = workflowIdOf(info);
       const description = (await isParked(temporal, info)) ? undefined : await temporal.describe(id);
       if (!description) return;
       await handBack(client, description, isAbandoned, () => prepare(id));
       if (lost.size > 0) await handBackWorkflowTask(client, description, lost).catch(() => undefined);
     });
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken.length > 0);
+  }
 }
 
 /** A mistake does no harm: the next attempt joins the work of the last, as it would after a timeout. */

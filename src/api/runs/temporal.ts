@@ -99,21 +99,25 @@ export class Temporal {
   }
 
   async list(conditions: string[], pageSize: number, token?: Uint8Array): Promise<Listing> {
-    const all = [`WorkflowType = "${WORKFLOW_TYPE}"`, 'ExecutionStatus != "ContinuedAsNew"', ...conditions];
-    const request = { namespace: this.namespace, query: all.join(' AND '), pageSize, nextPageToken: token };
+    const request = { namespace: this.namespace, query: runsWhere(conditions), pageSize, nextPageToken: token };
     return this.ask(() => this.service.listWorkflowExecutions(request));
+  }
+
+  /** Every page of a search among workflows of any type. */
+  async *pages(query: string, pageSize?: number): AsyncGenerator<ExecutionInfo[]> {
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const request = { namespace: this.namespace, query, pageSize, nextPageToken };
+      const page = await this.ask(() => this.service.listWorkflowExecutions(request));
+      yield page.executions;
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken.length > 0);
   }
 
   /** The `webhooks` workflow notes `tried` in its memo once every delivery has had its first attempt. */
   async hasUntriedWebhooks(): Promise<boolean> {
     const query = 'WorkflowType = "webhooks" AND ExecutionStatus = "Running"';
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const request = { namespace: this.namespace, query, nextPageToken };
-      const page = await this.ask(() => this.service.listWorkflowExecutions(request));
-      if (page.executions.some(({ memo }) => !memo?.fields?.tried)) return true;
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken.length > 0);
+    for await (const page of this.pages(query)) if (page.some(({ memo }) => !memo?.fields?.tried)) return true;
     return false;
   }
 
@@ -221,16 +225,12 @@ export class Temporal {
   async remove(workflowId: string, latest: string): Promise<void> {
     const { namespace } = this;
     const earlier = new Set<string>();
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const request = { namespace, query: among('WorkflowId', [workflowId]), nextPageToken };
-      const page = await this.ask(() => this.service.listWorkflowExecutions(request));
-      for (const { execution, type } of page.executions) {
+    for await (const page of this.pages(among('WorkflowId', [workflowId]))) {
+      for (const { execution, type } of page) {
         if (type?.name !== WORKFLOW_TYPE || execution?.workflowId !== workflowId) continue;
         if (execution.runId) earlier.add(execution.runId);
       }
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken.length > 0);
+    }
     earlier.delete(latest);
     for (const runId of [...earlier, latest]) {
       const request = { namespace, workflowExecution: { workflowId, runId } };
@@ -282,6 +282,15 @@ export class Temporal {
       }
     }
   }
+}
+
+/** The search for the executions of runs that meet all the conditions. */
+export function runsWhere(conditions: string[]): string {
+  return [`WorkflowType = "${WORKFLOW_TYPE}"`, 'ExecutionStatus != "ContinuedAsNew"', ...conditions].join(' AND ');
+}
+
+export function workflowIdOf(info: ExecutionInfo): string {
+  return info.execution?.workflowId ?? '';
 }
 
 export function unlessMissing(error: unknown): undefined {

@@ -2,7 +2,7 @@ import { STATE_VERSION } from '../../core/run/call.js';
 import { UPGRADE_SIGNAL } from '../../core/run/history.js';
 import { pause } from '../../platform/waiting.js';
 import { among } from './keywords.js';
-import type { ExecutionInfo, Temporal } from './temporal.js';
+import { type ExecutionInfo, runsWhere, type Temporal, workflowIdOf } from './temporal.js';
 
 const PAGE_SIZE = 500;
 /** The pause doubles, since each signal adds to the history of a run that cannot move yet. */
@@ -15,7 +15,7 @@ const PAUSE_MS = { first: 5000, longest: 3_600_000 };
 export async function upgradeRuns(temporal: Temporal, queue: string, signal: AbortSignal): Promise<void> {
   async function signalAll(): Promise<boolean> {
     const old = await oldExecutions(temporal, ['ExecutionStatus = "Running"', among('TaskQueue', [queue])]);
-    for (const info of old) if (!signal.aborted) await temporal.signal(idOf(info), UPGRADE_SIGNAL, {});
+    for (const info of old) if (!signal.aborted) await temporal.signal(workflowIdOf(info), UPGRADE_SIGNAL, {});
     return old.length > 0;
   }
   // While Temporal is away, nobody can tell that none is left.
@@ -30,25 +30,18 @@ export async function runsOnOldCode(temporal: Temporal): Promise<string[]> {
   for (const info of await oldExecutions(temporal, [
     among('ExecutionStatus', ['Running', 'Terminated', 'TimedOut']),
   ])) {
-    const latest = (await temporal.describe(idOf(info)))?.workflowExecutionInfo;
-    if (latest?.execution?.runId === info.execution?.runId) ids.push(idOf(info));
+    const latest = (await temporal.describe(workflowIdOf(info)))?.workflowExecutionInfo;
+    if (latest?.execution?.runId === info.execution?.runId) ids.push(workflowIdOf(info));
   }
   return ids.sort();
 }
 
 async function oldExecutions(temporal: Temporal, conditions: string[]): Promise<ExecutionInfo[]> {
   const old: ExecutionInfo[] = [];
-  let token: Uint8Array | undefined;
-  do {
-    const page = await temporal.list([...conditions, 'BelayStatus IS NOT NULL'], PAGE_SIZE, token);
-    for (const info of page.executions) {
+  for await (const page of temporal.pages(runsWhere([...conditions, 'BelayStatus IS NOT NULL']), PAGE_SIZE)) {
+    for (const info of page) {
       if (((await temporal.memo(info.memo, 'version')) ?? STATE_VERSION) < STATE_VERSION) old.push(info);
     }
-    token = page.nextPageToken;
-  } while (token.length > 0);
+  }
   return old;
-}
-
-function idOf(info: ExecutionInfo): string {
-  return info.execution?.workflowId ?? '';
 }

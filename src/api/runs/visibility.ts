@@ -5,7 +5,7 @@ import type { RunEvent } from '../../core/view/events.js';
 import type { RunsDeps } from './deps.js';
 import { among } from './keywords.js';
 import { isKept, readCutShort } from './records.js';
-import type { ExecutionInfo } from './temporal.js';
+import { type ExecutionInfo, runsWhere, workflowIdOf } from './temporal.js';
 
 /** The most runs that one search asks for. */
 export const BATCH = 100;
@@ -34,9 +34,9 @@ export class Visibility {
   ): Promise<{ rows: Row[]; next?: Uint8Array }> {
     const page = await this.deps.temporal.list(conditions, Math.min(size, BATCH), token);
     const closed = page.executions.filter((info) => info.closeTime);
-    const latest = await this.latest(closed.map(idOf));
+    const latest = await this.latest(closed.map(workflowIdOf));
     const current = page.executions.filter(
-      (info) => !info.closeTime || latest.get(idOf(info))?.execution?.runId === info.execution?.runId,
+      (info) => !info.closeTime || latest.get(workflowIdOf(info))?.execution?.runId === info.execution?.runId,
     );
     const rows = (await Promise.all(current.map((info) => this.rowOf(info)))).flatMap((row) => row ?? []);
     return { rows, next: page.nextPageToken.length > 0 ? page.nextPageToken : undefined };
@@ -75,26 +75,23 @@ export class Visibility {
   private async latest(ids: string[]): Promise<Map<string, ExecutionInfo>> {
     const latest = new Map<string, ExecutionInfo>();
     for (let from = 0; from < ids.length; from += BATCH) {
-      const conditions = [among('WorkflowId', ids.slice(from, from + BATCH))];
-      let token: Uint8Array | undefined;
-      do {
-        const page = await this.deps.temporal.list(conditions, 2 * BATCH, token);
-        for (const info of page.executions) {
-          const rival = latest.get(idOf(info));
-          if (!rival || closeMs(info) > closeMs(rival)) latest.set(idOf(info), info);
+      const query = runsWhere([among('WorkflowId', ids.slice(from, from + BATCH))]);
+      for await (const page of this.deps.temporal.pages(query, 2 * BATCH)) {
+        for (const info of page) {
+          const rival = latest.get(workflowIdOf(info));
+          if (!rival || closeMs(info) > closeMs(rival)) latest.set(workflowIdOf(info), info);
         }
-        token = page.nextPageToken;
-      } while (token.length > 0);
+      }
     }
     return latest;
   }
 
   private async rowOf(info: ExecutionInfo): Promise<Row | undefined> {
     const { temporal, store, timelines } = this.deps;
-    const bucket = store.run(idOf(info));
+    const bucket = store.run(workflowIdOf(info));
     if (info.closeTime && !(await isKept(bucket))) return undefined;
     const summary = await temporal.summary(info);
-    if (summary?.id !== idOf(info)) return undefined;
+    if (summary?.id !== workflowIdOf(info)) return undefined;
     if (!info.closeTime || summary.endedAt !== null) return { info, summary };
     // It was terminated. Reading it ends its commands.
     if ((await readCutShort(bucket))?.execution !== info.execution?.runId)
@@ -108,10 +105,6 @@ export class Visibility {
     } as const;
     return { info, summary: { ...summary, ...ending, endedAt: new Date(closeMs(info)).toISOString() } };
   }
-}
-
-function idOf(info: ExecutionInfo): string {
-  return info.execution?.workflowId ?? '';
 }
 
 function closeMs(info: ExecutionInfo): number {
