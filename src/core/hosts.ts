@@ -48,6 +48,13 @@ export function spellsOutHost(entries: readonly string[], host: string): boolean
   return coversHost(exact, host);
 }
 
+/** An http or https URL with no user or password in it. */
+export function isWebUrl(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { protocol, username, password } = new URL(text);
+  return /^https?:$/.test(protocol) && !username && !password;
+}
+
 function isWildcard(entry: string): boolean {
   return entry.startsWith('*.');
 }

@@ -15,3 +15,18 @@ export function clipLine(text: string, chars = 120): string {
   const start = clip(text.trimStart(), chars * 8);
   return clip(start.replace(/[\s\p{Cc}\p{Cs}\p{Bidi_Control}]+/gu, ' ').trim(), chars);
 }
+
+/** `*` stands for any text, and nothing else is special. It never backtracks. */
+export function globMatches(glob: string, text: string): boolean {
+  const [first = '', ...middle] = glob.split('*');
+  const last = middle.pop();
+  if (last === undefined) return text === first;
+  if (!text.startsWith(first)) return false;
+  let at = first.length;
+  for (const piece of middle) {
+    const found = text.indexOf(piece, at);
+    if (found < 0) return false;
+    at = found + piece.length;
+  }
+  return text.length - last.length >= at && text.endsWith(last);
+}

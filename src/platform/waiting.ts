@@ -87,6 +87,19 @@ export async function waitAtMost<T>(ms: number, work: Promise<T>): Promise<T | u
   }
 }
 
+/** Waits for `work`, which must not reject, but no longer than until the abort. The work itself goes on. */
+export function untilAborted(signal: AbortSignal, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => {
+      signal.removeEventListener('abort', end);
+      resolve();
+    };
+    signal.addEventListener('abort', end);
+    if (signal.aborted) end();
+    else void work.then(end);
+  });
+}
+
 /** Gives `work` a signal that aborts after `ms`, or with any of the others. */
 export async function withTimeout<T>(
   ms: number,

@@ -4,11 +4,11 @@ import { type Json, own } from '../../core/json.js';
 import { BadCondition, conditionOver } from '../../core/plan/condition.js';
 import { resolveInputs } from '../../core/plan/inputs.js';
 import { formatPath, parsePath, type Path } from '../../core/plan/path.js';
-import { parseTemplate } from '../../core/plan/references.js';
+import { parseTemplate, referencesIn } from '../../core/plan/references.js';
 import type { Validation } from '../../core/plan/checked.js';
 import type { Problem } from '../../core/plan/schema.js';
 import { authoriseStart, type StandingOf } from '../access/runner.js';
-import { asDeclared, callerOf, filledInputs, referencesIn, startOf } from './request.js';
+import { asDeclared, callerOf, filledInputs, startOf } from './request.js';
 import { DELIVERY_NAMES, FILLED_FIELDS, type TriggerConfig } from './schema.js';
 
 /** What a trigger needs to know of the registered flows. They are read at each use. */

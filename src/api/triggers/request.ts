@@ -5,13 +5,7 @@ import { type Json, type JsonObject, own } from '../../core/json.js';
 import { BadCondition, conditionOver } from '../../core/plan/condition.js';
 import { parseInput } from '../../core/plan/inputs.js';
 import { formatPath, type Path } from '../../core/plan/path.js';
-import {
-  asText,
-  BadReference,
-  parseTemplate,
-  type Reference,
-  renderJson,
-} from '../../core/plan/references.js';
+import { asText, BadReference, referencesIn, renderJson } from '../../core/plan/references.js';
 import type { Plan } from '../../core/plan/schema.js';
 import { CallFailure } from '../../core/run/call.js';
 import { meterHere, threaded } from '../../platform/threads.js';
@@ -29,12 +23,6 @@ export function callerOf(name: string): Caller {
 /** With its references as they are written. */
 export function startOf({ verify, secretEnv, when, ...start }: TriggerConfig): StartRequest {
   return start;
-}
-
-/** Those in every text of a value, at any depth. */
-export function referencesIn(value: Json): Reference[] {
-  if (typeof value === 'string') return parseTemplate(value).filter((part) => typeof part !== 'string');
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(referencesIn) : [];
 }
 
 /** The names of the inputs that a delivery has a part in. */

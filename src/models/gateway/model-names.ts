@@ -1,6 +1,7 @@
 // The names under which a client asks for a tier, or for the handoff between them.
 import { z } from 'zod';
 import { own } from '../../core/json.js';
+import { globMatches } from '../../core/text.js';
 import { GatewayError } from './errors.js';
 
 const choiceSchema = z.enum(['handoff', 'capable', 'efficient']);
@@ -21,26 +22,11 @@ export const MODEL_NAMES: Record<string, Choice> = {
 
 export function choiceFor(model: string, mapped: Record<string, Choice>): Choice {
   const choice =
-    own(MODEL_NAMES, model) ?? Object.entries(mapped).find(([glob]) => matches(glob, model))?.[1];
+    own(MODEL_NAMES, model) ?? Object.entries(mapped).find(([glob]) => globMatches(glob, model))?.[1];
   if (choice) return choice;
   const advice = `Use ${Object.keys(MODEL_NAMES).join(', ')}, or map the name under "gateway.models" in belay.yaml.`;
   throw new GatewayError(404, `There is no model ${JSON.stringify(model.slice(0, 200))}. ${advice}`, {
     code: 'model_not_found',
     param: 'model',
   });
-}
-
-/** A model's name is no path, so `*` passes a slash. */
-function matches(glob: string, name: string): boolean {
-  const [first = '', ...pieces] = glob.split('*');
-  const last = pieces.pop();
-  if (last === undefined) return name === glob;
-  if (!name.startsWith(first)) return false;
-  let at = first.length;
-  for (const piece of pieces) {
-    const found = name.indexOf(piece, at);
-    if (found < 0) return false;
-    at = found + piece.length;
-  }
-  return name.slice(at).endsWith(last);
 }

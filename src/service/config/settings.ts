@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import { RequestError } from '../../core/api/request-error.js';
 import { parseDuration } from '../../core/duration.js';
-import { isWebUrl } from '../../worker/webhooks/schema.js';
+import { isWebUrl } from '../../core/hosts.js';
 
 const USUAL_PORT = 7766;
 const USUAL_RATE = 200;

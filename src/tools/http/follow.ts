@@ -1,4 +1,5 @@
 import { durationMs } from '../../core/duration.js';
+import { isWebUrl } from '../../core/hosts.js';
 import { writeJson } from '../../core/json-text.js';
 import type { JsonObject } from '../../core/json.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
@@ -9,7 +10,7 @@ import { ProxyFailure } from '../../platform/proxy.js';
 import { type BuiltInContext, CallLost } from '../tool.js';
 import { type Body, readBody, withoutSecrets } from './body.js';
 import { type Answer, exchange, type Hop } from './exchange.js';
-import { EFFECTS, type HttpInput, isPlainUrl, MOST_BYTES, urlOf } from './input.js';
+import { EFFECTS, type HttpInput, MOST_BYTES, urlOf } from './input.js';
 
 const MAX_REDIRECTS = 5;
 const DEFAULT_BYTES = 1_000_000;
@@ -89,7 +90,7 @@ function firstHop(args: HttpInput, { idempotencyKey, secrets }: BuiltInContext):
 
 function nextHop(hop: Hop, status: number, location: string, secretHeaders: Hop['headers'] = {}): Hop {
   const url = URL.canParse(location, hop.url.href) ? new URL(location, hop.url) : undefined;
-  if (!url || !isPlainUrl(url.href)) {
+  if (!url || !isWebUrl(url.href)) {
     const message = `${hop.url.origin} redirects to something other than a plain http:// or https:// URL.`;
     throw new CallFailure('tool_failed', message);
   }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isWebUrl } from '../../core/hosts.js';
 import { durationSchema, type Effect } from '../../core/plan/schema.js';
 
 export const MOST_BYTES = 16_000_000;
@@ -18,7 +19,7 @@ export const input = z.strictObject({
   url: z
     .string()
     .max(16_000)
-    .refine(isPlainUrl, 'expected an http:// or https:// URL without a user or password in it'),
+    .refine(isWebUrl, 'expected an http:// or https:// URL without a user or password in it'),
   query: z.record(z.string(), z.string().nullable()).optional().describe('Encoded and added to the URL.'),
   method: z.preprocess((word) => (typeof word === 'string' ? word.toUpperCase() : word), method).optional(),
   headers: z.record(z.string(), z.string()).optional(),
@@ -35,10 +36,4 @@ export function urlOf({ url, query = {} }: HttpInput): URL {
   const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== null);
   if (given.length > 0) whole.search += `${whole.search && '&'}${new URLSearchParams(given).toString()}`;
   return whole;
-}
-
-export function isPlainUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, username, password } = new URL(text);
-  return /^https?:$/.test(protocol) && !username && !password;
 }

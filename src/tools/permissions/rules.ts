@@ -1,3 +1,5 @@
+import { globMatches } from '../../core/text.js';
+
 /** `tool` or `tool(pattern)`. Both parts are globs. */
 export interface Rule {
   text: string;
@@ -17,21 +19,6 @@ const URL_PATTERN = /^(?:([^/]*):\/\/)?([^/]*)(.*)$/s;
 export function parseRule(text: string): Rule | undefined {
   const [, tool, pattern] = RULE.exec(text) ?? [];
   return tool === undefined || pattern?.trim() === '' ? undefined : { text, tool, pattern };
-}
-
-/** `*` stands for any text, and nothing else is special. It never backtracks. */
-export function globMatches(glob: string, text: string): boolean {
-  const [first = '', ...middle] = glob.split('*');
-  const last = middle.pop();
-  if (last === undefined) return text === first;
-  if (!text.startsWith(first)) return false;
-  let at = first.length;
-  for (const piece of middle) {
-    const found = text.indexOf(piece, at);
-    if (found < 0) return false;
-    at = found + piece.length;
-  }
-  return text.length - last.length >= at && text.endsWith(last);
 }
 
 /** The rules that are about one of these tools. */

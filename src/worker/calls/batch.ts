@@ -4,6 +4,7 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { type Batch, type Round, roundAfter } from '../../core/run/batch.js';
 import type { Outcome, Sent } from '../../core/run/call.js';
 import type { Start } from '../../core/run/decide.js';
+import { untilAborted } from '../../platform/waiting.js';
 
 /** Past any of these, no further round begins. */
 const LAST_ROUND = { calls: 1000, chars: 1_000_000, ms: 250 };
@@ -56,16 +57,4 @@ async function answerTogether(
   }
   await untilAborted(overdue, Promise.all(running));
   return calls.map(({ id, label }) => ({ call: id, label, outcome: outcomes.get(id) }));
-}
-
-function untilAborted(signal: AbortSignal, work: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      signal.removeEventListener('abort', end);
-      resolve();
-    };
-    signal.addEventListener('abort', end);
-    if (signal.aborted) end();
-    else void work.then(end);
-  });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isWebUrl } from '../../core/hosts.js';
 import { type Subscription, WEBHOOK_EVENTS } from '../../core/run/webhook-batch.js';
 import { digest } from '../../platform/store/store.js';
 
@@ -35,12 +36,6 @@ export const webhooksSchema = z
     (webhooks) => new Set(webhooks.map(keyOf)).size === webhooks.length,
     'two webhooks have the same URL and format; list their events in one',
   );
-
-export function isWebUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, username, password } = new URL(text);
-  return /^https?:$/.test(protocol) && username === '' && password === '';
-}
 
 /** Names a webhook in history without giving away its URL, wherever it stands in the list. */
 export function keyOf({

@@ -1,12 +1,13 @@
 import type { Client } from '@temporalio/client';
 import { Webhook } from 'standardwebhooks';
+import { isWebUrl } from '../../core/hosts.js';
 import { writeJson } from '../../core/json-text.js';
 import { parseRetryAfter } from '../../core/retry-after.js';
 import type { Announcement, Delivery, Receipt } from '../../core/run/webhook-batch.js';
 import { fetchByProxy, ProxyFailure } from '../../platform/proxy.js';
 import { digest } from '../../platform/store/store.js';
 import { poll } from '../../platform/waiting.js';
-import { isWebUrl, keyOf, type WebhookConfig } from './schema.js';
+import { keyOf, type WebhookConfig } from './schema.js';
 
 const TIMEOUT_MS = 15_000;
 const GONE = 410;

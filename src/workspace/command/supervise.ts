@@ -6,7 +6,7 @@ import { LIMITS } from '../../core/limits.js';
 import { SMALL_FILE_BYTES, writeAtomic, writeAtomicSync } from '../../platform/atomic-file.js';
 import { isRunning } from '../../platform/processes.js';
 import { StorageFailure, storageFailure } from '../../platform/store/store.js';
-import { sharedPace } from '../../platform/waiting.js';
+import { sharedPace, untilAborted } from '../../platform/waiting.js';
 import { cancel, endRemains } from './end.js';
 import { launchBash } from './launch.js';
 import { block, type Exit, readExit, readSupervisor } from './marks.js';
@@ -81,7 +81,8 @@ export async function supervise(
       }
       if (!signal.aborted && leaves?.()) return 'running';
     }
-    if (own?.ended === false && !signal.aborted && !leaves) await endOrAbort(own.end, signal);
+    // This process's own supervisor needs no polling: it exits as soon as it has a result or has lost the claim.
+    if (own?.ended === false && !signal.aborted && !leaves) await untilAborted(signal, own.end);
     else await nextLook(signal);
   }
 }
@@ -93,18 +94,6 @@ export function isCommandRunning(folder: string): boolean {
 
 export async function awaitCommand(folder: string): Promise<void> {
   while (isCommandRunning(folder)) await nextLook();
-}
-
-/** This process's own supervisor needs no polling: it exits as soon as it has a result or has lost the claim. */
-function endOrAbort(end: Promise<void>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      signal.removeEventListener('abort', wake);
-      resolve();
-    };
-    signal.addEventListener('abort', wake);
-    void end.then(wake);
-  });
 }
 
 async function start(folder: string, launch: Launch, signal: AbortSignal): Promise<Own | undefined> {

@@ -1,11 +1,6 @@
 import fc from 'fast-check';
-import {
-  globMatches,
-  namesHost,
-  pathTouches,
-  urlTouches,
-  urlWithin,
-} from '../../../src/tools/permissions/rules.js';
+import { globMatches } from '../../../src/core/text.js';
+import { namesHost, pathTouches, urlTouches, urlWithin } from '../../../src/tools/permissions/rules.js';
 import { permissionsSchema } from '../../../src/tools/permissions/schema.js';
 
 test('a glob matches as its regular expression does', () => {
