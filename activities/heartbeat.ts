@@ -2,6 +2,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { BadCondition } from '../src/core/plan/condition.js';
 import { BadReference } from '../src/core/plan/references.js';
 import { CallFailure, type Failed } from '../src/core/run/call.js';
+import { errorMessage } from '../src/core/text.js';
 import { isOutOfSpace } from '../src/platform/error-code.js';
 import { StorageFailure, storageFailure, StoreOutage } from '../src/platform/store/store.js';
 import { pause } from '../src/platform/waiting.js';
@@ -65,7 +66,7 @@ export async function withHeartbeat<T>(
     if (failure instanceof StoreOutage) throw ApplicationFailure.retryable(failure.message, 'storage_failed');
     context.heartbeat(failures + 1);
     throw ApplicationFailure.create({
-      message: error instanceof Error ? error.message : String(error),
+      message: errorMessage(error),
       type: error instanceof StorageFailure ? 'storage_failed' : 'internal',
       nonRetryable: !patient && failures + 1 >= MOST_FAILURES,
     });

@@ -24,7 +24,7 @@ import {
 import type { Broken, Outcome, Sent } from '../src/core/run/call.js';
 import type { Commands, Start } from '../src/core/run/decide.js';
 import type { Fact, RunState } from '../src/core/run/state.js';
-import { clip } from '../src/core/text.js';
+import { clip, errorMessage } from '../src/core/text.js';
 
 const SUMMARY_CHARS = 100;
 const LABEL_CHARS = 35;
@@ -239,5 +239,5 @@ function broken(failure: unknown): Broken {
   const cause = failure instanceof ActivityFailure ? failure.cause : failure;
   const type =
     cause instanceof ApplicationFailure && cause.type === 'storage_failed' ? cause.type : 'internal';
-  return { kind: 'broken', error: { type, message: cause instanceof Error ? cause.message : String(cause) } };
+  return { kind: 'broken', error: { type, message: errorMessage(cause) } };
 }

@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { endOfString, EXACT_JSON, readJson, writeJson } from '../core/json-text.js';
 import type { Json } from '../core/json.js';
 import { LIMITS } from '../core/limits.js';
+import { errorMessage } from '../core/text.js';
 import { HttpProblem } from './problems.js';
 
 declare module 'fastify' {
@@ -60,7 +61,7 @@ function parse(bytes: Buffer, isHeld: boolean, empty: Json): Json {
 }
 
 function notJson(error: unknown): HttpProblem {
-  const message = `The body is not JSON in UTF-8: ${error instanceof Error ? error.message : String(error)}`;
+  const message = `The body is not JSON in UTF-8: ${errorMessage(error)}`;
   return new HttpProblem(400, message, [{ code: 'syntax', path: '', message }]);
 }
 

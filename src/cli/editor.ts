@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Json } from '../core/json.js';
 import { jsonSchema } from '../core/plan/schema.js';
+import { errorMessage } from '../core/text.js';
 import type { GateKind, GateView } from '../core/view/schema.js';
 import { readYaml, writeYaml } from '../core/yaml-text.js';
 import { usageError } from './failure.js';
@@ -39,7 +40,7 @@ function readEdit(file: string): Json {
   try {
     return jsonSchema.parse(readYaml(readFileSync(file, 'utf8')));
   } catch (error) {
-    const cause = error instanceof Error ? error.message : String(error);
+    const cause = errorMessage(error);
     throw usageError(`Nothing was decided, because the edit is not YAML. It is kept in ${file}.\n${cause}`);
   }
 }

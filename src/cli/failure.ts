@@ -2,6 +2,7 @@ import { sep } from 'node:path';
 import { BelayError } from '../client/error.js';
 import { describeProblem, RequestError, type RequestErrorKind } from '../core/api/request-error.js';
 import type { Problem } from '../core/plan/schema.js';
+import { errorMessage } from '../core/text.js';
 import { note, printJson } from './output.js';
 
 export const EXIT = { ok: 0, failed: 1, badInput: 2, waiting: 3, interrupted: 130 } as const;
@@ -51,7 +52,7 @@ function withoutQuote(message: string, [first, ...rest]: Problem[]): string {
 
 /** Prints why a command failed, and gives its exit status. */
 export function reportFailure(error: unknown, json: boolean): number {
-  const message = error instanceof Error ? error.message : String(error);
+  const message = errorMessage(error);
   const errors = error instanceof RequestError || error instanceof BelayError ? error.errors : [];
   const file = error instanceof BadFile ? error.file : undefined;
   if (json) {

@@ -1,5 +1,6 @@
 // What every ending, and `status`, says of a run's files.
 import type { Changes } from '../core/api/files.js';
+import { errorMessage } from '../core/text.js';
 import type { FilesView } from '../core/view/files.js';
 import { isPartlyApplied } from '../core/view/fold-files.js';
 import type { RunView } from '../core/view/schema.js';
@@ -25,7 +26,7 @@ export async function filesReport(context: Context, run: RunView): Promise<Line[
     return [...changeLines(context, run, files, changes), ...warnings];
   } catch (error) {
     if (files.touched.length === 0) return warnings;
-    const cause = oneLine(error instanceof Error ? error.message : String(error));
+    const cause = oneLine(errorMessage(error));
     const touched = pathList('The run wrote to these files:', files.touched, LISTED);
     return [
       ...coloured(undefined, [...touched, ...nextSteps(context, run, files)]),

@@ -1,9 +1,6 @@
 import { readJson, writeJson } from '../core/json-text.js';
 import type { Json } from '../core/json.js';
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+import { errorMessage } from '../core/text.js';
 
 export function dollars(usd: number | null): string {
   if (usd === null) return 'unpriced';
@@ -62,6 +59,6 @@ export function parseJson(what: string, text: string): Json {
   try {
     return readJson(text);
   } catch (error) {
-    throw new Error(`${what} is not valid JSON: ${messageOf(error)}`, { cause: error });
+    throw new Error(`${what} is not valid JSON: ${errorMessage(error)}`, { cause: error });
   }
 }

@@ -2,9 +2,9 @@ import { QueryClientProvider } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { createHashRouter, Link, Navigate, RouterProvider, useRouteError } from 'react-router';
+import { errorMessage } from '../core/text.js';
 import { ApiPage } from './api-page.js';
 import { queries } from './data/queries.js';
-import { messageOf } from './format.js';
 import { InboxPage } from './inbox-page.js';
 import { Empty, Title } from './parts.js';
 import { RunPage } from './run/page.js';
@@ -26,7 +26,7 @@ function NotFound(): ReactNode {
 function Broken(): ReactNode {
   return (
     <Empty title="This page could not be drawn">
-      {messageOf(useRouteError())} Your runs are not affected, and <code>belay status</code> shows them.
+      {errorMessage(useRouteError())} Your runs are not affected, and <code>belay status</code> shows them.
     </Empty>
   );
 }

@@ -2,8 +2,8 @@
 import { BelayError } from '../client/client.js';
 import { describeProblem } from '../core/api/request-error.js';
 import type { Problem } from '../core/plan/schema.js';
+import { errorMessage } from '../core/text.js';
 import type { StopReason } from '../core/view/schema.js';
-import { messageOf } from './format.js';
 
 export const STOP_REASONS: Record<StopReason, string> = {
   completed: 'It completed',
@@ -48,7 +48,7 @@ const FIELD_NAMES = new Map(
 );
 
 export function explain(error: unknown, { wasSent = false } = {}): string {
-  if (!(error instanceof BelayError)) return messageOf(error);
+  if (!(error instanceof BelayError)) return errorMessage(error);
   if ([0, 502, 504].includes(error.status)) {
     return wasSent
       ? 'No answer came from Belay, so this may or may not have been done.'

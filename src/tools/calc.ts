@@ -5,6 +5,7 @@ import type { Json } from '../core/json.js';
 import { NotQuick } from '../core/plan/condition-cost.js';
 import { suggest } from '../core/plan/nearest.js';
 import { CallFailure } from '../core/run/call.js';
+import { errorMessage } from '../core/text.js';
 import { needThread, threaded } from '../platform/threads.js';
 import { evaluate, readAmount, type Value } from './arithmetic.js';
 import type { Tool } from './tool.js';
@@ -81,7 +82,7 @@ export async function calculate({ expression, variables = {} }: z.infer<typeof i
   } catch (error) {
     if (error instanceof NotQuick) throw error;
     const type = error instanceof CallFailure ? error.type : 'tool_failed';
-    const why = error instanceof Error ? error.message : String(error);
+    const why = errorMessage(error);
     throw new CallFailure(type, `calc cannot evaluate ${JSON.stringify(expression.slice(0, 200))}: ${why}`);
   }
 }

@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import type { DecideRequest } from '../../core/api/requests.js';
 import { readJson } from '../../core/json-text.js';
 import { canonical, type Json, type JsonObject } from '../../core/json.js';
+import { errorMessage } from '../../core/text.js';
 import { formOf, type GateForm } from '../../core/view/gate-form.js';
 import { describeQuorum, whyNotCounted } from '../../core/view/quorum.js';
 import type { GateView, RunView } from '../../core/view/schema.js';
@@ -236,6 +237,6 @@ function editIn({ editJson, budgetUsd, outcome, output }: DecideOptions): Json |
   try {
     return editJson === undefined ? undefined : readJson(editJson);
   } catch (error) {
-    throw usageError(`--edit-json is not JSON: ${error instanceof Error ? error.message : String(error)}`);
+    throw usageError(`--edit-json is not JSON: ${errorMessage(error)}`);
   }
 }

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { describeSent } from '../../core/api/send.js';
 import { readJson } from '../../core/json-text.js';
 import type { Json } from '../../core/json.js';
+import { errorMessage } from '../../core/text.js';
 import type { Context } from '../context.js';
 import { usageError } from '../failure.js';
 import { examples } from '../options.js';
@@ -37,7 +38,7 @@ function dataIn(json: string): Json {
     return readJson(json);
   } catch (error) {
     const asText = shellQuote(JSON.stringify(oneLine(json, 60)));
-    const why = error instanceof Error ? error.message : String(error);
+    const why = errorMessage(error);
     throw usageError(
       `The event's data is not JSON: ${why}\nTo send text, put it in double quotes: ${asText}`,
     );

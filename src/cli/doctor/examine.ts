@@ -1,3 +1,4 @@
+import { errorMessage } from '../../core/text.js';
 import { loadConfig } from '../../service/config/config.js';
 import { ownSecretsOf } from '../../service/config/own-secrets.js';
 import { diskFault, diskSpace } from '../../service/home/disk.js';
@@ -59,5 +60,5 @@ export function nodeFinding(version: string): Finding {
 }
 
 function failure(error: unknown, fix: string): Finding {
-  return { status: 'failed', message: error instanceof Error ? error.message : String(error), fix };
+  return { status: 'failed', message: errorMessage(error), fix };
 }

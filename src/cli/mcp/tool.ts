@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { type BelayClient, BelayError } from '../../client/client.js';
 import { RequestError } from '../../core/api/request-error.js';
 import type { Problem } from '../../core/plan/schema.js';
-import { clip } from '../../core/text.js';
+import { clip, errorMessage } from '../../core/text.js';
 import type { Context } from '../context.js';
 import { problemLine } from '../failure.js';
 
@@ -44,7 +44,7 @@ export function problemList(heading: string, problems: Problem[]): string[] {
 }
 
 export function describeFailure(error: unknown): string {
-  const message = error instanceof Error ? error.message : String(error);
+  const message = errorMessage(error);
   const problems = error instanceof BelayError || error instanceof RequestError ? error.errors : [];
   const status = error instanceof BelayError ? error.status : undefined;
   if (status === 422 && problems.length > 0)

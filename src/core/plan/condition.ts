@@ -7,6 +7,7 @@ import {
 } from '@marcbachmann/cel-js';
 import { RE2JS } from 're2js';
 import type { Json, JsonObject } from '../json.js';
+import { errorMessage } from '../text.js';
 import {
   BadCondition,
   CHARS_MADE,
@@ -123,7 +124,7 @@ function explained(source: string, use: CelUse, error: unknown): Error {
   if (error instanceof NotQuick) return error;
   const isCels =
     error instanceof ParseError || error instanceof EvaluationError || error instanceof CelTypeError;
-  const cause = isCels ? error.summary : error instanceof Error ? error.message : String(error);
+  const cause = isCels ? error.summary : errorMessage(error);
   const shown = source.length > 200 ? `${source.slice(0, 200)}…` : source;
   return new BadCondition(`in the ${use} "${shown}": ${cause.replaceAll('matchesLinear', 'matches')}`);
 }

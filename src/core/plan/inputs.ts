@@ -9,6 +9,7 @@ import {
   spellingOf,
 } from '../exact-number.js';
 import { isObject, type Json, type JsonObject, own } from '../json.js';
+import { errorMessage } from '../text.js';
 import { describeType, describeValue, type Finding } from './issues.js';
 import { nearest, suggest } from './nearest.js';
 import { parseBoolean, parseNumber } from './normalise.js';
@@ -188,7 +189,7 @@ function faultOfPattern(pattern: string): string | undefined {
       ? 'the pattern repeats too much'
       : undefined;
   } catch (error) {
-    const why = error instanceof Error ? error.message : String(error);
+    const why = errorMessage(error);
     return `${why}. Patterns use RE2 syntax, without lookaround or backreferences`;
   }
 }

@@ -1,4 +1,5 @@
 // Models in clouds where a key alone will not do. Each cloud's libraries load with its first request.
+import { errorMessage } from '../../core/text.js';
 import type { Target } from '../catalog.js';
 import type { SdkModel } from './types.js';
 
@@ -19,7 +20,7 @@ export async function bedrockModel(
   const credentials = defaultProvider({ clientConfig: { region } });
   const signed: Fetch = async (url, init) => {
     const { accessKeyId, secretAccessKey, sessionToken } = await credentials().catch((error: unknown) => {
-      const why = error instanceof Error ? error.message : String(error);
+      const why = errorMessage(error);
       throw new Error(
         `AWS gave no credentials (${why}). Sign in, or set AWS_PROFILE in the service's environment`,
       );

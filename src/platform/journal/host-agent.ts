@@ -1,3 +1,4 @@
+import { errorMessage } from '../../core/text.js';
 import type { Store } from '../store/store.js';
 import { repeat } from '../waiting.js';
 import { HostBucket, type HostRequest } from './hosts.js';
@@ -19,7 +20,7 @@ export async function runHostAgent(options: HostAgentOptions, signal: AbortSigna
   let complaint: string | undefined;
 
   function complain(error: unknown): void {
-    const message = error instanceof Error ? error.message : String(error);
+    const message = errorMessage(error);
     if (message !== complaint && !signal.aborted) options.log((complaint = message));
   }
 

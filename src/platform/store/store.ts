@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
+import { errorMessage } from '../../core/text.js';
 import { hasCode, isOutOfSpace } from '../error-code.js';
 
 /** Everything that is kept for one run, or for one other thing. Keys are made of `[\w.-]` and `/`. A write is whole or absent. */
@@ -85,7 +86,7 @@ export function digest(data: string | Uint8Array, chars = 32): string {
 }
 
 export function storageFailure(verb: string, error: unknown): StorageFailure {
-  const cause = error instanceof Error ? error.message : String(error);
+  const cause = errorMessage(error);
   const advice =
     isOutOfSpace(error) || hasCode(error, 'EFBIG')
       ? ' The disk is full: free some space, for example with `belay prune`.'

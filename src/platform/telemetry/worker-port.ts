@@ -1,5 +1,6 @@
 import { fastify } from 'fastify';
 import { RequestError } from '../../core/api/request-error.js';
+import { errorMessage } from '../../core/text.js';
 import { messages } from './log.js';
 import { metricsRoute } from './requests.js';
 
@@ -22,7 +23,7 @@ export async function openWorkerPort(
     (await ready()) ? { status: 'ok' } : reply.code(503).send({ status: 'unavailable' }),
   );
   const url = await app.listen(address).catch((error: unknown) => {
-    const cause = error instanceof Error ? error.message : String(error);
+    const cause = errorMessage(error);
     const advice = 'Check BELAY_METRICS_PORT and BELAY_HOST.';
     throw new RequestError('conflict', `The worker cannot serve its metrics (${cause}). ${advice}`);
   });

@@ -3,6 +3,7 @@ import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { type Keyring, makeKeyring } from '../../api/access/keyring.js';
 import type { Tokens } from '../../api/access/tokens.js';
+import { errorMessage } from '../../core/text.js';
 import { type Config, loadConfig } from './config.js';
 
 export interface LiveTokens extends Keyring {
@@ -33,7 +34,7 @@ export function followTokens(
     } catch (error) {
       named = stillWritten(lastGood, await readFile(path, 'utf8').catch(() => ''));
       keyring = makeKeyring(own, named, env);
-      const cause = error instanceof Error ? error.message : String(error);
+      const cause = errorMessage(error);
       log(`The config cannot be used (${cause}). Until it is mended, only tokens that are still in it work.`);
     }
   }

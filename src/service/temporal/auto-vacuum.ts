@@ -3,6 +3,7 @@
 import { closeSync, existsSync, fsyncSync, openSync, readSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from 'node-sqlite3-wasm';
+import { errorMessage } from '../../core/text.js';
 import { syncFolder } from '../../platform/atomic-file.js';
 import { diskSpace } from '../home/disk.js';
 import { DATABASE } from './database.js';
@@ -38,7 +39,7 @@ export async function enableAutoVacuum(home: string, log: (line: string) => void
     withFile(draft, fsyncSync);
     renameSync(draft, path);
   } catch (error) {
-    log(`It stays as it is until the next start: ${error instanceof Error ? error.message : String(error)}.`);
+    log(`It stays as it is until the next start: ${errorMessage(error)}.`);
   } finally {
     tidy();
   }

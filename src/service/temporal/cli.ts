@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
+import { errorMessage } from '../../core/text.js';
 
 const CONDA_PROGRAMS = ['micromamba', 'mamba', 'conda'];
 const FETCH_TIMEOUT_MS = 10 * 60_000;
@@ -124,5 +125,5 @@ function isProgram(path: string): boolean {
 }
 
 function lastLine(error: unknown): string {
-  return (error instanceof Error ? error.message : String(error)).trim().split('\n').at(-1) ?? '';
+  return errorMessage(error).trim().split('\n').at(-1) ?? '';
 }

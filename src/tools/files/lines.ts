@@ -1,6 +1,7 @@
 // Lines as a model is shown them, and the search for those that match its pattern, in a file or in a stored output.
 import { RE2JS } from 're2js';
 import { CallFailure } from '../../core/run/call.js';
+import { errorMessage } from '../../core/text.js';
 
 const SHOWN_CHARS = 300;
 /** Matching takes at most the line's length times the pattern's size. This bounds that product for a model. */
@@ -42,7 +43,7 @@ export function compilePattern(
     const compiled = RE2JS.compile(literal ? RE2JS.quote(pattern) : pattern, flags);
     if (whole || compiled.programSize() <= LARGEST_PATTERN) return compiled;
   } catch (error) {
-    why = error instanceof Error ? error.message : String(error);
+    why = errorMessage(error);
   }
   const syntax = 'Patterns use RE2 syntax, without lookaround or backreferences';
   throw new CallFailure('invalid_arguments', `search: ${why}. ${syntax}; ${advice}.`);

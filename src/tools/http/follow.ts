@@ -6,6 +6,7 @@ import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { asText } from '../../core/plan/references.js';
 import { parseRetryAfter } from '../../core/retry-after.js';
 import { CallFailure } from '../../core/run/call.js';
+import { errorMessage } from '../../core/text.js';
 import { ProxyFailure } from '../../platform/proxy.js';
 import { type BuiltInContext, CallLost } from '../tool.js';
 import { type Body, readBody, withoutSecrets } from './body.js';
@@ -148,5 +149,5 @@ function asValue({ note, ...content }: Body, { maxBytes }: HttpInput): JsonObjec
 /** Trying several addresses fails with an AggregateError, whose own message is empty. */
 function reasonOf(error: unknown): string {
   if (error instanceof AggregateError) return error.errors.map(reasonOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
+  return errorMessage(error);
 }

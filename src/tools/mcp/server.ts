@@ -4,6 +4,7 @@ import { durationMs } from '../../core/duration.js';
 import { isObject, type Json } from '../../core/json.js';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
 import { CallFailure } from '../../core/run/call.js';
+import { errorMessage } from '../../core/text.js';
 import type { Surroundings } from '../../workspace/command/environment.js';
 import { CallLost, type Tool, type ToolContext, UnfitResult } from '../tool.js';
 import { effectOf, inputOf, outputOf, textOf } from './convert.js';
@@ -75,7 +76,7 @@ export class McpServer {
         const cause = deadline.aborted ? `no answer within its startTimeout of ${startTimeout}` : error;
         const mayBeStateless = session?.refusedHandshake(error);
         await session?.close();
-        reasons.push(session?.explain(cause) ?? (cause instanceof Error ? cause.message : String(cause)));
+        reasons.push(session?.explain(cause) ?? errorMessage(cause));
         if (!mayBeStateless) break;
       }
     }

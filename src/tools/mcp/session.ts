@@ -11,6 +11,7 @@ import {
   type Tool as Listed,
 } from '@modelcontextprotocol/client';
 import { LONGEST_TIMER_MS } from '../../core/limits.js';
+import { errorMessage } from '../../core/text.js';
 import { withVariables } from '../../platform/variables.js';
 import { waitAtMost } from '../../platform/waiting.js';
 import { commandEnvironment, type Surroundings } from '../../workspace/command/environment.js';
@@ -121,7 +122,7 @@ export class Session {
   }
 
   explain(error: unknown): string {
-    const message = error instanceof Error ? error.message : String(error);
+    const message = errorMessage(error);
     const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : '';
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : '';
     const said = this.#transport instanceof OwnedProcess ? this.#transport.said.trim() : '';

@@ -6,6 +6,7 @@ import { suggest } from '../../core/plan/nearest.js';
 import { referencesIn, type Scope } from '../../core/plan/references.js';
 import { networkSchema } from '../../core/plan/schema.js';
 import { type Action, CallFailure, type CommandAction } from '../../core/run/call.js';
+import { errorMessage } from '../../core/text.js';
 import type { RunError } from '../../core/view/schema.js';
 import type { Ended } from '../../platform/journal/journal.js';
 import { keepUntilStored } from '../../platform/journal/keep.js';
@@ -169,7 +170,7 @@ function rejectionOn(signal: AbortSignal): Promise<never> {
 }
 
 function errorOf(tool: Tool, cause: unknown, copy?: MountedCopy): RunError {
-  const text = cause instanceof Error ? cause.message : String(cause);
+  const text = errorMessage(cause);
   const message = (copy ? text.split(copy.dir).join(copy.root) : text).slice(0, MESSAGE_CHARS);
   return cause instanceof CallFailure
     ? { type: cause.type, message, retryAfterMs: cause.retryAfterMs }

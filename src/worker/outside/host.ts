@@ -8,6 +8,7 @@ import { basename, dirname } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { canonical, isObject } from '../../core/json.js';
+import { errorMessage } from '../../core/text.js';
 import { digest } from '../../platform/store/store.js';
 import { pause, poll, waitAtMost } from '../../platform/waiting.js';
 import { secretForms } from '../../workspace/command/secret-forms.js';
@@ -88,7 +89,7 @@ function exit(why: string, { wasKilled = false } = {}): Promise<never> {
 
 function messageOf(error: unknown): string {
   const details = isObject(error) && error.data !== undefined ? ` ${JSON.stringify(error.data)}` : '';
-  return `${error instanceof Error ? error.message : String(error)}${details}`.slice(0, TAIL_CHARS);
+  return `${errorMessage(error)}${details}`.slice(0, TAIL_CHARS);
 }
 
 function duePrompts(): string[] {

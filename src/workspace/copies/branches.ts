@@ -4,6 +4,7 @@ import { lchown, lstat, mkdir, mkdtemp, readdir, realpath, rm, symlink } from 'n
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { errorMessage } from '../../core/text.js';
 import type { Branch } from '../../core/view/files.js';
 import { syncFolder, writeAtomic } from '../../platform/atomic-file.js';
 import { entryAt, realPath, within } from '../sandbox/paths.js';
@@ -122,7 +123,7 @@ async function forEachPair(
         git(theirs.dir, args, { ...options, env: { ...env, ...options?.env } });
       await work({ folder, inherited, ours, theirs, both });
     } catch (error) {
-      const why = error instanceof Error ? error.message : String(error);
+      const why = errorMessage(error);
       throw new FilesFailure(`The copy's commits cannot be brought to ${join(target, folder)}: ${why}`, {
         cause: error,
       });

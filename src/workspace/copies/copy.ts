@@ -5,6 +5,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, realpath, rename } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
+import { errorMessage } from '../../core/text.js';
 import { hasCode } from '../../platform/error-code.js';
 import { realPath, within } from '../sandbox/paths.js';
 import { FilesFailure, type RawPath } from '../snapshots/change.js';
@@ -34,7 +35,7 @@ export async function makeCopy(repo: Repository, request: CopyRequest): Promise<
   const making = underWay.get(target) ?? makeOnce(repo, request).finally(() => underWay.delete(target));
   underWay.set(target, making);
   await making.catch((error: unknown) => {
-    const message = error instanceof Error ? error.message : String(error);
+    const message = errorMessage(error);
     const why = isDiskFull(error)
       ? 'the disk is full. Free some space, or set BELAY_WORK_DIR to another disk.'
       : message;

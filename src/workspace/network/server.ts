@@ -5,6 +5,7 @@ import { connect, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
 import { normalHost, splitHost } from '../../core/hosts.js';
+import { errorMessage } from '../../core/text.js';
 import { codeOf } from '../../platform/error-code.js';
 import { hostOf, type Proxy } from '../../platform/proxy.js';
 import { Refusal, type Resolve, type Route, routeTo, type Rules } from './route.js';
@@ -16,7 +17,7 @@ const NO_HOST = 'This proxy takes an http:// URL, or CONNECT with a host and a p
 /** `tell` hears of each host that was refused or could not be reached. */
 export function proxyServer(rules: Rules, tell: (failure: string) => void, resolve?: Resolve): Server {
   function answerTo(host: string, error: unknown): { status: number; text: string } {
-    const cause = codeOf(error) ?? (error instanceof Error ? error.message : String(error));
+    const cause = codeOf(error) ?? errorMessage(error);
     const text = error instanceof Refusal ? error.message : `${host} could not be reached (${cause}).`;
     tell(text);
     return { status: error instanceof Refusal ? 403 : 502, text: `${text}\n` };

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { standIn } from '../../../core/exact-number.js';
 import type { Json, JsonObject } from '../../../core/json.js';
 import { CallFailure } from '../../../core/run/call.js';
+import { errorMessage } from '../../../core/text.js';
 import { needThread, threaded } from '../../../platform/threads.js';
 import { jsonIn } from './json-in-text.js';
 
@@ -42,7 +43,7 @@ export function checkerOf(schema: JsonObject): z.ZodType {
   try {
     return z.fromJSONSchema(standIn(schema));
   } catch (error) {
-    const why = error instanceof Error ? error.message : String(error);
+    const why = errorMessage(error);
     throw new CallFailure(
       'invalid_arguments',
       `Belay cannot check replies against this outputSchema: ${why}`,
