@@ -6,7 +6,7 @@ import type { Check, PlanView, RunError, RunView, StepView } from '../core/view/
 import type { Context } from './context.js';
 import { money } from './describe-cost.js';
 import type { Colour } from './output.js';
-import { byWhom, clip, indent, oneLine, pad, roughly, valueText, width } from './text.js';
+import { byWhom, clipToWidth, indent, oneLine, pad, roughly, valueText, width } from './text.js';
 
 export interface Line {
   text: string;
@@ -94,7 +94,7 @@ export function stepLines(run: RunView, steps: StepView[], columns: number): Lin
       elapsed(step).padStart(6),
       oneLine(text, columns),
     ];
-    return { text: clip(`  ${cells.join('  ')}`.trimEnd(), columns), colour };
+    return { text: clipToWidth(`  ${cells.join('  ')}`.trimEnd(), columns), colour };
   });
 }
 
@@ -227,5 +227,5 @@ function failedChecks(checks: Check[], owner: string): string[] {
 
 function tailOf(lines: string[], prefix: string): string[] {
   const cut = lines.length > TAIL_LINES ? ['…'] : [];
-  return [...cut, ...lines.slice(-TAIL_LINES)].map((line) => prefix + clip(line, TAIL_COLUMNS));
+  return [...cut, ...lines.slice(-TAIL_LINES)].map((line) => prefix + clipToWidth(line, TAIL_COLUMNS));
 }

@@ -7,7 +7,7 @@ const WIDE =
 
 /** Inert text on one line, at most `columns` wide. */
 export function oneLine(text: string, columns = 200): string {
-  return clip(
+  return clipToWidth(
     inert(
       text
         .slice(0, columns * 8)
@@ -24,7 +24,7 @@ export function width(text: string): number {
   return total;
 }
 
-export function clip(text: string, columns: number): string {
+export function clipToWidth(text: string, columns: number): string {
   if (width(text) <= columns) return text;
   let kept = '';
   let used = 0;

@@ -15,7 +15,7 @@ export function standingBudget(config: Budget, flow?: Pick<Plan, 'budget'>): Bud
 }
 
 /** Whether `limit` lets a run do more than `other` does. Undefined is no limit. */
-export function isLooser(limit: Limit, other: Limit): boolean {
+function isLooser(limit: Limit, other: Limit): boolean {
   return amount(limit) > amount(other);
 }
 

@@ -26,15 +26,15 @@ export function grpcCode(error: unknown): number | undefined {
   return error instanceof Error ? grpcCode(error.cause) : undefined;
 }
 
-export function causeOf(error: unknown): string {
+export function rootMessage(error: unknown): string {
   if (isGrpcServiceError(error)) return error.details;
   if (!(error instanceof Error)) return String(error);
-  return error.cause === undefined ? error.message : causeOf(error.cause);
+  return error.cause === undefined ? error.message : rootMessage(error.cause);
 }
 
 export function deniedMessage(namespace: string, error: unknown): string {
   return (
-    `Temporal denies Belay access to the namespace "${namespace}" (${causeOf(error)}). ` +
+    `Temporal denies Belay access to the namespace "${namespace}" (${rootMessage(error)}). ` +
     'Check TEMPORAL_NAMESPACE, and that the API key or the certificate is valid and may write there.'
   );
 }

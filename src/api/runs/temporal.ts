@@ -16,7 +16,7 @@ import { runEventSchema } from '../../core/view/events.js';
 import { openedGateSchema, runSummarySchema } from '../../core/view/schema.js';
 import { checked } from '../../platform/store/records.js';
 import { takePlace } from './concurrency.js';
-import { causeOf, deniedMessage, GRPC, grpcCode, noNamespaceMessage, obstacleOf } from './grpc.js';
+import { deniedMessage, GRPC, grpcCode, noNamespaceMessage, obstacleOf, rootMessage } from './grpc.js';
 import { among, plainSummary } from './keywords.js';
 import { startOptionsOf } from './start-options.js';
 
@@ -141,7 +141,7 @@ export class Temporal {
     return started.catch((error: unknown) => {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       if (grpcCode(error) !== GRPC.invalidArgument) throw error;
-      throw new RequestError('invalid', `Temporal refused to start the run: ${causeOf(error)}`);
+      throw new RequestError('invalid', `Temporal refused to start the run: ${rootMessage(error)}`);
     });
   }
 
@@ -164,7 +164,7 @@ export class Temporal {
       this.client
         .withDeadline(Date.now() + withinMs, () => handle.result())
         .then(Number, (error: unknown) => {
-          if (error instanceof WorkflowFailedError) throw new Error(causeOf(error), { cause: error });
+          if (error instanceof WorkflowFailedError) throw new Error(rootMessage(error), { cause: error });
           return undefined;
         });
     return {
@@ -203,12 +203,12 @@ export class Temporal {
       if (input && !events.some((event) => event.workflowTaskCompletedEventAttributes)) {
         return (await this.decode<RunInput>(input)).state;
       }
-      if (causeOf(error).includes('Workflow Task in failed state')) {
+      if (rootMessage(error).includes('Workflow Task in failed state')) {
         const why = 'its workflow task was failing when it was terminated, so its state cannot be rebuilt';
         const advice = 'Start a new run, or reset its workflow in Temporal.';
         throw new RequestError('conflict', `Run ${workflowId} cannot be retried: ${why}. ${advice}`);
       }
-      const message = `Run ${workflowId} left no last state, and no worker rebuilt it (${causeOf(error)}).`;
+      const message = `Run ${workflowId} left no last state, and no worker rebuilt it (${rootMessage(error)}).`;
       throw new RequestError('unavailable', `${message} Start a worker on its queue, and retry again.`);
     }
   }
@@ -271,7 +271,7 @@ export class Temporal {
         case 'away':
           throw new RequestError(
             'unavailable',
-            `Temporal does not answer (${causeOf(error)}). Try again shortly.`,
+            `Temporal does not answer (${rootMessage(error)}). Try again shortly.`,
           );
         case 'denied':
           throw new RequestError('unavailable', deniedMessage(this.namespace, error));

@@ -10,7 +10,7 @@ import { DEFAULT_QUEUE } from '../../core/api/requests.js';
 import { SCHEDULE_VERSION, type ScheduleDefinition } from '../../core/api/schedule.js';
 import { durationMs } from '../../core/duration.js';
 import { firingIdStem } from '../../core/firing-id.js';
-import { causeOf, GRPC, grpcCode } from '../runs/grpc.js';
+import { GRPC, grpcCode, rootMessage } from '../runs/grpc.js';
 
 export const FIRING_TYPE = 'scheduled';
 
@@ -72,7 +72,7 @@ async function save(
     // The SDK turns Temporal's verdict on the times into a TypeError.
     if (error instanceof TypeError)
       throw /time zone/i.test(error.message) ? badZone(timeZone) : badCron(cron, error.message);
-    if (grpcCode(error) === GRPC.invalidArgument) throw refusal('', causeOf(error));
+    if (grpcCode(error) === GRPC.invalidArgument) throw refusal('', rootMessage(error));
     throw error;
   }
 }

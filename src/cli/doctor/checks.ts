@@ -45,8 +45,8 @@ const storeCheck: Check = {
 const sandboxCheck: Check = {
   name: 'sandbox',
   fix: 'Check that the folders on the PATH can be read.',
-  async run(patient) {
-    const found = await checkSandbox(patient);
+  async run(context) {
+    const found = await checkSandbox(context);
     if (found.works) return [{ status: 'ok', message: `${found.program} works` }];
     return [{ status: 'warning', message: `${NO_SANDBOX}: ${found.why}.`, fix: found.fix }];
   },

@@ -6,7 +6,7 @@ export type Finding =
   /** Belay works in spite of a `warning`. */
   | { status: 'warning' | 'failed'; message: string; fix: string };
 
-export interface Patient {
+export interface CheckContext {
   config: Config;
   home: string;
   env: NodeJS.ProcessEnv;
@@ -17,5 +17,5 @@ export interface Check {
   name: string;
   /** How to mend it if `run` throws. */
   fix: string;
-  run(patient: Patient): Finding[] | Promise<Finding[]>;
+  run(context: CheckContext): Finding[] | Promise<Finding[]>;
 }

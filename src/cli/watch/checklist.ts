@@ -3,9 +3,20 @@ import type { RunView, StepView } from '../../core/view/schema.js';
 import { describeQueued, stageOf } from '../../core/view/waits.js';
 import type { Context } from '../context.js';
 import { money } from '../describe-cost.js';
-import { elapsed, errorLine, howToSend, type Line, neverBegan, outside, planOrigin, progressOf, stepLines, whereText } from '../describe-run.js';
+import {
+  elapsed,
+  errorLine,
+  howToSend,
+  type Line,
+  neverBegan,
+  outside,
+  planOrigin,
+  progressOf,
+  stepLines,
+  whereText,
+} from '../describe-run.js';
 import { note, paint } from '../output.js';
-import { clip, oneLine, width } from '../text.js';
+import { clipToWidth, oneLine, width } from '../text.js';
 import type { Display } from './display.js';
 import { conversationText, doubtText, planLines, turningPoint } from './model-lines.js';
 import type { Tails } from './tails.js';
@@ -64,7 +75,7 @@ export function checklist(
   const head: Line[] = [
     { text: oneLine(`Run ${run.id}: ${run.flow ?? run.goal ?? 'a plan'}`, columns), colour: 'bold' },
   ];
-  if (origin) head.push({ text: clip(origin, columns), colour: 'dim' });
+  if (origin) head.push({ text: clipToWidth(origin, columns), colour: 'dim' });
   head.push({ text: oneLine(whereText(run), columns), colour: 'dim' });
   if (run.queued)
     head.push({ text: oneLine(`Waits for ${describeQueued(run.queued)}`, columns), colour: 'yellow' });
@@ -85,13 +96,13 @@ export function checklist(
     return [
       line,
       ...tail.map((text): Line => ({
-        text: clip(`    │ ${oneLine(text, columns)}`, columns),
+        text: clipToWidth(`    │ ${oneLine(text, columns)}`, columns),
         colour: 'dim',
       })),
     ];
   });
   if (shown.length < steps.length)
-    body.push({ text: clip(tally(steps, new Set(shown)), columns), colour: 'dim' });
+    body.push({ text: clipToWidth(tally(steps, new Set(shown)), columns), colour: 'dim' });
 
   const filled = Math.floor((run.progress / 100) * BAR_COLUMNS);
   const bar = columns >= 50 ? `${'█'.repeat(filled)}${'░'.repeat(BAR_COLUMNS - filled)} ` : '';
@@ -99,7 +110,7 @@ export function checklist(
   const cost = run.usage.modelCalls > 0 ? `  ${money(run.usage.usd)}` : '';
   const progress = progressOf(run);
   const foot = {
-    text: clip(`${progress ? `${bar}${progress}  ` : ''}${state}  ${elapsed(run)}${cost}`, columns),
+    text: clipToWidth(`${progress ? `${bar}${progress}  ` : ''}${state}  ${elapsed(run)}${cost}`, columns),
   };
   return [...head, ...body, foot].slice(-Math.max(1, rows));
 }

@@ -15,7 +15,7 @@ import { askAtGate, canAsk, discardTyping } from './prompt.js';
 const GATE_ENDINGS = new Set(['gate.approved', 'gate.rejected', 'gate.expired', 'gate.closed']);
 
 /** Deals with each open gate of a watched run once: approves it, asks about it, or says how to decide it. */
-export class GateDesk {
+export class GateHandler {
   /** `sent`: a decision is on its way. `left`: someone will decide it with another command. */
   readonly #handled = new Map<string, 'sent' | 'left'>();
   #asking: { gate: string; withdraw: AbortController } | undefined;

@@ -8,7 +8,7 @@ import { isScreen, note, print, printJson } from '../output.js';
 import { leaveBookmark, readBookmark } from './bookmark.js';
 import { CancelOnExit } from './cancel-on-exit.js';
 import { checklist, checklistDisplay } from './checklist.js';
-import { GateDesk } from './gates.js';
+import { GateHandler } from './gates.js';
 import { LiveRun } from './live-run.js';
 import { LogLines } from './log-lines.js';
 import { reportOutcome } from './outcome.js';
@@ -110,7 +110,7 @@ async function show(
     ? checklistDisplay(context, process.stderr, after)
     : plainDisplay(context, first.id, after);
   const tails = new Tails(client, onScreen ? TAIL_MS.screen : TAIL_MS.plain);
-  const desk = new GateDesk(context, client, display, { yes, signal });
+  const gates = new GateHandler(context, client, display, { yes, signal });
   const backoffs = new Set<string>();
   const lines = new LogLines((text) => display.add(text));
   const pieces = logs ? { after, onPiece: (piece: LogPiece) => lines.add(piece) } : undefined;
@@ -118,13 +118,13 @@ async function show(
     lines.event(event);
     if (event.type === 'model.backing_off' && event.seq > after) backoffs.add(event.until);
     display.event(event);
-    desk.event(event);
+    gates.event(event);
   });
-  signal.addEventListener('abort', () => desk.withdraw());
+  signal.addEventListener('abort', () => gates.withdraw());
   const ended = new AbortController();
   const frameCut = AbortSignal.any([signal, ended.signal]);
   void live.done.then(() => {
-    desk.withdraw();
+    gates.withdraw();
     ended.abort();
   });
   exit?.guard(first.id, (text, colour) => display.say(text, colour));
@@ -145,11 +145,11 @@ async function show(
     display.draw(run, live.caughtUp ? tails : undefined);
     if (live.ended) return run;
     const gatesStand = !exit?.outdates(run);
-    if (gatesStand && live.caughtUp && (await desk.handleNext(() => live.view()))) continue;
-    if (gatesStand && !wait && desk.stuck(run)) {
+    if (gatesStand && live.caughtUp && (await gates.handleNext(() => live.view()))) continue;
+    if (gatesStand && !wait && gates.stuck(run)) {
       // A decision may have arrived that the events have not brought yet.
       const latest = await client.get(run.id);
-      if (desk.stuck(latest) && latest.seq === run.seq && !exit?.outdates(latest)) return latest;
+      if (gates.stuck(latest) && latest.seq === run.seq && !exit?.outdates(latest)) return latest;
     }
     await pause(FRAME_MS, frameCut);
   }

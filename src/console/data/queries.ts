@@ -31,7 +31,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
 }
 
 /** Whether the same request may succeed later. */
-export function isPassing(error: unknown): boolean {
+function isPassing(error: unknown): boolean {
   return hasStatus(error, 0, 429, 500, 502, 503, 504, 507);
 }
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { parseDuration } from '../duration.js';
 import { invalid } from './request-error.js';
 
-export const TIME_FORMS =
+const TIME_FORMS =
   'a date such as 2030-01-31, a time with its zone such as 2030-01-31T12:00:00Z, or how long ago, such as 7d';
 
 const instantSchema = z.union([

@@ -88,7 +88,7 @@ export const decideRequestSchema = z.strictObject({
 });
 
 /** What a retry may change. */
-export const retryRequestSchema = z.strictObject({
+const retryRequestSchema = z.strictObject({
   budget: budgetSchema.optional(),
   rerun: z.array(z.string()).optional().describe('Finished steps to run again.'),
   stale: z.enum(['rerun', 'keep']).optional().describe('Answers the stale gate beforehand.'),

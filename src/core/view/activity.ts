@@ -1,5 +1,6 @@
 // What each step is doing now, or why it is not, worked out from a run's events.
 import { isObject, type JsonObject } from '../json.js';
+import { asText } from '../plan/references.js';
 import { definedAs } from '../plan/step-id.js';
 import { allDraftSteps } from '../plan/tree.js';
 import { filesOfAgent } from '../run/steps/kinds.js';
@@ -23,7 +24,9 @@ export function subjectOf(args: JsonObject): string {
 /** The steps of a plan at every depth as it defines them, by id. Look one up by `definedAs`. */
 export function definitionsOf({ definition }: { definition: JsonObject }): Map<string, JsonObject> {
   const steps = [...allDraftSteps(definition)];
-  return new Map(steps.map(({ step, within }) => [[...within, step].map(({ id }) => id).join('/'), step]));
+  return new Map(
+    steps.map(({ step, within }) => [[...within, step].map(({ id = null }) => asText(id)).join('/'), step]),
+  );
 }
 
 /** The command or the tool call of a step, as it is written. Other steps have none. */
@@ -119,8 +122,10 @@ export class Activity {
   ofRun({ endedAt, queued }: Pick<RunView, 'endedAt' | 'queued'>): Doing | undefined {
     if (endedAt !== null || queued) return undefined;
     const name = ['@planner', '@watcher', '@answer'].find((each) => this.doings.has(each));
-    const talk = name === undefined ? undefined : this.doings.get(name);
-    return this.snapshot ?? this.runCheck ?? (talk && { what: `${name}: ${talk.what}`, since: talk.since });
+    const doing = name === undefined ? undefined : this.doings.get(name);
+    return (
+      this.snapshot ?? this.runCheck ?? (doing && { what: `${name}: ${doing.what}`, since: doing.since })
+    );
   }
 
   /** Gives the steps that have not ended their `doing` or their `waitsFor`. */

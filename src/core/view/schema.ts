@@ -60,7 +60,7 @@ export const checkSchema = z.object({
   output: z.string(),
 });
 
-export const modelUsageSchema = z.object({
+const modelUsageSchema = z.object({
   usd: z.number().nullable().describe('Null if a model without a known price was used.'),
   tokens: z.int(),
   modelCalls: z.int(),

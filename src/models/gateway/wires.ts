@@ -19,7 +19,7 @@ export const WIRES: Record<'/v1/chat/completions' | '/v1/responses' | '/v1/messa
 const OUTPUT_TOKENS = { ifLimitUnknown: 8192, most: 32_000, shareOfWindow: 0.25 };
 
 /** OpenAI's cap is optional, and some providers demand one. */
-export function outputCap(asked: Asked, { maxOutputTokens, contextTokens = Infinity }: ModelInfo): number {
+function outputCap(asked: Asked, { maxOutputTokens, contextTokens = Infinity }: ModelInfo): number {
   const { ifLimitUnknown, most, shareOfWindow } = OUTPUT_TOKENS;
   const usual = Math.min(maxOutputTokens ?? ifLimitUnknown, most, Math.ceil(contextTokens * shareOfWindow));
   return asked.maxOutputTokens ?? usual;

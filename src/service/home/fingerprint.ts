@@ -6,7 +6,7 @@ import { ownSecretKind } from '../../platform/own-secrets.js';
 const WATCHED =
   /_API_KEY$|^TEMPORAL_|^BELAY_(SANDBOX|WORK_DIR|ALLOWED_HOSTS|PUBLIC_URL|RATE_LIMIT|MAX_COMMANDS|MODEL_BACKOFF|MODEL_IDLE|GATEWAY_IDLE|HOST_SILENCE|QUEUE)$|^(HTTPS?|NO)_PROXY$|^(https?|no)_proxy$/;
 
-interface Footing {
+interface StartupInputs {
   /** The config file, if there is one. */
   file: string | null;
   /** The folder that stands in for a config file, as the only workspace. */
@@ -18,7 +18,7 @@ interface Footing {
 }
 
 /** A hash of what a service reads only once: its build, its config, its tool modules and its keys. */
-export function fingerprint({ file, cwd, env, keyNames, modules }: Footing): string {
+export function fingerprint({ file, cwd, env, keyNames, modules }: StartupInputs): string {
   const configured = new Set(keyNames);
   const settings = Object.keys(env)
     .filter((name) => env[name] && (WATCHED.test(name) || ownSecretKind(name, configured)))

@@ -1,12 +1,12 @@
 import { Connection, type TLSConfig } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import {
-  causeOf,
   deniedMessage,
   GRPC,
   grpcCode,
   noNamespaceMessage,
   obstacleOf,
+  rootMessage,
 } from '../../api/runs/grpc.js';
 import { RequestError } from '../../core/api/request-error.js';
 import { poll } from '../../platform/waiting.js';
@@ -155,7 +155,7 @@ function away({ address, tls }: TemporalTarget, error: unknown): TemporalAway {
   const settings = tls ? 'TEMPORAL_ADDRESS, the certificates' : 'TEMPORAL_ADDRESS, TEMPORAL_TLS';
   return new TemporalAway(
     'unavailable',
-    `Cannot reach Temporal at ${address} (${causeOf(error)}). Check ${settings} and that the server runs.`,
+    `Cannot reach Temporal at ${address} (${rootMessage(error)}). Check ${settings} and that the server runs.`,
   );
 }
 
@@ -196,7 +196,7 @@ async function register(connection: Connection, namespace: string, name: string)
     throw new RequestError(
       'unavailable',
       `The namespace "${namespace}" lacks the search attribute ${name}, and Belay could not add it ` +
-        `(${causeOf(error)}). Have an operator run this, or add them on Temporal Cloud's namespace page:\n` +
+        `(${rootMessage(error)}). Have an operator run this, or add them on Temporal Cloud's namespace page:\n` +
         `  temporal operator search-attribute create --namespace ${namespace} ${flags}`,
     );
   }

@@ -121,7 +121,13 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
     ...providerVariables(config.providers),
     ...ownSecretsOf(config),
   ];
-  const footing = fingerprint({ file: config.file, cwd: config.dir, env, keyNames, modules: config.tools });
+  const startedWith = fingerprint({
+    file: config.file,
+    cwd: config.dir,
+    env,
+    keyNames,
+    modules: config.tools,
+  });
   const version = buildVersion();
 
   await refuseFaultyTriggers(setup);
@@ -155,7 +161,7 @@ async function startHomeService(setup: Setup): Promise<Addresses> {
     temporalUiUrl: target.uiUrl,
     version,
     background,
-    fingerprint: footing,
+    fingerprint: startedWith,
     keyNames,
     modules: config.tools,
     variables: new HomeSecrets(home).describe(env),

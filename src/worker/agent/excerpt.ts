@@ -147,7 +147,7 @@ function alarmsIn(text: string, margin: number, room: number): Match[] {
 }
 
 /** The head and the tail, in at most `chars` characters. */
-export function clip(text: string, chars: number): string {
+export function clipMiddle(text: string, chars: number): string {
   if (text.length <= chars) return text;
   const half = Math.max(1, Math.floor((chars - 200) / 2));
   const [head, tail] = [text.slice(0, half), text.slice(-half)].map(withWholeCharacters);

@@ -17,7 +17,7 @@ import { callsOf, textOf, withCalls } from '../../models/parts.js';
 import { putOutput } from '../../platform/store/outputs.js';
 import { digest } from '../../platform/store/store.js';
 import { analyseCommand, SKIMMED_CHARS } from '../../tools/shell/analyse.js';
-import { clip, Excerpts } from './excerpt.js';
+import { clipMiddle, Excerpts } from './excerpt.js';
 import { counted } from './pending-input.js';
 import { READ_OUTPUT, readStoredOutput } from './read-output.js';
 import { offersReadOutput, roomBytes, SHOWN_SHARE } from './request.js';
@@ -113,8 +113,8 @@ function incomplete({ reply, transcript }: Received): Correction {
 function cutText(message: AssistantMessage): string {
   const last = callsOf(message).at(-1);
   if (last) {
-    const start = clip(last.raw ?? writeJson(last.args), CUT_CALL_CHARS);
-    return `The reply was cut off at the output limit, in the call of ${clip(last.name, CUT_CALL_CHARS)} with ${start}\nNone of its calls was run. Make them again, and split a very long one into several.`;
+    const start = clipMiddle(last.raw ?? writeJson(last.args), CUT_CALL_CHARS);
+    return `The reply was cut off at the output limit, in the call of ${clipMiddle(last.name, CUT_CALL_CHARS)} with ${start}\nNone of its calls was run. Make them again, and split a very long one into several.`;
   }
   return textOf(message).trim() === ''
     ? 'The reply was cut off at the output limit while you were still reasoning, so it held no answer. Reason more briefly, and then answer.'
@@ -168,7 +168,7 @@ async function sortCalls(
         });
     } else if (!frame.tools.some((tool) => tool.name === name)) {
       answer(
-        `There is no tool "${clip(name, 300)}" here. The tools are: ${frame.tools.map((tool) => tool.name).join(', ') || 'none'}.`,
+        `There is no tool "${clipMiddle(name, 300)}" here. The tools are: ${frame.tools.map((tool) => tool.name).join(', ') || 'none'}.`,
         true,
       );
     } else {

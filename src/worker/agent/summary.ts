@@ -3,7 +3,7 @@ import type { Message, ModelInfo, ModelRequest } from '../../models/contract.js'
 import { callsOf, plainParts, textOf } from '../../models/parts.js';
 import { bytesOf } from '../../models/request-size.js';
 import type { Bucket } from '../../platform/store/store.js';
-import { clip } from './excerpt.js';
+import { clipMiddle } from './excerpt.js';
 import { replySettings } from './reply-cap.js';
 import { roomBytes } from './request.js';
 import { append, type Transcript } from './transcript.js';
@@ -21,12 +21,12 @@ export function summaryRequest({ messages, memory }: Transcript, model: ModelInf
   const room = Math.min(0.8 * roomBytes(model, memory.reported), Math.max(4000, 0.6 * bytesOf(messages)));
   const lines = messages.map(lineOf);
   let longest = room;
-  const text = (): string => lines.map((line) => clip(line, longest)).join('\n\n');
+  const text = (): string => lines.map((line) => clipMiddle(line, longest)).join('\n\n');
   while (longest > 500 && Buffer.byteLength(text()) > room) longest = Math.floor(longest * 0.8);
   return {
     messages: [
       { role: 'system', text: SYSTEM },
-      { role: 'user', content: clip(text(), Math.floor(room)) },
+      { role: 'user', content: clipMiddle(text(), Math.floor(room)) },
     ],
     tools: [],
     ...replySettings(model, 'summary', memory.summaryCutAt),
@@ -41,10 +41,10 @@ export function restart(
   { summary, model, forV1 }: { summary: string; model: ModelInfo; forV1?: boolean },
 ): Promise<string> {
   const [task] = messages;
-  const fallback = clip(
+  const fallback = clipMiddle(
     messages
       .slice(1)
-      .map((message) => clip(lineOf(message), 400))
+      .map((message) => clipMiddle(lineOf(message), 400))
       .join('\n'),
     6000,
   );

@@ -25,7 +25,7 @@ export interface QueuedCommand {
   folder: string;
 }
 
-export interface Place {
+export interface QueuePlace {
   launched(): void;
   release(): void;
 }
@@ -52,11 +52,11 @@ export class CommandQueue {
   ) {}
 
   /** Undefined if the signal ends the wait. */
-  wait(command: QueuedCommand, signal: AbortSignal): Promise<Place | undefined> {
+  wait(command: QueuedCommand, signal: AbortSignal): Promise<QueuePlace | undefined> {
     if (signal.aborted) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       const line = this.waiting.get(command.run) ?? new Set();
-      const leave = (place?: Place): void => {
+      const leave = (place?: QueuePlace): void => {
         signal.removeEventListener('abort', giveUp);
         line.delete(waiter);
         if (line.size === 0) this.waiting.delete(command.run);
@@ -95,7 +95,7 @@ export class CommandQueue {
     return { limit: this.limit, runs };
   }
 
-  private start(command: QueuedCommand): Place {
+  private start(command: QueuedCommand): QueuePlace {
     const free = this.take(command);
     if (this.waiting.size > 1) this.sharedAtMs = performance.now();
     let isStarting = true;

@@ -27,7 +27,7 @@ export function shownPaths(from: { prefix: string }, paths: RawPath[], most = LI
   return paths.slice(0, most).map((path) => shownPath(from, path));
 }
 
-export function touchedBy(from: { prefix: string }, changes: { path: RawPath }[]): Touched {
+function touchedBy(from: { prefix: string }, changes: { path: RawPath }[]): Touched {
   const paths = [...new Set(changes.map(({ path }) => path))];
   return { paths: shownPaths(from, paths), count: paths.length };
 }
@@ -49,7 +49,7 @@ export function among(
   return (path) => starts?.some((start) => `/${pathText(path)}/`.startsWith(start)) ?? true;
 }
 
-export function isHidden(from: Omit<Viewpoint, 'repo'>, path: RawPath): boolean {
+function isHidden(from: Omit<Viewpoint, 'repo'>, path: RawPath): boolean {
   if (from.deny.length === 0) return false;
   const way = shownPath(from, path);
   // A rule is written from the workspace. Elsewhere in its repository, it is read from the top.

@@ -42,7 +42,6 @@ const changeRecordSchema = z.object({
   git: z.object({ before: gitStateSchema, after: gitStateSchema }).optional(),
 });
 
-export type TimedChange = z.infer<typeof timedChangeSchema>;
 export type ChangeRecord = z.infer<typeof changeRecordSchema>;
 export type NetChange = FileChange & { collided?: true };
 

@@ -14,7 +14,7 @@ import { pause, poll, waitAtMost } from '../../platform/waiting.js';
 import { secretForms } from '../../workspace/command/secret-forms.js';
 import { gatewayServer, type ModelAsk, refusal } from './host-gateway.js';
 import { Updates } from './host-updates.js';
-import { type Answer, type Ask, type Happening, Mailbox } from './mailbox.js';
+import { type AgentRequest, type Answer, type Happening, Mailbox } from './mailbox.js';
 
 export interface HostSettings {
   mailbox: string;
@@ -56,7 +56,7 @@ function tell(happening: Happening): void {
   mailbox.tell(withoutSecrets(happening));
 }
 
-function withoutSecrets<T extends Ask | Happening>(value: T): T {
+function withoutSecrets<T extends AgentRequest | Happening>(value: T): T {
   if (settings.secrets.length === 0) return value;
   const hide = (_key: string, each: unknown): unknown => (typeof each === 'string' ? masked(each) : each);
   return JSON.parse(JSON.stringify(value, hide)) as T;
@@ -97,7 +97,7 @@ function duePrompts(): string[] {
 }
 
 /** Undefined if the agent stops waiting, or its turn is over. Asks that are alike take turns. */
-async function ask(name: string, asked: Ask, left: AbortSignal): Promise<Answer | undefined> {
+async function ask(name: string, asked: AgentRequest, left: AbortSignal): Promise<Answer | undefined> {
   const current = turn;
   if (!current) return undefined;
   const looking = { everyMs: LOOK_MS, signal: AbortSignal.any([left, current.over.signal]) };

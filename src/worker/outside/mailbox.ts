@@ -86,7 +86,7 @@ const progressSchema = z.object({
 });
 
 export type Permit = z.infer<typeof permitSchema>;
-export type Ask = z.infer<typeof askSchema>;
+export type AgentRequest = z.infer<typeof askSchema>;
 export type Answer = z.infer<typeof answerSchema>;
 export type Happening = z.infer<typeof happeningSchema>;
 export type Progress = z.infer<typeof progressSchema>;
@@ -120,7 +120,7 @@ export class Mailbox {
     return readFileSync(join(this.dir, 'prompts', name), 'utf8');
   }
 
-  putAsk(name: string, ask: Ask): void {
+  putAsk(name: string, ask: AgentRequest): void {
     writeAtomicSync(join(this.dir, 'asks', name), JSON.stringify(ask));
   }
 
@@ -134,7 +134,7 @@ export class Mailbox {
     return this.names('asks').filter((name) => !answered.includes(name));
   }
 
-  async ask(name: string): Promise<Ask | undefined> {
+  async ask(name: string): Promise<AgentRequest | undefined> {
     const text = await readFile(join(this.dir, 'asks', name), 'utf8').catch(unlessMissing);
     return text === undefined ? undefined : askSchema.parse(JSON.parse(text));
   }

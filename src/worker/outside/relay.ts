@@ -21,12 +21,12 @@ import type { AgentDeps } from '../agent/roles/role.js';
 import { append, load, type Memory } from '../agent/transcript.js';
 import { type Exchange, reportedOf } from '../agent/turn.js';
 import { bodyOf, wireOf } from './host-gateway.js';
-import type { Answer, Ask, Mailbox } from './mailbox.js';
+import type { AgentRequest, Answer, Mailbox } from './mailbox.js';
 import { mailboxOf } from './start.js';
 
 interface ModelAsk {
   name: string;
-  ask: Ask & { for: 'model' };
+  ask: AgentRequest & { for: 'model' };
   mailbox: Mailbox;
 }
 

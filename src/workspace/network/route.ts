@@ -23,12 +23,12 @@ export type Resolve = (name: string) => Promise<string[]>;
 export type Route = { addresses: string[] } | { through: Proxy; to: string };
 
 /** Its message is a whole sentence, for whoever wrote the command. */
-export class Refusal extends Error {}
+export class HostRefused extends Error {}
 
 const resolveByDns: Resolve = async (name) =>
   (await lookup(name, { all: true })).map(({ address }) => address);
 
-/** `host` is a normal entry with a port. Throws a `Refusal`, or the error of a name that cannot be looked up. */
+/** `host` is a normal entry with a port. Throws a `HostRefused`, or the error of a name that cannot be looked up. */
 export async function routeTo(
   { hosts, publicOnly, own, env }: Rules,
   scheme: 'http' | 'https',
@@ -38,7 +38,7 @@ export async function routeTo(
   const shown = host.replace(/:(80|443)$/, '');
   // Before any lookup, since a name that is looked up has left the machine.
   if (!coversHost(hosts, host))
-    throw new Refusal(`${shown} was refused. To reach it, add "${shown}" to the list in \`network\`.`);
+    throw new HostRefused(`${shown} was refused. To reach it, add "${shown}" to the list in \`network\`.`);
   const { name, ports } = splitHost(host);
   const spelled = hosts.filter((entry) => !publicOnly.includes(entry));
   const listed = ipaddr.isValid(bare(name)) ? 'address' : spellsOutHost(spelled, host) ? 'name' : 'wildcard';
@@ -49,7 +49,7 @@ export async function routeTo(
     throw error;
   });
   if (await isOwn(own, { name, port: ports[0] ?? '', addresses }, resolve))
-    throw new Refusal(`${shown} was refused: it is Belay's or Temporal's own port, which no list opens.`);
+    throw new HostRefused(`${shown} was refused: it is Belay's or Temporal's own port, which no list opens.`);
   const objection = objectionTo(addresses, listed);
   if (objection === undefined) {
     if (!through) return { addresses };
@@ -59,7 +59,7 @@ export async function routeTo(
   }
   const list = coversHost(publicOnly, host) ? 'permissions.hosts' : '`network`';
   const advice = listed === 'wildcard' ? ` It needs its exact name in ${list}.` : '';
-  throw new Refusal(`${shown} was refused: ${objection}.${advice}`);
+  throw new HostRefused(`${shown} was refused: ${objection}.${advice}`);
 }
 
 /** What speaks against a host's addresses, given how it is listed. Pure. */

@@ -8,7 +8,7 @@ import { normalHost, splitHost } from '../../core/hosts.js';
 import { errorMessage } from '../../core/text.js';
 import { codeOf } from '../../platform/error-code.js';
 import { hostOf, type Proxy } from '../../platform/proxy.js';
-import { Refusal, type Resolve, type Route, routeTo, type Rules } from './route.js';
+import { HostRefused, type Resolve, type Route, routeTo, type Rules } from './route.js';
 
 /** These are about one connection, and the host is that of the URL which was checked. */
 const NOT_FORWARDED = /^(proxy-.*|connection|keep-alive|host|upgrade|expect)$/i;
@@ -18,9 +18,9 @@ const NO_HOST = 'This proxy takes an http:// URL, or CONNECT with a host and a p
 export function proxyServer(rules: Rules, tell: (failure: string) => void, resolve?: Resolve): Server {
   function answerTo(host: string, error: unknown): { status: number; text: string } {
     const cause = codeOf(error) ?? errorMessage(error);
-    const text = error instanceof Refusal ? error.message : `${host} could not be reached (${cause}).`;
+    const text = error instanceof HostRefused ? error.message : `${host} could not be reached (${cause}).`;
     tell(text);
-    return { status: error instanceof Refusal ? 403 : 502, text: `${text}\n` };
+    return { status: error instanceof HostRefused ? 403 : 502, text: `${text}\n` };
   }
 
   async function forward(asked: IncomingMessage, response: ServerResponse): Promise<void> {

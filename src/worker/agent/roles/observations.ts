@@ -3,7 +3,7 @@ import { isInside } from '../../../core/plan/step-id.js';
 import { allSteps } from '../../../core/plan/tree.js';
 import type { Observation, ObservedResult } from '../../../core/run/agent/conversation.js';
 import { repeatsError } from '../../../core/view/nesting.js';
-import { clip, type Excerpts } from '../excerpt.js';
+import { clipMiddle, type Excerpts } from '../excerpt.js';
 
 /** For each step, so that a planner can write a group out again as it was. */
 const DEFINITION_CHARS = 4000;
@@ -18,7 +18,7 @@ export async function describeSteps(steps: Observation[], excerpts: Excerpts): P
     for (const result of results) {
       const { id, status, round, output, error } = result;
       const heading = `## ${id}: ${status}${round === undefined ? '' : `, in round ${round}`}`;
-      lines.push(...(result === step ? [heading, clip(writeJson(step.def), room)] : [`#${heading}`]));
+      lines.push(...(result === step ? [heading, clipMiddle(writeJson(step.def), room)] : [`#${heading}`]));
       if (output) lines.push(`Output:\n${await excerpts.of(output, among)}`);
       if (!error || passesOnError(result, results)) continue;
       if (error.type === 'check_failed') lines.push('Its own work succeeded, and then a check failed.');
@@ -35,7 +35,7 @@ export function failureFootnote(steps: Observation[]): string | undefined {
     .filter((result) => result.status === 'failed' && !passesOnError(result, results))
     .map(
       ({ id, error }) =>
-        `Step ${id} failed: ${clip(error?.message.split('\n')[0] ?? '', 400).replace(/:$/, '.')}`,
+        `Step ${id} failed: ${clipMiddle(error?.message.split('\n')[0] ?? '', 400).replace(/:$/, '.')}`,
     );
   return lines.length > 0 ? `\n\n${lines.join('\n')}` : undefined;
 }
@@ -47,6 +47,7 @@ function withInside(step: Observation): ObservedResult[] {
 /** A list's `item_failed` is not passed on, since it also says how many items failed. */
 function passesOnError({ id, error }: ObservedResult, results: ObservedResult[]): boolean {
   return results.some(
-    (inner) => isInside(inner.id, id) && inner.error?.type === error?.type && repeatsError(error, inner.error),
+    (inner) =>
+      isInside(inner.id, id) && inner.error?.type === error?.type && repeatsError(error, inner.error),
   );
 }

@@ -1,7 +1,7 @@
 import type { Task } from '../../../core/run/agent/conversation.js';
 import { answerOf } from '../../../models/parts.js';
 import { putOutput } from '../../../platform/store/outputs.js';
-import { clip } from '../excerpt.js';
+import { clipMiddle } from '../excerpt.js';
 import { describeSteps, failureFootnote } from './observations.js';
 import { type Role, sections } from './role.js';
 
@@ -26,7 +26,7 @@ export const watcherRole: Role<Task & { for: 'watcher' }> = {
 
   conclude(reply) {
     const reason = /^\W*CHANGED\b\W*(.*)/is.exec(answerOf(reply))?.[1];
-    const flag = reason === undefined ? undefined : clip(reason || 'no reason was given', 1000);
+    const flag = reason === undefined ? undefined : clipMiddle(reason || 'no reason was given', 1000);
     return Promise.resolve({ to: 'finish', output: { output: null }, flag });
   },
 };

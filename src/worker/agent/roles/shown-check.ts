@@ -3,7 +3,7 @@ import type { CallScope } from '../../../core/run/scope.js';
 import type { Bucket } from '../../../platform/store/store.js';
 import { threaded } from '../../../platform/threads.js';
 import { loadScope } from '../../calls/scope.js';
-import { clip } from '../excerpt.js';
+import { clipMiddle } from '../excerpt.js';
 
 const VALUE_CHARS = 2000;
 /** What has no quote open at its end. */
@@ -19,7 +19,10 @@ export function shownCheck(command: string, values: Scope, step: string): string
       continue;
     }
     try {
-      shown += quoted(clip(asText(lookup(part, values)), VALUE_CHARS), shown.replace(CLOSED, '').charAt(0));
+      shown += quoted(
+        clipMiddle(asText(lookup(part, values)), VALUE_CHARS),
+        shown.replace(CLOSED, '').charAt(0),
+      );
     } catch (error) {
       if (!(error instanceof BadReference)) throw error;
       shown += part.text;

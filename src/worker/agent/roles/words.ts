@@ -4,7 +4,7 @@ import { isObject, type Json } from '../../../core/json.js';
 import type { Next } from '../../../core/run/agent/conversation.js';
 import type { AssistantMessage } from '../../../models/contract.js';
 import { callsOf } from '../../../models/parts.js';
-import { clip } from '../excerpt.js';
+import { clipMiddle } from '../excerpt.js';
 import type { Frame } from '../transcript.js';
 
 /** A question or a reason goes into the run's events. */
@@ -48,12 +48,12 @@ function textIn(args: Json | undefined, field: string): string | undefined {
 
 export function questionIn(args: Json | undefined): string | undefined {
   const question = textIn(args, 'question');
-  return question && clip(question, MOST_CHARS);
+  return question && clipMiddle(question, MOST_CHARS);
 }
 
 /** The failure that a reply reports, if it does. */
 export function blockedIn(reply: AssistantMessage, { words }: Pick<Frame, 'words'>): Next | undefined {
   const reason = said(reply, REPORT_BLOCKED.name, 'reason');
   if (reason === undefined || !words.some(({ name }) => name === REPORT_BLOCKED.name)) return undefined;
-  return { to: 'fail', error: { type: 'blocked', message: clip(reason.trim(), MOST_CHARS) } };
+  return { to: 'fail', error: { type: 'blocked', message: clipMiddle(reason.trim(), MOST_CHARS) } };
 }
