@@ -3,8 +3,10 @@
 import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import protobuf from 'protobufjs/light.js';
+import { unlessMissing } from '../src/api/runs/grpc.js';
 import { among } from '../src/api/runs/keywords.js';
-import { type Description, type ExecutionInfo, Temporal, unlessMissing, WORKFLOW_TYPE, workflowIdOf } from '../src/api/runs/temporal.js';
+import { type Description, type ExecutionInfo, Temporal, WORKFLOW_TYPE } from '../src/api/runs/temporal.js';
+import { workflowIdOf } from '../src/api/runs/visibility.js';
 
 export type PendingActivity = Description['pendingActivities'][number];
 

@@ -1,4 +1,4 @@
-import { isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
+import { isGrpcServiceError, NamespaceNotFoundError, WorkflowNotFoundError } from '@temporalio/client';
 
 export const GRPC = { invalidArgument: 3, notFound: 5, alreadyExists: 6 };
 /** Cancelled, unknown, deadline exceeded, resource exhausted, aborted, internal and unavailable. */
@@ -24,6 +24,11 @@ function lacksNamespace(error: unknown): boolean {
 export function grpcCode(error: unknown): number | undefined {
   if (isGrpcServiceError(error)) return error.code;
   return error instanceof Error ? grpcCode(error.cause) : undefined;
+}
+
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || grpcCode(error) === GRPC.notFound) return undefined;
+  throw error;
 }
 
 export function rootMessage(error: unknown): string {

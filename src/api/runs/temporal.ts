@@ -2,7 +2,6 @@ import {
   type Client,
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
-  WorkflowNotFoundError,
   type WorkflowService,
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
@@ -16,7 +15,15 @@ import { runEventSchema } from '../../core/view/events.js';
 import { openedGateSchema, runSummarySchema } from '../../core/view/schema.js';
 import { checked } from '../../platform/store/records.js';
 import { takePlace } from './concurrency.js';
-import { deniedMessage, GRPC, grpcCode, noNamespaceMessage, obstacleOf, rootMessage } from './grpc.js';
+import {
+  deniedMessage,
+  GRPC,
+  grpcCode,
+  noNamespaceMessage,
+  obstacleOf,
+  rootMessage,
+  unlessMissing,
+} from './grpc.js';
 import { among, plainSummary } from './keywords.js';
 import { startOptionsOf } from './start-options.js';
 
@@ -98,17 +105,16 @@ export class Temporal {
     return (await asked.catch(unlessMissing))?.history?.events ?? [];
   }
 
-  async list(conditions: string[], pageSize: number, token?: Uint8Array): Promise<Listing> {
-    const request = { namespace: this.namespace, query: runsWhere(conditions), pageSize, nextPageToken: token };
+  /** One page of a search among workflows of any type. */
+  async list(query: string, pageSize?: number, nextPageToken?: Uint8Array): Promise<Listing> {
+    const request = { namespace: this.namespace, query, pageSize, nextPageToken };
     return this.ask(() => this.service.listWorkflowExecutions(request));
   }
 
-  /** Every page of a search among workflows of any type. */
   async *pages(query: string, pageSize?: number): AsyncGenerator<ExecutionInfo[]> {
     let nextPageToken: Uint8Array | undefined;
     do {
-      const request = { namespace: this.namespace, query, pageSize, nextPageToken };
-      const page = await this.ask(() => this.service.listWorkflowExecutions(request));
+      const page = await this.list(query, pageSize, nextPageToken);
       yield page.executions;
       nextPageToken = page.nextPageToken;
     } while (nextPageToken.length > 0);
@@ -117,7 +123,8 @@ export class Temporal {
   /** The `webhooks` workflow notes `tried` in its memo once every delivery has had its first attempt. */
   async hasUntriedWebhooks(): Promise<boolean> {
     const query = 'WorkflowType = "webhooks" AND ExecutionStatus = "Running"';
-    for await (const page of this.pages(query)) if (page.some(({ memo }) => !memo?.fields?.tried)) return true;
+    for await (const page of this.pages(query))
+      if (page.some(({ memo }) => !memo?.fields?.tried)) return true;
     return false;
   }
 
@@ -282,18 +289,4 @@ export class Temporal {
       }
     }
   }
-}
-
-/** The search for the executions of runs that meet all the conditions. */
-export function runsWhere(conditions: string[]): string {
-  return [`WorkflowType = "${WORKFLOW_TYPE}"`, 'ExecutionStatus != "ContinuedAsNew"', ...conditions].join(' AND ');
-}
-
-export function workflowIdOf(info: ExecutionInfo): string {
-  return info.execution?.workflowId ?? '';
-}
-
-export function unlessMissing(error: unknown): undefined {
-  if (error instanceof WorkflowNotFoundError || grpcCode(error) === GRPC.notFound) return undefined;
-  throw error;
 }

@@ -2,7 +2,8 @@ import { STATE_VERSION } from '../../core/run/call.js';
 import { UPGRADE_SIGNAL } from '../../core/run/history.js';
 import { pause } from '../../platform/waiting.js';
 import { among } from './keywords.js';
-import { type ExecutionInfo, runsWhere, type Temporal, workflowIdOf } from './temporal.js';
+import type { ExecutionInfo, Temporal } from './temporal.js';
+import { runsWhere, workflowIdOf } from './visibility.js';
 
 const PAGE_SIZE = 500;
 /** The pause doubles, since each signal adds to the history of a run that cannot move yet. */
@@ -15,7 +16,8 @@ const PAUSE_MS = { first: 5000, longest: 3_600_000 };
 export async function upgradeRuns(temporal: Temporal, queue: string, signal: AbortSignal): Promise<void> {
   async function signalAll(): Promise<boolean> {
     const old = await oldExecutions(temporal, ['ExecutionStatus = "Running"', among('TaskQueue', [queue])]);
-    for (const info of old) if (!signal.aborted) await temporal.signal(workflowIdOf(info), UPGRADE_SIGNAL, {});
+    for (const info of old)
+      if (!signal.aborted) await temporal.signal(workflowIdOf(info), UPGRADE_SIGNAL, {});
     return old.length > 0;
   }
   // While Temporal is away, nobody can tell that none is left.

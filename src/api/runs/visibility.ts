@@ -5,7 +5,7 @@ import type { RunEvent } from '../../core/view/events.js';
 import type { RunsDeps } from './deps.js';
 import { among } from './keywords.js';
 import { isKept, readCutShort } from './records.js';
-import { type ExecutionInfo, runsWhere, workflowIdOf } from './temporal.js';
+import { type ExecutionInfo, WORKFLOW_TYPE } from './temporal.js';
 
 /** The most runs that one search asks for. */
 export const BATCH = 100;
@@ -32,7 +32,7 @@ export class Visibility {
     size: number,
     token?: Uint8Array,
   ): Promise<{ rows: Row[]; next?: Uint8Array }> {
-    const page = await this.deps.temporal.list(conditions, Math.min(size, BATCH), token);
+    const page = await this.deps.temporal.list(runsWhere(conditions), Math.min(size, BATCH), token);
     const closed = page.executions.filter((info) => info.closeTime);
     const latest = await this.latest(closed.map(workflowIdOf));
     const current = page.executions.filter(
@@ -105,6 +105,17 @@ export class Visibility {
     } as const;
     return { info, summary: { ...summary, ...ending, endedAt: new Date(closeMs(info)).toISOString() } };
   }
+}
+
+/** The search for the executions of runs that meet all the conditions. */
+export function runsWhere(conditions: string[]): string {
+  return [`WorkflowType = "${WORKFLOW_TYPE}"`, 'ExecutionStatus != "ContinuedAsNew"', ...conditions].join(
+    ' AND ',
+  );
+}
+
+export function workflowIdOf(info: ExecutionInfo): string {
+  return info.execution?.workflowId ?? '';
 }
 
 function closeMs(info: ExecutionInfo): number {

@@ -19,6 +19,7 @@ import type { RunsDeps } from '../deps.js';
 import { stepIn } from '../read.js';
 import { leaseEnded } from '../records.js';
 import type { Reading } from '../timeline.js';
+import { runsWhere } from '../visibility.js';
 
 /** For a worker to begin, and then to finish. */
 const BEGIN_MS = 20_000;
@@ -108,7 +109,7 @@ async function writerIn(
   { temporal, timelines }: RunsDeps,
   { workspace }: RunView,
 ): Promise<string | undefined> {
-  const { executions } = await temporal.list(['ExecutionStatus = "Running"'], RUNS_PER_PAGE);
+  const { executions } = await temporal.list(runsWhere(['ExecutionStatus = "Running"']), RUNS_PER_PAGE);
   for (const { execution } of executions) {
     const other = (await timelines.of(execution?.workflowId ?? '').find())?.log.view();
     if (other?.endedAt !== null || other.parked || other.files?.isolated) continue;
