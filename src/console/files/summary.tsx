@@ -98,7 +98,7 @@ function Ending({ run, files }: Props): ReactNode {
 function Whereabouts({ files }: { files: FilesView }): ReactNode {
   const { isolated, unapplied, restored, branches } = files;
   if (!isolated && !restored) return null;
-  const waiting = isPartlyApplied(files)
+  const waiting: [string, string, string] = isPartlyApplied(files)
     ? ['waiting', 'partly applied', "The changes since the last apply wait in the run's private copy."]
     : ['waiting', 'not applied', "The changes wait in the run's private copy."];
   const [tone, label, meaning] = unapplied
