@@ -16,6 +16,7 @@ import { dropCopy } from './copies.js';
 import { changedFiles, shownPatch, shownPaths, totalOf } from './describe.js';
 import { OpenCalls } from './open-calls.js';
 import { type ChangeRecord, loadBlobs, netChanges, readChangeRecords, recordAt } from './records.js';
+import { takenBackSince } from './restore.js';
 import { type Site, snapshotOf, UNSHARED } from './site.js';
 import { writeChanges } from './write.js';
 
@@ -28,6 +29,8 @@ const pendingSchema = z.object({
   ignored: z.array(z.string()),
   /** The time of the copy's last record that it takes in. */
   throughMs: z.number(),
+  /** The restores whose changes it brings back, or an earlier apply has. */
+  restores: z.array(z.string()).optional(),
   /** Of the copy, if that has been made. */
   snapshot: z.string().optional(),
 });
@@ -38,10 +41,15 @@ const PENDING = recordAt('pending', pendingSchema);
 /** The latest apply. */
 const APPLIED = recordAt(
   'applied',
-  z.object({ throughMs: z.number(), name: z.string(), applied: appliedSchema }),
+  pendingSchema
+    .pick({ throughMs: true, restores: true })
+    .extend({ name: z.string(), applied: appliedSchema }),
 );
 
-/** All that has happened in the copy since it was last applied, edits by hand included. Undefined if nothing has. */
+/**
+ * All that has happened in the copy since it was last applied, edits by hand included, and what has been restored
+ * since. Undefined if there is neither.
+ */
 export async function sumUp(site: Site): Promise<{ pending: Pending; hash: string } | undefined> {
   const { repo, bucket, copy, folder, run } = site;
   if (site.elsewhere) throw new FilesFailure(UNSHARED);
@@ -51,10 +59,12 @@ export async function sumUp(site: Site): Promise<{ pending: Pending; hash: strin
     const name = `look ${randomUUID()}`;
     if (isMade) await calls.open({ name, step: null, by: 'command', untilMs: Date.now() + 60_000 });
     for (const open of isMade ? calls.own() : []) await calls.close(open);
-    const sinceMs = (await APPLIED.read(bucket))?.throughMs ?? 0;
-    const records = (await readChangeRecords(bucket)).filter(
-      ({ place, atMs }) => place === 'copy' && atMs > sinceMs,
-    );
+    const last = await APPLIED.read(bucket);
+    const sinceMs = last?.throughMs ?? 0;
+    const all = await readChangeRecords(bucket);
+    const fresh = all.filter(({ place, atMs }) => place === 'copy' && atMs > sinceMs);
+    const { restores, takenBack } = await takenBackSince(site, all, last?.restores);
+    const records = [...takenBack, ...fresh];
     const snapshot = isMade ? calls.latest : undefined;
     if (records.length === 0 && snapshot === undefined) return undefined;
     const changes = (await netChanges(site, records)).map(({ path, before, after }) => ({
@@ -66,16 +76,18 @@ export async function sumUp(site: Site): Promise<{ pending: Pending; hash: strin
       ? await newBranches(repo, { copy: copy.dir, target: folder.dir, name: run.id })
       : [];
     const ignored = snapshot === undefined ? [] : await ignoredChanges(repo, copy.dir, snapshot);
-    const pending = { changes, branches, ignored, throughMs: records.at(-1)?.atMs ?? sinceMs, snapshot };
+    const pending = {
+      changes,
+      branches,
+      ignored,
+      throughMs: fresh.at(-1)?.atMs ?? sinceMs,
+      restores,
+      snapshot,
+    };
     const hash = digest(canonical([changes, branches.map(({ repository, tip }) => [repository, tip])]));
     await PENDING.write(bucket, pending, hash);
     return { pending, hash };
   });
-}
-
-/** After a restore, the copy holds all its changes for the user's folder again. */
-export function forgetApplied({ bucket }: Site): Promise<void> {
-  return APPLIED.remove(bucket);
 }
 
 export function isEmpty({ changes, branches }: Pending): boolean {
@@ -95,7 +107,7 @@ export function applyPending(
   { name, dryRun }: { name: string; dryRun?: boolean },
 ): Promise<Applied> {
   const { repo, bucket, copy, folder } = site;
-  const { changes, throughMs } = pending;
+  const { changes, throughMs, restores } = pending;
   if (site.elsewhere) return Promise.reject(new FilesFailure(UNSHARED));
   return repo.locked(async () => {
     // The copy, which its branches come from, may be gone by the time that a second attempt has the lock.
@@ -118,7 +130,7 @@ export function applyPending(
     if (conflicts.length > 0) return { applied: [], conflicts: all(conflicts), branches: [], ignored };
     const branches = dryRun ? pending.branches : await addBranches(repo, between, pending.branches);
     const applied = { applied: all(written.map(({ path }) => path)), conflicts: [], branches, ignored };
-    if (!dryRun) await APPLIED.write(bucket, { throughMs, name, applied });
+    if (!dryRun) await APPLIED.write(bucket, { throughMs, restores, name, applied });
     return applied;
   });
 }

@@ -21,7 +21,7 @@ import { removeTree } from '../../workspace/copies/tree.js';
 import { FilesFailure } from '../../workspace/snapshots/change.js';
 import { Repository } from '../../workspace/snapshots/repository.js';
 import { workspaceIsLost } from '../calls/permission-gate.js';
-import { applyPending, dropAppliedCopy, forgetApplied, isEmpty, readPending, sumUp } from './apply.js';
+import { applyPending, dropAppliedCopy, isEmpty, readPending, sumUp } from './apply.js';
 import { forgetCalls } from './call-list.js';
 import { checkProtected, dropCopy } from './copies.js';
 import { recordAt } from './records.js';
@@ -111,9 +111,7 @@ async function answerTo(deps: FilesDeps, id: string, request: ErrandRequest): Pr
   if (task.do === 'restore') {
     const { steps, ...restored } = await restoreFiles(site, { ...task, name, execution });
     const undo = task.undo === true || undefined;
-    const isNews = !task.dryRun && restored.restored.length > 0;
-    if (isNews && !undo) await forgetApplied(site);
-    if (isNews)
+    if (!task.dryRun && restored.restored.length > 0)
       await tell(restored.restored, (touched) => ({ type: 'run.restored', ...touched, steps, undo, by }));
     return { restored };
   }

@@ -23,7 +23,15 @@ const DURING_COMMANDS =
 const RESTORES = recordAt(
   'restores',
   z.object({
-    standing: z.array(z.object({ name: z.string(), execution: z.string(), steps: z.array(z.string()) })),
+    standing: z.array(
+      z.object({
+        name: z.string(),
+        execution: z.string(),
+        steps: z.array(z.string()),
+        /** With `to`: the records that it took back. Otherwise that is all of them. */
+        records: z.array(z.string()).optional(),
+      }),
+    ),
     /** The latest undo, and what it took back, for when it is made again after a crash. */
     undone: z.object({ by: z.string(), name: z.string() }).optional(),
   }),
@@ -75,7 +83,12 @@ export function restoreFiles(site: Site, asked: Restoring): Promise<Restored & {
     ].sort();
     let standing = kept.standing.filter((each) => each.name !== name);
     if (!undo && paths.size > 0)
-      standing.push({ name, execution, steps: stepsBehind(site, records, asked, paths) });
+      standing.push({
+        name,
+        execution,
+        steps: stepsBehind(site, records, asked, paths),
+        records: asked.keep && chosen.map((record) => record.name),
+      });
     // An undo of some files, or one that met a conflict, can be asked for again.
     const isUndone = undo && last !== undefined && left.length === 0 && !asked.paths;
     if (isUndone) standing = standing.filter((each) => each.name !== last);
@@ -93,6 +106,24 @@ export function restoreFiles(site: Site, asked: Restoring): Promise<Restored & {
       steps: [...new Set(standing.flatMap((each) => (each.execution === execution ? each.steps : [])))],
     };
   });
+}
+
+/** The restores that stand, and the changes of the run's copy that they took out of the folder, but for the `known` ones. */
+export async function takenBackSince(
+  { bucket }: Site,
+  all: ChangeRecord[],
+  known: string[] = [],
+): Promise<{ restores: string[]; takenBack: ChangeRecord[] }> {
+  const { standing = [] } = (await RESTORES.read(bucket)) ?? {};
+  const takenBack = standing
+    .filter(({ name }) => !known.includes(name))
+    .flatMap(({ name, records }) => {
+      const paths = new Set(all.find((record) => record.name === name)?.changes.map(({ path }) => path));
+      return all
+        .filter((record) => record.place === 'copy' && (records?.includes(record.name) ?? true))
+        .map((record) => ({ ...record, changes: record.changes.filter(({ path }) => paths.has(path)) }));
+    });
+  return { restores: standing.map(({ name }) => name), takenBack };
 }
 
 export function busy(run: string): RequestError {

@@ -44,6 +44,19 @@ export function crossingCases(stage) {
     await stage.client.cancel('reloaded-fork');
   });
 
+  test('an apply brings back just what a restore took, and nothing once that is undone', async () => {
+    const scene = inRepository(stage, 'again', []);
+    const steps = [bash('a', 'echo a >> log'), bash('b', 'echo b >> log', { deps: ['a'] })];
+    await scene.start({ plan: { isolate: true, apply: 'auto', steps } });
+    await scene.settled();
+    await stage.client.restore('again', { to: 'a' });
+    expect(await stage.client.apply('again', {})).toMatchObject({ applied: ['log'], conflicts: [] });
+    await stage.client.restore('again', {});
+    await stage.client.restore('again', { undo: true });
+    await stage.client.retry('again', { rerun: ['b'] });
+    expect([(await scene.settled()).status, scene.read('log')]).toEqual(['completed', 'a\nb\nb\n']);
+  });
+
   test('a prune leaves a run whose files a queued fork has yet to copy', async () => {
     const scene = inRepository(stage, 'source', []);
     const concurrency = { key: 'source' };
