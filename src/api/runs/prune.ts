@@ -10,8 +10,9 @@ import { endCommands } from '../../workspace/command/end.js';
 import { BACKGROUND_MS } from '../../workspace/command/session.js';
 import type { RunsDeps } from './deps.js';
 import { hasErrand } from './files/errands.js';
-import { leaseEnded, readArchived, readRequest } from './records.js';
+import { leaseEnded, readArchived, readCutShort, readRequest } from './records.js';
 import { WORKFLOW_TYPE } from './temporal.js';
+import type { Reading } from './timeline.js';
 
 interface End {
   execution: string;
@@ -42,8 +43,9 @@ export async function pruneRuns(
   for (const { id, bucket, end } of ended) {
     if (end.atMs > cutoffMs || sources.has(id)) continue;
     const errands = await errandsFor(bucket);
-    const view = errands.size > 0 ? (await deps.timelines.of(id).find())?.log.view() : undefined;
-    if (view?.files?.unapplied && !force) {
+    const reading = errands.size > 0 ? await deps.timelines.of(id).find() : undefined;
+    const view = reading?.log.view();
+    if (reading && !force && (await mayHoldWork(bucket, reading))) {
       spared.push(id);
       continue;
     }
@@ -99,6 +101,20 @@ async function sourcesOf({ store, timelines }: RunsDeps, live: string[]): Promis
     sources.add(view?.forkedFrom?.run ?? view?.follows);
   }
   return sources;
+}
+
+/** Whether its copy has changes that the user's folder lacks. No snapshot follows a call that a termination cut short. */
+async function mayHoldWork(bucket: Bucket, { log, execution }: Reading): Promise<boolean> {
+  const { files, steps } = log.view();
+  if (!files?.isolated || files.unapplied) return files?.unapplied ?? false;
+  if (log.after(log.endSeq).some(({ type }) => type === 'files.applied')) return false;
+  const wasCutShort = steps.some(
+    ({ type, status, startedAt }) =>
+      status === 'cancelled' &&
+      startedAt !== null &&
+      (type === 'bash' || type === 'tool' || type === 'agent'),
+  );
+  return wasCutShort && (await readCutShort(bucket))?.execution === execution;
 }
 
 /** What a worker must remove from its disk, by a name that no other run has. */

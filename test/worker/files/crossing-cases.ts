@@ -1,5 +1,5 @@
 // Where files meet loops, reloads, `finally` and concurrency keys.
-import { approval, bash } from '../../support/runs.js';
+import { approval, bash, workflow } from '../../support/runs.js';
 import { inRepository, openGate } from './scene.js';
 
 export function crossingCases(stage) {
@@ -55,6 +55,18 @@ export function crossingCases(stage) {
     await stage.client.restore('again', { undo: true });
     await stage.client.retry('again', { rerun: ['b'] });
     expect([(await scene.settled()).status, scene.read('log')]).toEqual(['completed', 'a\nb\nb\n']);
+  });
+
+  test('a prune spares the copy of a run that was terminated in a call, until it is applied', async () => {
+    const scene = inRepository(stage, 'cut', []);
+    await scene.start({ steps: [bash('a', 'touch made; echo ready; sleep 60')], isolate: true });
+    for await (const piece of stage.client.logs('cut', 'a', { follow: true }))
+      if (piece.includes('ready')) break;
+    await workflow(stage.service, 'terminate', 'cut');
+    const spared = async () => (await stage.client.prune({ olderThan: '1ms', dryRun: true })).spared ?? [];
+    expect(await spared()).toContain('cut');
+    expect(await stage.client.apply('cut', {})).toMatchObject({ applied: ['made'] });
+    expect(await spared()).not.toContain('cut');
   });
 
   test('a prune leaves a run whose files a queued fork has yet to copy', async () => {
