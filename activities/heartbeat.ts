@@ -7,6 +7,7 @@ import { isOutOfSpace } from '../src/platform/error-code.js';
 import { StorageFailure, storageFailure, StoreOutage } from '../src/platform/store/store.js';
 import { pause } from '../src/platform/waiting.js';
 import type { Activity } from '../src/worker/calls/context.js';
+import { SecretLost } from '../src/worker/calls/lost-secrets.js';
 import type { Attempts } from './attempts.js';
 
 /** Of the heartbeat timeout that the workflow has set. */
@@ -64,6 +65,8 @@ export async function withHeartbeat<T>(
     // An outage is no fault of the call's, so it uses up only Temporal's attempts.
     const failure = isOutOfSpace(error) ? storageFailure('write', error) : error;
     if (failure instanceof StoreOutage) throw ApplicationFailure.retryable(failure.message, 'storage_failed');
+    if (error instanceof SecretLost)
+      throw ApplicationFailure.create({ message: error.message, type: 'secret_lost', nextRetryDelay: '10s' });
     context.heartbeat(failures + 1);
     throw ApplicationFailure.create({
       message: errorMessage(error),

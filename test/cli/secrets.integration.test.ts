@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { BelayClient } from '../../src/client/client.js';
 import { bash } from '../support/runs.js';
-import { makeWorkspace } from '../support/service.js';
+import { eventually, makeWorkspace } from '../support/service.js';
 
 const [FIRST, SECOND] = ['the-first-value', 'the-second-value'];
 const use = (more = {}) =>
@@ -10,6 +10,13 @@ const use = (more = {}) =>
 const files = {
   'flows/now.json': JSON.stringify({ steps: [use()] }),
   'plain.json': JSON.stringify({ steps: [bash('use', 'false')] }),
+  'halfway.json': JSON.stringify({
+    steps: [
+      use({ id: 'early', undo: 'printf %s "$DEPLOY_TOKEN" > undo.got' }),
+      { id: 'ok', type: 'approval', deps: ['early'] },
+      use({ deps: ['ok'] }),
+    ],
+  }),
   'gated.json': JSON.stringify({ steps: [{ id: 'ok', type: 'approval' }, use({ deps: ['ok'] })] }),
 };
 
@@ -43,7 +50,7 @@ scenario("a run and a retry get their own shell's value, of which the home keeps
   expect([got('a'), got('b')]).toEqual([FIRST, SECOND]);
   expect(await bare('run', '--flow', 'now', '--id', 'c')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('DEPLOY_TOKEN is not set'),
+    stderr: expect.stringMatching(/DEPLOY_TOKEN is not set in this shell[^]*not set in the worker's/),
   });
   await first('retry', 'c');
   expect(got('c')).toBe(FIRST);
@@ -95,6 +102,29 @@ scenario('a run keeps to its value when another shell starts the service after a
   await client.get('b', { wait: '60s' });
   await first('retry', 'a', '--yes');
   expect([got('a'), got('b')]).toEqual([FIRST, SECOND]);
+});
+
+scenario('a run waits for a secret that it has used, if the service comes back without it', async (scene) => {
+  const { belay, first, bare, got } = scene;
+  for (const id of ['goes', 'undoes']) await first('run', 'halfway.json', '--id', id);
+  process.kill(belay.info().pid, 'SIGKILL');
+  await bare('list');
+  const token = readFileSync(join(belay.home, 'token'), 'utf8');
+  const client = new BelayClient({ url: belay.info().url, token });
+  await client.decide('goes', 'ok', { decision: 'approve' });
+  await client.cancel('undoes');
+  for (const id of ['goes', 'undoes']) {
+    await eventually(`a notice on ${id}`, async () => {
+      const { notices, endedAt, error } = await client.get(id);
+      if (endedAt) throw new Error(`${id} has ended: ${error?.message}`);
+      return notices.some(({ message }) => message.includes('lacks the secret DEPLOY_TOKEN'));
+    });
+  }
+
+  await bare('stop');
+  expect((await first('follow', 'goes')).code).toBe(0);
+  await first('follow', 'undoes');
+  expect(got('undo')).toBe(FIRST);
 });
 
 scenario('`belay serve` keeps its own value, and a shell with another is told', async (scene) => {

@@ -42,8 +42,10 @@ async function guardNew<T>(
   start: () => Promise<T>,
 ): Promise<T> {
   const shell = await shellFor(context, names);
+  if (shell && id !== undefined && (await findRun(await context.client(), id)))
+    return guardRun(context, id, 'continue', start);
+  if (names.length > 0) (shell ?? new ShellSecrets(context, await context.client())).warnOfUnset(names);
   if (!shell || id === undefined) return start();
-  if (await findRun(await context.client(), id)) return guardRun(context, id, 'continue', start);
   return pinned(shell, id, new Map(names.map((name) => [name, shell.own(name)])), start);
 }
 

@@ -49,6 +49,19 @@ export class ShellSecrets {
     return false;
   }
 
+  /** A step finds out only when it starts, which may be after an hour's build and an approval. */
+  warnOfUnset(names: string[]): void {
+    const service = liveService(this.home);
+    if (!service?.variables) return;
+    const unset = names.filter((name) => (service.background ? this.own(name) : this.served(name)) === UNSET);
+    const where = service.background ? 'in this shell' : 'where `belay serve` runs';
+    for (const name of unset)
+      note(
+        `${name} is not set ${where}, so a step that needs it will fail. Belay reads no .env file.`,
+        'yellow',
+      );
+  }
+
   /** Sees to it that the background service has these values, or throws. `user` is the run or schedule that wants them. */
   async provide(wanted: Pins, user: { run: string } | { schedule: string }): Promise<void> {
     const wrong = (): string[] =>

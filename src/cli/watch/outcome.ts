@@ -47,7 +47,7 @@ export async function reportOutcome(context: Context, run: RunView): Promise<num
   if (culprit?.type === 'agent') note(`Its transcript: ${context.hint('logs', [run.id, culprit.id])}`);
   if (run.error?.type === 'blocked' && run.goal !== null)
     note(`To tell it more: ${context.hint('run', [], ['--continue', run.id, 'TEXT'])}`);
-  adviseRetry(context, run);
+  adviseRetry(context, { ...run, error: culprit?.error ?? run.error });
   return EXIT.failed;
 }
 

@@ -31,6 +31,7 @@ import {
   resultSchema,
 } from './context.js';
 import { callKey, decideEntry } from './journal-entry.js';
+import { insistOnSecrets } from './lost-secrets.js';
 import { passGate, questionOf } from './permission-gate.js';
 import { checkOutcomeOf, doubtOf, type Executed, outcomeOf } from './tool-outcome.js';
 import { commandOf, resolveTool } from './tool.js';
@@ -178,11 +179,12 @@ async function executeOnce(
 
 /** Makes the attempt of one entry, unless the journal has it. A command first waits for its place on this worker. */
 async function makeOrJoin(
-  { call, deps }: CallContext,
+  context: CallContext,
   resolved: ResolvedCall,
   { stop, gate, files, activity }: Execution,
   { entry, idempotencyKey }: Omit<Attempt, 'signal'>,
 ): Promise<Entry<Result> | Asks> {
+  const { call, deps } = context;
   const { run, step, position, timeoutMs, resolveOnly } = call;
   const { effect, detached, memo } = resolved;
   const isFresh = async (): Promise<boolean> =>
@@ -196,6 +198,7 @@ async function makeOrJoin(
     if (fresh && !resolveOnly) {
       const asks = await gate();
       if (asks) return asks;
+      await insistOnSecrets(context, resolved.permission.secrets);
       await files?.before(resolved, entry);
       await activity?.catchUp();
     }
