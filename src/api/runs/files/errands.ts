@@ -109,12 +109,14 @@ async function writerIn(
   { temporal, timelines }: RunsDeps,
   { workspace }: RunView,
 ): Promise<string | undefined> {
-  const { executions } = await temporal.list(runsWhere(['ExecutionStatus = "Running"']), RUNS_PER_PAGE);
-  for (const { execution } of executions) {
-    const other = (await timelines.of(execution?.workflowId ?? '').find())?.log.view();
-    if (other?.endedAt !== null || other.parked || other.files?.isolated) continue;
-    if (!within(workspace, other.workspace) && !within(other.workspace, workspace)) continue;
-    if (other.steps.some(({ status }) => status === 'running') || other.phase === 'undoing') return other.id;
+  for await (const page of temporal.pages(runsWhere(['ExecutionStatus = "Running"']), RUNS_PER_PAGE)) {
+    for (const { execution } of page) {
+      const other = (await timelines.of(execution?.workflowId ?? '').find())?.log.view();
+      if (other?.endedAt !== null || other.parked || other.files?.isolated) continue;
+      if (!within(workspace, other.workspace) && !within(other.workspace, workspace)) continue;
+      if (other.steps.some(({ status }) => status === 'running') || other.phase === 'undoing')
+        return other.id;
+    }
   }
   return undefined;
 }
