@@ -7,6 +7,7 @@ import type { Problem } from '../core/plan/schema.js';
 import { readDocument } from '../platform/documents/document.js';
 import { flowFiles } from '../platform/documents/flow.js';
 import { type Config, loadConfig } from '../service/config/config.js';
+import { configWarnings } from '../service/config/warnings.js';
 import { checkTriggers } from '../service/wiring/registry.js';
 import { loadLocalTools } from '../tools/custom.js';
 import type { Context } from './context.js';
@@ -25,9 +26,12 @@ export async function isConfigFile(
 ): Promise<boolean> {
   const named = configFile || env.BELAY_CONFIG;
   if (named && resolve(cwd, named) === resolve(cwd, file)) return true;
-  if (!/^belay\.(ya?ml|json|toml)$/i.test(basename(file))) return false;
-  const document = await readDocument(resolve(cwd, file)).catch(() => undefined);
-  return !(isObject(document?.value) && 'steps' in document.value);
+  return /^belay\.(ya?ml|json|toml)$/i.test(basename(file)) && !(await hasSteps(resolve(cwd, file)));
+}
+
+export async function hasSteps(path: string): Promise<boolean> {
+  const document = await readDocument(path).catch(() => undefined);
+  return isObject(document?.value) && 'steps' in document.value;
 }
 
 export async function checkConfigFile(file: string, { cwd, env }: Context['place']): Promise<ConfigCheck> {
@@ -39,7 +43,8 @@ export async function checkConfigFile(file: string, { cwd, env }: Context['place
     return { errors: error.errors, warnings: [], flows: [] };
   }
   const problem = (path: string, message: string): Problem => ({ code: 'invalid_value', path, message });
-  const errors = (await loadLocalTools(config.tools)).problems.map(({ source, message }) =>
+  const { tools, problems } = await loadLocalTools(config.tools);
+  const errors = problems.map(({ source, message }) =>
     problem(`tools[${config.tools.indexOf(source)}]`, message),
   );
   const flows = await flowFiles(config.flows).catch((error: Error) => {
@@ -62,7 +67,10 @@ export async function checkConfigFile(file: string, { cwd, env }: Context['place
   }
   return {
     errors: document?.locate(errors) ?? errors,
-    warnings: document?.locate(warnings) ?? warnings,
+    warnings: [
+      ...(document?.locate(warnings) ?? warnings),
+      ...configWarnings(config, tools).map((warning) => ({ ...warning, file })),
+    ],
     flows: [...flows.values()].map((path) => relative(cwd, path)),
   };
 }

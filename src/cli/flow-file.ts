@@ -16,6 +16,6 @@ export async function checkFlowFile(
   const { loadConfig } = await import('../service/config/config.js');
   const config = await loadConfig({ cwd, env, file: configFile });
   const rules = { ...(await configuredPlanRules(config)), flows: config.flows };
-  // Its tokens are its own too.
-  return loadFlow(file, env.BELAY_URL ? { ...rules, tokens: undefined } : rules);
+  // Its tokens and permissions are its own too.
+  return loadFlow(file, env.BELAY_URL ? { ...rules, tokens: undefined, whyDenied: undefined } : rules);
 }

@@ -21,10 +21,12 @@ export const providerSchema = z.strictObject({
   // A refinement, not a pattern, so that a key pasted here is not repeated in the message.
   apiKeyEnv: z
     .string()
-    .refine(
-      (name) => /^[A-Za-z_]\w*$/.test(name),
-      'expected the name of an environment variable, not the key',
-    )
+    .refine((name) => /^[A-Za-z_]\w*$/.test(name), {
+      error: ({ input }) =>
+        String(input).startsWith('$')
+          ? "expected the variable's name alone; drop the $ and any braces"
+          : 'expected the name of an environment variable, not the key',
+    })
     .optional()
     .describe('The name of the environment variable that holds the key.'),
   headers: z

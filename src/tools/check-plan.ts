@@ -20,19 +20,19 @@ type Source = { path: string } | { plan: unknown };
 type Options = Omit<FlowOptions, 'written' | 'called' | 'onText'>;
 
 /** The options that can be copied, with the names of each tool's arguments. */
-type Copied = Omit<Options, 'tools' | 'checkCommand' | 'openTools' | 'whyMissing'> & {
+type Copied = Omit<Options, 'tools' | 'checkCommand' | 'openTools' | 'whyMissing' | 'whyDenied'> & {
   tools: [name: string, keys: string[]][];
   checksCommands: boolean;
 };
 
 /** The others, which a thread borrows. */
-interface Questions extends Required<Pick<StepRules, 'openTools' | 'whyMissing'>> {
+interface Questions extends Required<Pick<StepRules, 'openTools' | 'whyMissing' | 'whyDenied'>> {
   parse: (tool: string, args: unknown) => ReturnType<ArgumentSchema['safeParse']>;
 }
 
 /** Only with `flows` may a `plan` call other flows. */
 export function checkPlan(source: Source, options: Options): Promise<Validation> {
-  const { tools, checkCommand, openTools, whyMissing, ...rest } = options;
+  const { tools, checkCommand, openTools, whyMissing, whyDenied, ...rest } = options;
   const copied: Copied = {
     ...rest,
     tools: [...tools].map(([name, { input }]) => [
@@ -44,6 +44,7 @@ export function checkPlan(source: Source, options: Options): Promise<Validation>
   return checkAnywhere(undefined, source, copied, {
     openTools: (name) => openTools?.(name) ?? false,
     whyMissing: (name) => whyMissing?.(name),
+    whyDenied: (url) => whyDenied?.(url),
     parse: (tool, args) => ({
       error: { issues: tools.get(tool)?.input.safeParse(args).error?.issues ?? [] },
     }),

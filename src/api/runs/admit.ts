@@ -61,7 +61,7 @@ export async function admit(request: StartRequest, config: RunSettings, rules: S
     inputs: resolved?.inputs ?? {},
     workspace,
     concurrency: keyed?.concurrency,
-    warnings,
+    warnings: [...(rules.configWarnings ?? []), ...warnings],
   };
 }
 

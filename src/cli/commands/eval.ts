@@ -31,7 +31,7 @@ export function evalCommand(belay: Command, context: Context): void {
     .option('--dry-run', 'check the suite and list its runs; needs no service')
     .addHelpText('after', examples('belay eval examples/eval/suite.yaml --strategy plan direct'))
     .action(async (file: string, options: EvalOptions) => {
-      const runs = (await casesOf(file, options.case)).flatMap((one) =>
+      const runs = (await casesOf(context, file, options.case)).flatMap((one) =>
         [...new Set<Strategy>(options.strategy ?? one.strategies ?? ['plan'])].map((strategy) => ({
           one,
           strategy,
@@ -43,9 +43,9 @@ export function evalCommand(belay: Command, context: Context): void {
     });
 }
 
-async function casesOf(file: string, wanted: string[] | undefined): Promise<Case[]> {
+async function casesOf(context: Context, file: string, wanted: string[] | undefined): Promise<Case[]> {
   const { loadSuite } = await import('../eval/suite.js');
-  const cases = await loadSuite(file).catch((error: unknown) => {
+  const cases = await loadSuite(file, (warnings) => context.warn(warnings, file)).catch((error: unknown) => {
     throw error instanceof RequestError ? new BadFile(file, error.errors, 'suite') : error;
   });
   const ids = cases.map(({ id }) => id);

@@ -4,7 +4,8 @@ import { makeKeyring } from '../../api/access/keyring.js';
 import { flowFiles, loadFlow } from '../../platform/documents/flow.js';
 import { describeStore } from '../../platform/store/open.js';
 import { readSettings } from '../../service/config/settings.js';
-import { planRules } from '../../service/wiring/plan-rules.js';
+import { configWarnings } from '../../service/config/warnings.js';
+import { planRules, rulesOf } from '../../service/wiring/plan-rules.js';
 import { checkTriggers } from '../../service/wiring/registry.js';
 import { adviceIfMissing, programOf } from '../../worker/outside/profiles.js';
 import { NO_SANDBOX } from '../../workspace/sandbox/explain.js';
@@ -64,6 +65,19 @@ const toolsCheck: Check = {
   },
 };
 
+/** It follows `toolsCheck`, which has asked the MCP servers for their tools. */
+const spellingCheck: Check = {
+  name: 'config',
+  fix: 'Correct it, and run this again.',
+  async run({ config, toolbox }) {
+    return configWarnings(config, (await toolbox.known()).tools).map((warning) => ({
+      status: 'warning',
+      message: problemLine(warning),
+      fix: this.fix,
+    }));
+  },
+};
+
 const agentsCheck: Check = {
   name: 'agents',
   fix: 'Correct "agents" in the config.',
@@ -87,9 +101,10 @@ const flowsCheck: Check = {
   async run({ config, toolbox }) {
     const files = [...(await flowFiles(config.flows)).values()];
     const rules = planRules(await toolbox.known(), Object.keys(config.mcp), config.tokens);
+    const { whyDenied } = rulesOf(config);
     const findings: Finding[] = [];
     for (const file of files) {
-      const { errors, warnings } = await loadFlow(file, { ...rules, flows: config.flows });
+      const { errors, warnings } = await loadFlow(file, { ...rules, whyDenied, flows: config.flows });
       const [first] = [...errors, ...warnings];
       if (!first) continue;
       const status = errors.length > 0 ? 'failed' : 'warning';
@@ -130,6 +145,7 @@ export const CHECKS: Check[] = [
   snapshotsCheck,
   modelsCheck,
   toolsCheck,
+  spellingCheck,
   agentsCheck,
   flowsCheck,
   triggersCheck,

@@ -1,15 +1,19 @@
 import { errorMessage } from '../../core/text.js';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { loadConfig } from '../../service/config/config.js';
 import { ownSecretsOf } from '../../service/config/own-secrets.js';
 import { diskFault, diskSpace } from '../../service/home/disk.js';
 import { type Invocation, resolveHome } from '../../service/home/home.js';
 import { openToolbox } from '../../tools/toolbox.js';
+import { hasSteps } from '../config-file.js';
 import { CHECKS } from './checks.js';
 import type { Finding } from './finding.js';
 
 /** One command's output can take this much, in the spool and in the store. */
 const LOW_DISK_MB = 128;
 const OLDEST_NODE = '20.20.0';
+const LIKE_A_CONFIG = /^\.?belay([.-]config|rc)?(\.(ya?ml|jsonc?|toml))+(\.txt)?$|^\.belayrc$/i;
 
 /** Runs every check, with no service. A config that cannot be read ends the examination. */
 export async function* examine({
@@ -26,6 +30,9 @@ export async function* examine({
     return;
   }
   yield { check: 'config', status: 'ok', message: config.file ?? 'no belay.yaml, so the defaults apply' };
+  if (!configFile && !env.BELAY_CONFIG)
+    for (const finding of await ignoredConfigs([cwd, config.dir], config.file))
+      yield { check: 'config', ...finding };
   const home = resolveHome({ cwd, env, configFile });
   yield { check: 'home', ...homeFinding(home) };
 
@@ -42,6 +49,24 @@ export async function* examine({
   } finally {
     await toolbox.close();
   }
+}
+
+/** Files in these folders that are named almost like a config, and so are never found. */
+export async function ignoredConfigs(dirs: string[], used: string | null): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const dir of new Set(dirs)) {
+    for (const name of await readdir(dir).catch(() => [])) {
+      const path = join(dir, name);
+      if (!LIKE_A_CONFIG.test(name) || path === used || (await hasSteps(path))) continue;
+      const message = `${path} is ignored: Belay reads only the nearest belay.yaml, or else belay.yml.`;
+      findings.push({
+        status: 'warning',
+        message,
+        fix: 'Move its settings there, or name it with --config or BELAY_CONFIG.',
+      });
+    }
+  }
+  return findings;
 }
 
 function homeFinding(home: string): Finding {

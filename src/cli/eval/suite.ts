@@ -48,11 +48,12 @@ export type Case = z.infer<typeof caseSchema>;
 export type Strategy = z.infer<typeof strategiesSchema>[number];
 
 /** A suite's cases, with its settings filled in. Throws a RequestError whose problems have lines and columns. */
-export async function loadSuite(path: string): Promise<Case[]> {
-  const { value: raw, locate, written } = await readDocument(path);
+export async function loadSuite(path: string, warn?: (warnings: Problem[]) => void): Promise<Case[]> {
+  const { value: raw, locate, written, warnings } = await readDocument(path);
   const { value, errors } = parseLoosely(suiteSchema, raw, { written });
   if (value) errors.push(...problemsOf(value.cases));
   if (!value || errors.length > 0) throw refusal(path, locate(errors));
+  warn?.(warnings);
   const { cases, description, ...shared } = value;
   return cases.map((one) => ({ ...shared, ...one, budget: { ...shared.budget, ...one.budget } }));
 }

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { isNumber, spellingOf } from '../exact-number.js';
 import { isObject } from '../json.js';
 import { suggest } from './nearest.js';
@@ -37,6 +37,14 @@ export function issuePath(issue: z.core.$ZodIssue): Path {
   return issue.path.map((key) => (typeof key === 'number' ? key : String(key)));
 }
 
+/** For `safeParse`, since zod's issue about something that is no object does not say which keys it takes. */
+export const NAMING_KEYS: z.core.ParseContext<z.core.$ZodIssue> = {
+  error: ({ code, inst }) =>
+    code === 'invalid_type' && inst instanceof z.ZodObject
+      ? `expected keys with values (${Object.keys(inst.shape).join(', ')})`
+      : undefined,
+};
+
 /** Says in plain words what zod found wrong with `document`. */
 export function explain(issue: z.core.$ZodIssue, document: unknown): Finding {
   const at = issuePath(issue);
@@ -45,13 +53,20 @@ export function explain(issue: z.core.$ZodIssue, document: unknown): Finding {
   if (value === undefined && typeof key === 'string') {
     return { code: 'missing_field', at, message: `"${key}" is required` };
   }
-  return { code: 'invalid_value', at, message: reason(issue, value) };
+  const isJoined =
+    typeof key === 'number' && typeof value === 'string' && /^[\w./:-]+(, ?[\w./:-]+)+$/.test(value);
+  const message =
+    isJoined && ['invalid_value', 'invalid_format'].includes(issue.code)
+      ? `${describeValue(value)} is read as one item; write a list, as in [${value.slice(0, 200)}]`
+      : reason(issue, value);
+  return { code: 'invalid_value', at, message };
 }
 
 function reason(issue: z.core.$ZodIssue, value: unknown): string {
   const found = describeValue(value);
   switch (issue.code) {
     case 'invalid_type': {
+      if (issue.message.startsWith('expected keys')) return `${issue.message}, found ${found}`;
       const misread = issue.expected === 'string' && typeof value === 'object' && value !== null;
       const hint = misread ? '; in YAML, quote text that starts with [ or { or contains ": "' : '';
       return `expected ${describeType(issue.expected)}, found ${found}${hint}`;

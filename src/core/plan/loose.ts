@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { checkBounds } from './bounds.js';
-import { explain, type Finding } from './issues.js';
+import { explain, type Finding, NAMING_KEYS } from './issues.js';
 import { normalise, type Draft, type NormaliseOptions } from './normalise.js';
 import { formatPath } from './path.js';
 import type { Problem } from './schema.js';
@@ -16,7 +16,7 @@ export function parseLoosely<T>(
   const excess = checkBounds(raw);
   if (excess) return { errors: [excess] };
   const draft = normalise(schema, raw, options);
-  const parsed = schema.safeParse(draft.value);
+  const parsed = schema.safeParse(draft.value, NAMING_KEYS);
   const errors = problemsOf(draft, parsed.error?.issues.map((issue) => explain(issue, draft.value)) ?? []);
   return parsed.success && errors.length === 0 ? { value: parsed.data, errors } : { errors };
 }

@@ -19,7 +19,7 @@ export interface NormaliseOptions {
   /** Replaces an entry of the object at the normalised path `at`, for spellings that differ by more than case. */
   respell?: (entry: Entry, at: Path) => Entry[];
   /** Which of the `known` keys an unknown one stands for, where that is no matter of spelling. */
-  meant?: (key: string, known: string[]) => string | undefined;
+  meant?: (key: string, known: string[], given: Record<string, unknown>) => string | undefined;
 }
 
 export interface Draft {
@@ -107,9 +107,8 @@ export function normalise(root: Schema, raw: unknown, options: NormaliseOptions)
         : Object.keys(shape).find((known) => fold(known) === fold(entry.key));
       const field = name === undefined ? undefined : shape[name];
       if (name === undefined || field === undefined) {
-        const known = Object.keys(shape);
-        const meant = options.meant?.(entry.key, known) ?? entry.key;
-        const hint = errors.length < SUGGESTIONS ? suggest(meant, known) : '';
+        const meant = options.meant?.(entry.key, Object.keys(shape), value);
+        const hint = errors.length < SUGGESTIONS ? hintFor(meant ?? entry.key, shape) : '';
         report('unknown_key', `unknown key "${entry.key}"${hint}`);
         continue;
       }
@@ -134,6 +133,16 @@ export function normalise(root: Schema, raw: unknown, options: NormaliseOptions)
   }
 
   return { value: visit(root, raw, [], []), errors, origin };
+}
+
+/** A key that only one of the inner objects has was probably not indented. */
+function hintFor(key: string, shape: Shape): string {
+  const known = Object.keys(shape);
+  const [owner, other] = Object.entries(shape).flatMap(([name, field]) => {
+    const inner = unwrap(field);
+    return inner instanceof z.ZodObject && Object.hasOwn(inner.shape, key) ? [name] : [];
+  });
+  return owner && !other && !known.includes(key) ? `; it belongs under "${owner}"` : suggest(key, known);
 }
 
 function unwrap(schema: Schema): Schema {

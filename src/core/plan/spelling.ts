@@ -29,12 +29,14 @@ const OTHER_WORDS: Record<string, string[]> = {
   maxParallel: ['parallel', 'parallelism', 'serial', 'concurrency'],
   duration: ['sleep', 'delay', 'seconds'],
   expr: ['expression', 'value'],
-  flow: ['uses', 'workflow', 'call', 'name'],
+  flow: ['uses', 'workflow', 'call'],
   inputs: ['params', 'parameters', 'vars', 'variables'],
 };
 
-/** The key among `known` that another tool's word stands for. */
-export function meantKey(key: string, known: string[]): string | undefined {
+/** The key among `known` that another tool's word stands for in the object `given`. */
+export function meantKey(key: string, known: string[], given: Record<string, unknown>): string | undefined {
+  if (fold(key) === 'name' && known.includes('id'))
+    return given.id === undefined ? 'id' : given.type === 'flow' ? 'flow' : 'description';
   return Object.entries(OTHER_WORDS).find(
     ([own, words]) => known.includes(own) && words.includes(fold(key)),
   )?.[0];

@@ -7,7 +7,7 @@ import { stringsIn } from './names.js';
 import { suggest } from './nearest.js';
 import type { Path } from './path.js';
 import { wholeReference } from './references.js';
-import { stepSchema } from './schema.js';
+import { type Problem, stepSchema } from './schema.js';
 
 export interface StepRules {
   tools: ReadonlyMap<string, { input: ArgumentSchema }>;
@@ -25,6 +25,10 @@ export interface StepRules {
   agents?: readonly string[];
   /** The service's tokens by name, where they are known. */
   tokens?: ReadonlyMap<string, { mayApprove: boolean }>;
+  /** Why the config will surely deny a request to this URL, which may hold references. */
+  whyDenied?: (url: string) => string | undefined;
+  /** About the config. Whoever starts a run is told them. */
+  configWarnings?: Problem[];
 }
 
 const STEP_TYPES: string[] = stepSchema.options.map((option) => option.shape.type.value);

@@ -5,7 +5,7 @@ import { checkBounds } from './bounds.js';
 import { checkConcurrency } from './concurrency.js';
 import { checkControl, checkModelsPlan } from './control-checks.js';
 import { checkDeclarations, mendDeclarations, mendValue } from './inputs.js';
-import { explain, type Finding } from './issues.js';
+import { explain, type Finding, NAMING_KEYS } from './issues.js';
 import { linkSteps } from './links.js';
 import { problemsOf } from './loose.js';
 import { fold } from './nearest.js';
@@ -62,7 +62,7 @@ export function validatePlan(raw: unknown, options: ValidateOptions): Validation
   for (const [{ inputs }, at] of plans) mendDeclarations(inputs, [...at, 'inputs'], written);
   for (const step of steps) mendTypes(step, options, written);
 
-  const parsed = planSchema.safeParse(draft.value);
+  const parsed = planSchema.safeParse(draft.value, NAMING_KEYS);
   const { findings, ...links } = linkSteps(plan, options.known);
   const errors = problemsOf(draft, [
     ...(parsed.error?.issues ?? []).map((issue) => explain(issue, draft.value)).filter(isNotStepType),

@@ -4,7 +4,7 @@ import { extname } from 'node:path';
 import { RequestError } from '../../core/api/request-error.js';
 import { LIMITS } from '../../core/limits.js';
 import { checkBounds, TOO_LARGE } from '../../core/plan/bounds.js';
-import { parsePath, type Path } from '../../core/plan/path.js';
+import { formatPath, parsePath, type Path } from '../../core/plan/path.js';
 import type { Problem } from '../../core/plan/schema.js';
 import { type Parsed, positionsIn, type Spot, Unreadable } from './source.js';
 
@@ -13,6 +13,7 @@ const READ_FAILURES = new Map([
   ['ENOTDIR', 'there is no such file'],
   ['EACCES', 'no permission to read the file'],
 ]);
+const MOST_DOUBTS = 100;
 
 export interface Document {
   value: unknown;
@@ -20,6 +21,8 @@ export interface Document {
   locate: (problems: Problem[]) => Problem[];
   /** How the number or boolean at a path is spelled in the file. */
   written: (path: Path) => string | undefined;
+  /** Values that were read, but probably not as they were meant. They have line and column. */
+  warnings: Problem[];
 }
 
 /** Reads JSON or TOML by the file's extension, and anything else as YAML. Throws a RequestError if it can't. */
@@ -33,6 +36,7 @@ export async function readDocument(path: string, onText?: (text: string) => void
     const { value, spot } = (await parserFor(path)).parse(text);
     if (value === null) throw new Unreadable('the file is empty', 0, 'empty_file');
     const locate = (problems: Problem[]): Problem[] => {
+      if (problems.length === 0) return problems;
       const position = positionsIn(text);
       return problems
         .map((problem) => ({ ...problem, ...position(spotAt(spot, parsePath(problem.path)).offset) }))
@@ -40,7 +44,7 @@ export async function readDocument(path: string, onText?: (text: string) => void
     };
     const excess = checkBounds(value);
     if (excess) throw refusal(path, locate([excess]));
-    return { value, locate, written: (at) => spotAt(spot, at).text };
+    return { value, locate, written: (at) => spotAt(spot, at).text, warnings: locate(doubtsIn(spot)) };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     const { code, offset } = error;
@@ -49,6 +53,22 @@ export async function readDocument(path: string, onText?: (text: string) => void
     const message = error.message + (code === 'syntax_error' ? pasteHint(line) : '');
     throw refusal(path, [{ code, path: '', message, ...position }]);
   }
+}
+
+function doubtsIn(root: Spot): Problem[] {
+  const doubts: Problem[] = [];
+  const at: (string | number)[] = [];
+  function visit({ doubt, children }: Spot): void {
+    if (doubt && doubts.length < MOST_DOUBTS)
+      doubts.push({ code: 'misread_text', path: formatPath(at), message: `${formatPath(at)} ${doubt}` });
+    for (const [key, child] of children ?? []) {
+      at.push(key);
+      visit(child);
+      at.pop();
+    }
+  }
+  visit(root);
+  return doubts;
 }
 
 /** Names what copying from a web page or a chat leaves behind, which a parser's own message doesn't. */

@@ -49,9 +49,10 @@ class FlowReader {
       ...problems.filter(({ file }) => file !== undefined),
     ];
     try {
-      const { value, locate, written } = await readDocument(path, this.options.onText);
+      const { value, locate, written, warnings: misread } = await readDocument(path, this.options.onText);
       const result = await this.check(value, written, [...callers, await realpath(path)]);
-      return { ...result, errors: place(result.errors, locate), warnings: place(result.warnings, locate) };
+      const warnings = result.checked ? [...misread, ...result.warnings] : [];
+      return { ...result, errors: place(result.errors, locate), warnings: place(warnings, locate) };
     } catch (error) {
       if (error instanceof RequestError) return { errors: place(error.errors, (same) => same), warnings: [] };
       throw error;

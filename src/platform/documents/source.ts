@@ -7,6 +7,8 @@ export interface Spot {
   offset: number;
   /** The spelling of a number or a boolean. */
   text?: string;
+  /** Why the value is probably not what its writer meant, in words that continue its path. */
+  doubt?: string;
   children?: Map<string | number, Spot>;
 }
 

@@ -15,7 +15,9 @@ export function parse(text: string): Parsed {
     if (!(error instanceof TomlError)) throw error;
     const before = text.split('\n', error.line - 1).reduce((sum, line) => sum + line.length + 1, 0);
     const cause = error.message.split('\n', 1).join('').replace('Invalid TOML document: ', '');
-    throw new Unreadable(`not valid TOML: ${cause}`, before + error.column - 1);
+    const offset = before + error.column - 1;
+    const hint = /[“”„‘’]/.test(text.charAt(offset)) ? '; TOML needs straight quotes' : '';
+    throw new Unreadable(`not valid TOML: ${cause}${hint}`, offset);
   }
 }
 

@@ -7,6 +7,7 @@ import {
   Lexer,
   type ParsedNode,
   Parser,
+  type Scalar,
   type YAMLError,
   type YAMLMap,
 } from 'yaml';
@@ -25,7 +26,7 @@ export function parse(text: string): Parsed {
   }
   const [first, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
   if (second) throw new Unreadable('a second YAML document starts here; a file holds one', second.range[0]);
-  return convertTree(first?.contents ?? null);
+  return convertTree(first?.contents ?? null, text);
 }
 
 function* tokens(text: string): Generator<CST.Token> {
@@ -49,8 +50,21 @@ function describe({ code, message, pos: [offset] }: YAMLError, text: string): st
   return /^[^"']*\{\{|[:,] [^"':]{0,200}\{\{/.test(line) ? `${lead}. ${QUOTE_REFERENCE}` : lead;
 }
 
+/** Text without quotes that YAML reads otherwise than a person does. */
+function doubtAbout(
+  { type, value, source, range: [, end] }: Scalar.Parsed,
+  text: string,
+): string | undefined {
+  if (type !== 'PLAIN' || (typeof value !== 'string' && source !== '')) return undefined;
+  if (/^(?:[“”„][^“”]*[“”]|‘[^‘]*’)$/.test(source))
+    return 'keeps its curly quotes, which are no quotes to YAML; use straight ones';
+  return /^[ \t]*#[^\s#]/.test(text.slice(end, end + 80))
+    ? 'ends before the #, which starts a comment; quote the whole value, or put a space after the #'
+    : undefined;
+}
+
 /** An alias shares its anchor's value, so a file that would expand hugely costs nothing until it is measured. */
-function convertTree(root: ParsedNode | null): Parsed {
+function convertTree(root: ParsedNode | null, text: string): Parsed {
   const anchors = new Map<string, Parsed>();
   let mergedKeys = 0;
 
@@ -70,7 +84,7 @@ function convertTree(root: ParsedNode | null): Parsed {
     let parsed: Parsed;
     if (isScalar(node)) {
       const value = typeof node.value === 'object' && node.value !== null ? node.source : node.value;
-      parsed = scalarOf(value, { offset, text: node.source });
+      parsed = scalarOf(value, { offset, text: node.source, doubt: doubtAbout(node, text) });
     } else parsed = isMap(node) ? table(node) : listOf(node.items.map(convert), offset);
     if (node.anchor) anchors.set(node.anchor, parsed);
     return parsed;

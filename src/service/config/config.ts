@@ -14,8 +14,9 @@ import type { HandoffSettings } from '../../models/contract.js';
 import type { Choice } from '../../models/gateway/model-names.js';
 import { DEFAULT_HANDOFF } from '../../models/handoff.js';
 import { checkProviders } from '../../models/schema.js';
-import { readDocument, refusal } from '../../platform/documents/document.js';
+import { type Document, readDocument, refusal } from '../../platform/documents/document.js';
 import type { ServerConfig } from '../../tools/mcp/schema.js';
+import { meantRules } from '../../tools/permissions/misspelled.js';
 import { type Permissions, permissionsOf } from '../../tools/permissions/schema.js';
 import type { AgentsConfig } from '../../worker/outside/profiles.js';
 import type { WebhookConfig } from '../../worker/webhooks/schema.js';
@@ -49,18 +50,26 @@ export interface Config {
   flows: string;
   workspaces: string[];
   temporal: { cli?: string };
+  /** What `configWarnings` needs of the file as it was written. */
+  source?: Pick<Document, 'locate' | 'warnings'> & Pick<ConfigFile, 'permissions'>;
 }
 
 /** Having no config file, or an empty one, is fine. A faulty one is a RequestError that lists every problem. */
 export async function loadConfig(source: ConfigSource): Promise<Config> {
   const file = findConfig(source);
   const dir = file === null ? resolve(source.cwd) : dirname(file);
-  const settings = file === null ? {} : await readSettings(file);
-  const absolute = (path: string): string =>
-    resolve(
-      dir,
-      path.replace(/^~(?=\/|$)/, () => source.env.HOME ?? homedir()),
-    );
+  const document = file === null ? undefined : await readUnlessEmpty(file);
+  const settings = file !== null && document ? settingsIn(file, document) : {};
+  const expand = (path: string): string => path.replace(/^~(?=\/|$)/, () => source.env.HOME ?? homedir());
+  const absolute = (path: string): string => resolve(dir, expand(path));
+  for (const program of [settings.agents, settings.mcp].flatMap((each) => Object.values(each ?? {})))
+    program.command &&= expand(program.command);
+  for (const server of Object.values(settings.mcp ?? {})) server.cwd &&= expand(server.cwd);
+  const permissions = permissionsOf(settings.permissions);
+  // A guard also keeps its written form, so reading it as it was meant can only tighten.
+  const guards = (rules: string[]): string[] => [
+    ...new Set(rules.flatMap((rule) => [...meantRules(rule, Boolean(settings.tools?.length)), rule])),
+  ];
   const { capable = [], efficient = [] } = settings.models ?? {};
   const cli = settings.temporal?.cli;
   return {
@@ -75,7 +84,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     handoff: { ...DEFAULT_HANDOFF, ...settings.handoff },
     gateway: { models: settings.gateway?.models ?? {} },
     budget: settings.budget ?? {},
-    permissions: permissionsOf(settings.permissions),
+    permissions: { ...permissions, ask: guards(permissions.ask), deny: guards(permissions.deny) },
     instructions: settings.instructions,
     isolate: settings.isolate ?? false,
     apply: settings.apply ?? 'ask',
@@ -88,15 +97,18 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
     flows: absolute(settings.flows ?? 'flows'),
     workspaces: (settings.workspaces ?? ['.']).map(absolute),
     temporal: cli === undefined ? {} : { cli: absolute(cli) },
+    source: document && { locate: document.locate, warnings: document.warnings, permissions },
   };
 }
 
-async function readSettings(file: string): Promise<ConfigFile> {
-  const document = await readDocument(file).catch((error: unknown) => {
+function readUnlessEmpty(file: string): Promise<Document | undefined> {
+  return readDocument(file).catch((error: unknown) => {
     if (error instanceof RequestError && error.errors[0]?.code === 'empty_file') return undefined;
     throw error;
   });
-  if (!document) return {};
+}
+
+function settingsIn(file: string, document: Document): ConfigFile {
   const respell = (entry: Entry): Entry[] => (entry.key === '$schema' ? [] : [entry]);
   const { value, errors } = parseLoosely(configSchema.superRefine(checkProviders), rounded(document.value), {
     written: document.written,

@@ -29,10 +29,11 @@ import { Spool } from '../../workspace/command/spool.js';
 import { notesFolder, refusePlanted } from '../../workspace/sandbox/watch.js';
 import type { Config } from '../config/config.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
+import { configWarnings } from '../config/warnings.js';
 import { HomeSecrets } from '../home/secrets.js';
 import { type TemporalTarget, WatchedConnection } from '../temporal/connection.js';
 import { mindingDisk } from './full-disk.js';
-import { localPlanRules, namesIn, planRules } from './plan-rules.js';
+import { localPlanRules, planRules, rulesOf } from './plan-rules.js';
 import type { RunningWorker } from './worker.js';
 
 export interface EngineOptions {
@@ -66,10 +67,14 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   // A request waits only for the MCP servers that it needs, and then goes by the tools known so far.
   const reachFor = async (request: Mentions): Promise<void> =>
     toolbox.reach(await neededServers(request, config));
-  const rules = async (): Promise<StepRules> => ({
-    ...planRules(await toolbox.known(), Object.keys(config.mcp), options.tokens?.() ?? config.tokens),
-    ...namesIn(config),
-  });
+  async function rules(): Promise<StepRules> {
+    const known = await toolbox.known();
+    return {
+      ...planRules(known, Object.keys(config.mcp), options.tokens?.() ?? config.tokens),
+      ...rulesOf(config),
+      configWarnings: configWarnings(config, known.tools),
+    };
+  }
   const list = async (): Promise<ToolInfo[]> => (await toolbox.known()).tools.map(infoOf);
 
   const { namespace } = target;

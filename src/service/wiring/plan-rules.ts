@@ -4,6 +4,7 @@ import type { StepRules } from '../../core/plan/step-checks.js';
 import { BUILT_IN_TOOLS } from '../../tools/built-in.js';
 import { loadLocalTools } from '../../tools/custom.js';
 import { serverOf } from '../../tools/mcp/schema.js';
+import { privateUrlFault } from '../../tools/permissions/private-url.js';
 import { commandProblem } from '../../tools/shell/bind.js';
 import type { Known } from '../../tools/toolbox.js';
 import { agentNames } from '../../worker/outside/profiles.js';
@@ -33,9 +34,13 @@ function approversAmong(tokens: Tokens): StepRules['tokens'] {
   ]);
 }
 
-/** The models and the outside agents that a step may name. */
-export function namesIn(config: Config): Pick<StepRules, 'models' | 'agents'> {
-  return { models: modelsIn(config), agents: agentNames(config.agents) };
+/** The models, the outside agents and the private addresses that a step may name. */
+export function rulesOf(config: Config): Pick<StepRules, 'models' | 'agents' | 'whyDenied'> {
+  return {
+    models: modelsIn(config),
+    agents: agentNames(config.agents),
+    whyDenied: (url) => privateUrlFault(config.permissions, url),
+  };
 }
 
 /** Undefined where the config leaves the tiers to a worker's keys. */
@@ -52,5 +57,5 @@ export function localPlanRules(): StepRules {
 /** The rules where no service is running: modules are loaded, but no server is started. */
 export async function configuredPlanRules(config: Config): Promise<StepRules> {
   const { tools, mcp, tokens } = config;
-  return { ...planRules(await loadLocalTools(tools), Object.keys(mcp), tokens), ...namesIn(config) };
+  return { ...planRules(await loadLocalTools(tools), Object.keys(mcp), tokens), ...rulesOf(config) };
 }

@@ -13,10 +13,12 @@ import { startTelemetry } from '../../platform/telemetry/start.js';
 import { openWorkerPort, readMetricsPort } from '../../platform/telemetry/worker-port.js';
 import { pause, poll } from '../../platform/waiting.js';
 import { agentNames } from '../../worker/outside/profiles.js';
+import { loadLocalTools } from '../../tools/custom.js';
 import { mcpVariables } from '../../tools/mcp/schema.js';
 import { followTokens } from '../config/live-tokens.js';
 import { ownSecretsOf } from '../config/own-secrets.js';
 import { readSettings } from '../config/settings.js';
+import { configWarnings } from '../config/warnings.js';
 import { fullDiskError, keepReserve, refuseFullDisk } from '../home/disk.js';
 import { buildVersion, fingerprint } from '../home/fingerprint.js';
 import {
@@ -89,6 +91,8 @@ export async function serve(options: ServeOptions): Promise<Service> {
   });
   const { chosenBy, choice } = roster.list();
   if (chosenBy !== 'config') options.log(choice);
+  // A background service's log has no reader, and each run that it starts is told.
+  if (!options.background) await logConfigWarnings(options);
   const done = lifetime.closed();
   return {
     ...addresses,
@@ -98,6 +102,12 @@ export async function serve(options: ServeOptions): Promise<Service> {
       return done;
     },
   };
+}
+
+async function logConfigWarnings({ config, log }: ServeOptions): Promise<void> {
+  const { tools } = await loadLocalTools(config.tools);
+  for (const { file, line, column, message } of configWarnings(config, tools))
+    log(`${file}:${line}:${column}: warning: ${message}`);
 }
 
 /** Any number of workers may share a home, so a worker takes no lock and starts no server. */

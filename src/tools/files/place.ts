@@ -26,7 +26,11 @@ export const pathSchema = z
   .string()
   .min(1)
   .max(4096)
-  .refine((path) => !path.includes('\0'), 'a path cannot contain a NUL character');
+  .refine((path) => !path.includes('\0'), 'a path cannot contain a NUL character')
+  .refine(
+    (path) => !/^~(\/|$)/.test(path),
+    'no shell expands the ~ in a path; write the path out, or ./~ for a folder of that name',
+  );
 
 /** Where each call's path led when the gate judged it. */
 const judged = new WeakMap<object, string>();

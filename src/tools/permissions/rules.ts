@@ -76,6 +76,9 @@ export function urlTouches(pattern: string, url: URL): boolean {
 
 /** Whether the pattern covers the URL and spells out its host. */
 export function namesHost(pattern: string, url: URL): boolean {
-  const host = URL_PATTERN.exec(pattern)?.[2] ?? '';
-  return host.toLowerCase().replace(/(:[\d*]+|\*)$/, '') === url.hostname && urlWithin(pattern, url);
+  return hostnameIn(pattern) === url.hostname && urlWithin(pattern, url);
+}
+
+export function hostnameIn(pattern: string): string {
+  return (URL_PATTERN.exec(pattern)?.[2] ?? '').toLowerCase().replace(/(:[\d*]+|\*)$/, '');
 }

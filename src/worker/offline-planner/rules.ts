@@ -51,7 +51,8 @@ export function planOffline(goal: string): Plan {
   throw new CallFailure(
     'unsupported_step',
     `the offline planner cannot plan ${shown}: it handles only arithmetic, or one statistic of a list of numbers, ` +
-      'as in "Compute average of [1,2,3,4]". To plan other goals, configure a model in belay.yaml: ' +
+      'as in "Compute average of [1,2,3,4]". To plan other goals, set a provider\'s key, such as ' +
+      'ANTHROPIC_API_KEY or OPENAI_API_KEY, or configure a model in belay.yaml: ' +
       'providers: { local: { adapter: openai-compatible, baseUrl: URL } } and models: { capable: [local/MODEL] }',
   );
 }

@@ -66,7 +66,7 @@ test.each([
   '2 3 + 4',
   '42',
 ])('refuses %j by name and says how to configure a model', (goal) => {
-  const message = expect.stringMatching(/configure a model in belay\.yaml/);
+  const message = expect.stringMatching(/ANTHROPIC_API_KEY.*configure a model in belay\.yaml/);
   expect(() => planOffline(goal)).toThrow(expect.objectContaining({ type: 'unsupported_step', message }));
   expect(() => planOffline(goal)).toThrow(goal);
 });

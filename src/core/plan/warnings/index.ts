@@ -15,12 +15,15 @@ import { checkValues } from './values.js';
 
 const SUGGESTIONS = 50;
 
-interface WarningRules extends Pick<StepRules, 'tokens'> {
+interface WarningRules extends Pick<StepRules, 'tokens' | 'whyDenied'> {
   /** Whether the flow that this step calls was read from a file, and so has had its own warnings. */
   wasRead: (step: Path) => boolean;
 }
 
-export function* warningsOf(checked: CheckedPlan, { tokens, wasRead }: WarningRules): Generator<Finding> {
+export function* warningsOf(
+  checked: CheckedPlan,
+  { tokens, whyDenied, wasRead }: WarningRules,
+): Generator<Finding> {
   const lists = listsOf(checked);
   const entries = lists.flatMap((list) => list.entries);
   for (const list of lists) yield* checkTemplates(list);
@@ -32,9 +35,12 @@ export function* warningsOf(checked: CheckedPlan, { tokens, wasRead }: WarningRu
   for (const entry of entries) yield* checkReport(entry);
   if (tokens) yield* checkApprovers(entries, tokens);
   for (const { step, links, at } of entries) {
+    const url = step.type === 'tool' && step.tool === 'http' && step.args?.url;
+    const message = typeof url === 'string' && whyDenied?.(url);
+    if (message) yield { code: 'denied_address', at: [...at, 'args', 'url'], message };
     if (step.type !== 'flow' || !step.definition || !links.inner || wasRead(at)) continue;
     const outside = (path: Path): Path => [...at, 'definition', ...path];
-    const rules = { tokens, wasRead: (path: Path) => wasRead(outside(path)) };
+    const rules = { tokens, whyDenied, wasRead: (path: Path) => wasRead(outside(path)) };
     for (const finding of warningsOf({ plan: step.definition, ...links.inner }, rules))
       yield { ...finding, at: outside(finding.at) };
   }

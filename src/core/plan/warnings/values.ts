@@ -107,6 +107,10 @@ function* checkHeaders({ args, secrets = [] }: Step & { type: 'tool' }, base: Pa
 
 function* checkEnv(env: Plan['env'], at: Path): Generator<Finding> {
   for (const [name, value] of Object.entries(env ?? {})) {
+    if (value.startsWith('~/')) {
+      const message = `no shell expands the ~ in ${name}; write the path out, or export it in the command`;
+      yield { code: 'unexpanded_variable', at: [...at, name], message };
+    }
     const named = [...value.matchAll(VARIABLE)].map(([, variable]) => variable);
     if (!named.includes(name) && !/^\$(?:[A-Z_][A-Z\d_]+|\{[A-Z_][A-Z\d_]+\})(?:$|\/)/.test(value)) continue;
     const advice = `export it in the command, or name a variable of the worker under "secrets"`;
