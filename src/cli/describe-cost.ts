@@ -8,6 +8,11 @@ export function money(usd: number | null): string {
   return `$${usd.toFixed(usd > 0 && usd < 0.0001 ? 6 : 4)}`;
 }
 
+export function unpricedText(models: string[]): string {
+  const why = `No price is known for ${models.join(', ')}, so the limit in dollars cannot count such calls`;
+  return oneLine(`warning: ${why}. Give usdPerMtok under "catalog" in the config.`, 500);
+}
+
 /** What the run's model calls cost: in all, by model and by step. Undefined if it made none. */
 export function describeCost({ usage, steps }: RunView): string | undefined {
   if (usage.modelCalls === 0) return undefined;

@@ -2,6 +2,7 @@ import { ancestorsOf } from '../core/plan/step-id.js';
 import { shownLines } from '../core/view/last-lines.js';
 import { childrenIn, failureText, groupsAround, roundText, withItem } from '../core/view/nesting.js';
 import { marksOf, splitError } from '../core/view/rework.js';
+import { seenText } from '../core/view/round.js';
 import type { Check, PlanView, RunError, RunView, StepView } from '../core/view/schema.js';
 import type { Context } from './context.js';
 import { money } from './describe-cost.js';
@@ -139,10 +140,9 @@ export function elapsed({
 }
 
 function detail(step: StepView, error: string | undefined, isLast: boolean): string {
-  const isShown = step.status === 'completed' || step.sleep?.before === 'repeat';
-  const output = isShown && step.output !== null ? valueText(step.output) : '';
-  const text = step.doing?.what ?? error ?? step.reason ?? step.description ?? output;
+  const text = step.doing?.what ?? error ?? step.reason ?? step.description ?? outputText(step);
   const notes = [
+    step.agent,
     isLast && 'finally',
     roundText(step),
     step.waitsFor !== undefined && `waits for ${step.waitsFor}`,
@@ -152,6 +152,12 @@ function detail(step: StepView, error: string | undefined, isLast: boolean): str
     step.usage && money(step.usage.usd),
   ].filter(Boolean);
   return notes.length > 0 ? `(${notes.join(', ')}) ${text}` : text;
+}
+
+function outputText(step: StepView): string {
+  if (step.output === null) return '';
+  if (step.sleep?.before === 'repeat') return seenText(step, step.output);
+  return step.status === 'completed' ? valueText(step.output) : '';
 }
 
 /** Why a failed or cancelled run stopped: the reason, the step, the error, the failed checks, and each undo. */

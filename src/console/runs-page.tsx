@@ -7,7 +7,7 @@ import { useTopic } from './data/queries.js';
 import { Choices, FilterField, Period, periodOf } from './filters.js';
 import { dollars, visible } from './format.js';
 import { STOP_REASONS } from './messages.js';
-import { Ago, Await, Empty, RunBadge, Title, Took } from './parts.js';
+import { Ago, Await, Badge, Empty, RunBadge, Title, Took } from './parts.js';
 import { Welcome } from './start/welcome.js';
 
 const STATUSES: RunStatus[] = ['running', 'waiting', 'completed', 'failed', 'cancelled'];
@@ -108,6 +108,11 @@ function RunRow({ run }: { run: RunSummary }): ReactNode {
     <Link className="run-row" to={runPath(run.id)} data-row>
       <RunBadge of={run} />
       <span className="clip">
+        {run.undoFailed && (
+          <>
+            <Badge status="failed">undo failed</Badge>{' '}
+          </>
+        )}
         <strong>{visible(run.goal ?? run.flow ?? run.id)}</strong>
         <br />
         <small className="muted">

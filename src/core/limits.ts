@@ -1,5 +1,7 @@
 const MB = 1024 * 1024;
 
+export const DEFAULT_MAX_PARALLEL = 8;
+
 export const LIMITS = {
   /** A request or a plan file. */
   requestBytes: 4 * MB,

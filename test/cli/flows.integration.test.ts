@@ -163,6 +163,29 @@ describe('groups, loops and waits', () => {
     await expect(rerun('roll/push')).rejects.toThrow('has no step "roll/push"');
   });
 
+  test('a poll that runs out says what it saw, and its run is listed with its failed undo', async () => {
+    const poll = bash('poll', `echo '{"state":"{{item}}"}'`, {
+      until: 'steps.poll.output.state == "ok"',
+      maxIterations: 2,
+    });
+    const steps = [
+      bash('lock', 'true', { undo: 'false' }),
+      group('g', [poll], { forEach: ['starting'], deps: ['lock'] }),
+    ];
+    await service.client.start({ id: 'unwell', plan: { steps } });
+    const { stderr } = await service.cli(['follow', 'unwell', '--all']);
+    expect(stderr).toContain(`started (round 1 of 2): echo '{"state":"starting"}'`);
+    expect(stderr).toContain('"until" is false after round 1: state was "starting"');
+    expect(stderr).toMatch(/"until" is still false: .*\n +Last round: state was "starting"\n/);
+    await eventually(
+      'the list to show it',
+      async () => (await service.client.list({ q: 'unwell' })).items[0]?.endedAt,
+    );
+    expect((await service.cli(['list', '-q', 'unwell'])).stdout).toContain(
+      'failed (step_failed, undo failed)',
+    );
+  });
+
   test('a run that only sleeps says for what, and a gate names its item', async () => {
     const steps = [
       group('g', [approval('ok'), wait('ci', 'built', { deps: ['ok'] })], { forEach: ['blue'] }),

@@ -49,6 +49,9 @@ test.concurrent('a viewer may list models, but not spend on a check', async () =
 test.concurrent('a run shows its calls, its cost by step and by model, and its transcript', async () => {
   const { code, stderr } = await service.cli(['run', 'flow.json', '--id', 'sum']);
   expect([code, stderr]).toEqual([0, expect.stringContaining('priced: calc ')]);
+  expect(stderr.match(/warning: No price is known for .*?,/g)).toEqual([
+    expect.stringContaining('mock/small'),
+  ]);
   for (const text of [stderr, (await service.cli(['status', 'sum'])).stdout]) {
     expect(text).toContain('Usage: cost unknown');
     expect(text).toMatch(/model mock\/big +\$0\.\d+ .* 2 model calls/);
@@ -57,6 +60,12 @@ test.concurrent('a run shows its calls, its cost by step and by model, and its t
   }
   const { stdout } = await service.cli(['logs', 'sum', 'priced', '--follow']);
   expect(stdout).toMatch(/→ calc .*\n\n\[tool calc\]\n +42\n\n\[assistant mock\/big\]\n +It is 42/);
+});
+
+test.concurrent('a goal that goes to one agent is not said to be planning', async () => {
+  const { code, stderr } = await service.cli(['run', 'Multiply', '--strategy', 'direct']);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^Run \w+ started/m)]);
+  expect(stderr).not.toContain('is planning');
 });
 
 test.concurrent('a budget that runs out before there is a plan says how to raise it and go on', async () => {

@@ -1,6 +1,6 @@
 import { describeStop } from '../../src/cli/describe-run.js';
 import { checklist } from '../../src/cli/watch/checklist.js';
-import { subjectOf } from '../../src/core/view/activity.js';
+import { afterBackoffs, callText, subjectOf } from '../../src/core/view/activity.js';
 import { RunFold } from '../../src/core/view/fold.js';
 import { lastLines } from '../../src/core/view/last-lines.js';
 
@@ -26,6 +26,12 @@ function viewAfter(...events) {
 }
 const standing = (...events) =>
   viewAfter(...events).steps.map(({ doing, waitsFor }) => doing?.what ?? waitsFor);
+
+test('a revision that sets no maxParallel keeps the one in force', () => {
+  const outlines = steps.map(({ id, type, deps = [] }) => ({ id, type, deps }));
+  const revised = { type: 'plan.adopted', revision: 2, steps: outlines, kept: [], definition: { steps } };
+  expect(standing(revised, started('edit'), started('build'))[3]).toBe('a slot (maxParallel is 2)');
+});
 
 test('each step says what it does, or what it waits for', () => {
   expect(standing({ type: 'snapshot.started' })).toEqual([
@@ -58,6 +64,55 @@ test('each step says what it does, or what it waits for', () => {
     [quota, 'the quota of m, at 09:30:00 UTC'],
   ])
     expect(standing(...working, event)[0]).toBe(expected);
+});
+
+test('once its backoff is over, a step no longer waits for another try', () => {
+  const until = '2030-01-01T09:30:00.000Z';
+  const run = viewAfter(started('edit'), { type: 'model.backing_off', agent: 'edit', model: 'm', until });
+  const [before, after] = [-1, 0].map((ms) => afterBackoffs(run, Date.parse(until) + ms).steps[0]);
+  expect(before.waitsFor).toBe('another try of m, at 09:30:00 UTC');
+  expect([after.waitsFor, after.doing]).toEqual([undefined, { what: 'thinking', since: until }]);
+});
+
+test("a step's line names its outside agent", () => {
+  const outlines = [{ id: 'fix', type: 'agent', deps: [] }];
+  const definition = { steps: [{ id: 'fix', type: 'agent', agent: 'opencode' }] };
+  const run = viewAfter(
+    { type: 'plan.adopted', revision: 1, steps: outlines, kept: [], definition },
+    started('fix'),
+  );
+  expect(checklist(run, { columns: 80, rows: 24 })[2].text).toMatch(/fix +running .*\(opencode\) thinking$/);
+});
+
+test('a loop that waits to start after a retry shows no round', () => {
+  const error = { type: 'max_iterations', message: 'm' };
+  const failed = [
+    { ...started('build'), round: 4 },
+    { type: 'step.failed', step: 'build', error },
+  ];
+  const roundAfter = (...events) => viewAfter(...failed, ...events).steps[2].round;
+  const retried = { type: 'run.retried', steps: ['build'] };
+  expect([roundAfter(), roundAfter(retried), roundAfter(retried, { ...started('build'), round: 5 })]).toEqual(
+    [4, undefined, 5],
+  );
+});
+
+test('a call is shown with its item, and with its other references as written', () => {
+  const expanded = { type: 'step.expanded', step: 'ship', items: 1, values: ['$&b'] };
+  const definition = {
+    steps: [{ id: 'ship', type: 'bash', command: 'ship {{ item }} {{build}} \\{{item}}' }],
+  };
+  const adopted = {
+    type: 'plan.adopted',
+    revision: 1,
+    steps: [{ id: 'ship', type: 'bash', deps: [] }],
+    kept: [],
+    definition,
+  };
+  expect(standing(adopted, expanded, started('ship[0]'))[1]).toBe('ship $&b {{build}} \\{{item}}');
+  const get = { tool: 'http', args: { url: 'http://{{item.host}}/' } };
+  expect(callText(get, '{"host":"a"}')).toBe('http http://a/');
+  expect(callText(get, '{"host":"a","cut…')).toBe('http http://{{item.host}}/');
 });
 
 test("a call's subject is one short line, whatever its arguments hold", () => {

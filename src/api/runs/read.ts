@@ -1,5 +1,6 @@
 import { RequestError } from '../../core/api/request-error.js';
 import { suggest } from '../../core/plan/nearest.js';
+import { afterBackoffs } from '../../core/view/activity.js';
 import type { RunEvent } from '../../core/view/events.js';
 import type { RunView, StepView } from '../../core/view/schema.js';
 import { streamOutput } from '../../platform/store/outputs.js';
@@ -21,9 +22,8 @@ const ANSWER_SLICES = 6;
 export async function viewOf(deps: RunsDeps, reading: Reading): Promise<RunView> {
   const notices = await noticesOf(deps, reading);
   const inputs = await recoverInputs(deps, reading);
-  const view = reading.log.view();
+  const view = afterBackoffs(reading.log.view(), Date.now());
   const gates = await gatesOf(deps, reading);
-  // No event marks the end of a backoff, and the request that follows it may take minutes.
   const backoffs = view.notices.filter(({ until = '' }) => Date.parse(until) > Date.now());
   // The run may have ended since its notices were worked out.
   const noticed =

@@ -66,8 +66,12 @@ function row(run: RunSummary): string[] {
   ];
 }
 
-function statusText({ status, stopReason, queued, sleeping }: RunSummary): string {
+function statusText({ status, stopReason, queued, sleeping, undoFailed }: RunSummary): string {
   if (queued) return `${status} (queued)`;
   if (sleeping && status === 'running') return `${status} (sleeping)`;
-  return status === 'failed' || stopReason === 'skipped' ? `${status} (${stopReason})` : status;
+  const notes = [
+    (status === 'failed' || stopReason === 'skipped') && stopReason,
+    undoFailed && 'undo failed',
+  ].filter(Boolean);
+  return notes.length > 0 ? `${status} (${notes.join(', ')})` : status;
 }

@@ -1,6 +1,7 @@
 import type { BelayClient } from '../../client/client.js';
 import type { EventOptions } from '../../client/streams.js';
 import { pause } from '../../client/transport.js';
+import { afterBackoffs } from '../../core/view/activity.js';
 import type { RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
 import type { Notice } from '../../core/view/notice.js';
@@ -43,7 +44,7 @@ export class LiveRun {
   view(): RunView {
     if (this.#failure) throw this.#failure;
     if (this.#seq > this.#view.seq) this.#view = this.#fold.view();
-    return this.#view;
+    return (this.#view = afterBackoffs(this.#view, Date.now()));
   }
 
   async #read(client: BelayClient, options: EventOptions, onEvent: (event: RunEvent) => void): Promise<void> {

@@ -15,7 +15,7 @@ import { StepLines } from './step-lines.js';
 import type { Tails } from './tails.js';
 
 /** One line an event, for a pipe or a log. Events up to number `after` are not shown. */
-export function plainDisplay(context: Context, runId: string, after: number): Display {
+export function plainDisplay(context: Context, first: RunView, after: number): Display {
   const steps = new StepLines();
   const hinted = new Set<string>();
   // Lines wait for the next frame. By then it is known whether a failure stops the run, whose ending then tells it.
@@ -39,13 +39,13 @@ export function plainDisplay(context: Context, runId: string, after: number): Di
               : `${steps.nameOf(culprit.failed ?? '')}: failed`;
       }
       const line =
-        turningPoint(event) ?? steps.lineOf(event) ?? eventLine(event, (step) => steps.nameOf(step));
+        turningPoint(event) ?? steps.lineOf(event) ?? eventLine(event, first, (step) => steps.nameOf(step));
       const failed =
         event.type === 'step.failed' ? event.step : event.type === 'plan.failed' ? '@planner' : undefined;
       if (line !== undefined) untold.push({ text: oneLine(line, 500), failed, event });
       if (event.type === 'step.sleeping' && event.event !== undefined && !hinted.has(event.event)) {
         hinted.add(event.event);
-        untold.push({ text: sendHint(context, runId, event.event) });
+        untold.push({ text: sendHint(context, first.id, event.event) });
       }
       if (event.type === 'plan.adopted') untold.push(...planLines(event).map((text) => ({ text })));
     },
@@ -86,7 +86,13 @@ function newOutput({ steps }: RunView, tails: Tails, told: Map<string, string[]>
   });
 }
 
-function eventLine(event: RunEvent, nameOf: (step: string) => string): string | undefined {
+/** A goal that goes to one agent has its plan, or the gate that reviews it, from the start. */
+function beginsByPlanning({ goal, plan, gates }: RunView): boolean {
+  if (goal === null) return false;
+  return plan ? plan.author === 'model' || plan.author === 'offline_planner' : gates.length === 0;
+}
+
+function eventLine(event: RunEvent, run: RunView, nameOf: (step: string) => string): string | undefined {
   // A call was named when it started.
   if (event.type === 'tool.called' && event.errorType === null) return undefined;
   if (event.type === 'agent.heard') return undefined;
@@ -97,7 +103,7 @@ function eventLine(event: RunEvent, nameOf: (step: string) => string): string | 
       if (event.forkedFrom)
         return `${start}, as a fork of ${event.forkedFrom.run} after ${event.forkedFrom.after}`;
       if (event.follows !== undefined) return `${start}, following up on ${event.follows}`;
-      return event.goal === null ? start : `${start}, and is planning`;
+      return beginsByPlanning(run) ? `${start}, and is planning` : start;
     }
     case 'run.queued':
       return `The run waits for ${describeQueued(event)}`;

@@ -1,13 +1,14 @@
 import type { JsonObject } from '../../core/json.js';
 import { ancestorsOf, definedAs } from '../../core/plan/step-id.js';
-import { callText, definitionsOf, someOf } from '../../core/view/activity.js';
+import { agentOf, callText, definitionsOf, someOf } from '../../core/view/activity.js';
 import type { EventOf, RunEvent } from '../../core/view/events.js';
 import { RunFold } from '../../core/view/fold.js';
-import { groupsAround, repeatsError, roundText, withItem } from '../../core/view/nesting.js';
+import { groupsAround, itemAt, repeatsError, roundText, withItem } from '../../core/view/nesting.js';
+import { seenText } from '../../core/view/round.js';
 import type { RunError } from '../../core/view/schema.js';
 import { describeSleep } from '../../core/view/waits.js';
 import { errorLine } from '../describe-run.js';
-import { byWhom, oneLine, plural, roughly, valueText } from '../text.js';
+import { byWhom, plural, roughly } from '../text.js';
 
 /** The plain line of each event in the life of a step. It must be given all of a run's events. */
 export class StepLines {
@@ -47,8 +48,11 @@ export class StepLines {
     switch (event.type) {
       case 'step.started':
         return this.#started(event);
-      case 'step.round_ended':
-        return `"until" is false after round ${event.round}${event.output === null ? '' : `: ${oneLine(valueText(event.output), 100)}`}`;
+      case 'step.round_ended': {
+        const step = this.#fold.step(event.step);
+        const seen = step && event.output !== null && seenText(step, event.output);
+        return `"until" is false after round ${event.round}${seen ? `: ${seen}` : ''}`;
+      }
       case 'step.sleeping': {
         const span = roughly(Date.parse(event.until) - Date.parse(event.at));
         return `waits for ${describeSleep(event, event.at)} (in ${span})`;
@@ -81,9 +85,17 @@ export class StepLines {
     // An event's own `try` names the step's calls, and so also goes up with an undo and with each round.
     const tries = step?.tries ?? 1;
     if (step?.type === 'wait' && step.until === undefined) return undefined;
-    const notes = [step && roundText(step), tries > 1 && `try ${tries}`].filter(Boolean).join(', ');
+    const def = this.#definitions.get(definedAs(id));
+    const notes = [agentOf(def), step && roundText(step), tries > 1 && `try ${tries}`]
+      .filter(Boolean)
+      .join(', ');
     if (round > 1 && tries === 1) return notes;
-    const call = id.endsWith(']') ? undefined : callText(this.#definitions.get(definedAs(id)));
+    const call = id.endsWith(']')
+      ? undefined
+      : callText(
+          def,
+          itemAt(id, (each) => this.#fold.step(each)),
+        );
     return `started${notes && ` (${notes})`}${call ? `: ${call}` : ''}`;
   }
 

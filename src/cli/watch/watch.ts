@@ -2,6 +2,7 @@ import { pause } from '../../client/transport.js';
 import type { LogPiece } from '../../core/view/records.js';
 import type { RunView } from '../../core/view/schema.js';
 import type { Context } from '../context.js';
+import { unpricedText } from '../describe-cost.js';
 import { howToSend } from '../describe-run.js';
 import { EXIT } from '../failure.js';
 import { isScreen, note, print, printJson } from '../output.js';
@@ -40,7 +41,7 @@ export async function watch(
 ): Promise<void> {
   const exit = options.cancelOnExit ? new CancelOnExit(context) : undefined;
   const first = await starting;
-  if (first.endedAt === null) await sayModels(context);
+  const unpriced = new Set(first.endedAt === null ? await sayModels(context, first) : []);
   if (options.detach) {
     await leaveBookmark(context, first, after);
     if (context.json) printJson(first);
@@ -54,7 +55,9 @@ export async function watch(
   if (!exit) process.on('SIGINT', interrupt);
   const shown = new AbortController();
   const signal = AbortSignal.any([detach.signal, shown.signal]);
-  const run = await show(context, first, { ...options, after, signal, exit }).finally(() => shown.abort());
+  const run = await show(context, first, { ...options, after, signal, exit, unpriced }).finally(() =>
+    shown.abort(),
+  );
   await leaveBookmark(context, run, run.seq);
   if (!detach.signal.aborted) {
     process.off('SIGINT', interrupt);
@@ -84,12 +87,19 @@ export async function follow(
   await watch(context, run, options, after ?? run.seq);
 }
 
-/** Models that a key alone has chosen are named, since nothing that the user wrote names them. */
-async function sayModels(context: Context): Promise<void> {
+/**
+ * Models that a key alone has chosen are named, since nothing that the user wrote names them.
+ * If the run may call a model, it warns of those in the tiers that have no price, and gives their names.
+ */
+async function sayModels(context: Context, { goal, steps }: RunView): Promise<string[]> {
   const client = await context.client();
   // The run has started, and must be shown even if this fails.
   const listing = await client.models().catch(() => undefined);
   if (listing?.chosenBy === 'key') note(listing.choice, 'dim');
+  if (!listing || (goal === null && !steps.some(({ type }) => type === 'agent'))) return [];
+  const names = [...new Set(listing.items.flatMap(({ name, usdPerMtok }) => (usdPerMtok ? [] : name)))];
+  if (names.length > 0) note(unpricedText(names), 'yellow');
+  return names;
 }
 
 async function show(
@@ -102,13 +112,14 @@ async function show(
     after,
     signal,
     exit,
-  }: WatchOptions & { after: number; signal: AbortSignal; exit?: CancelOnExit },
+    unpriced,
+  }: WatchOptions & { after: number; signal: AbortSignal; exit?: CancelOnExit; unpriced: Set<string> },
 ): Promise<RunView> {
   const client = await context.client();
   const onScreen = isScreen(process.stderr);
   const display = onScreen
     ? checklistDisplay(context, process.stderr, after)
-    : plainDisplay(context, first.id, after);
+    : plainDisplay(context, first, after);
   const tails = new Tails(client, onScreen ? TAIL_MS.screen : TAIL_MS.plain);
   const gates = new GateHandler(context, client, display, { yes, signal });
   const backoffs = new Set<string>();
@@ -118,6 +129,16 @@ async function show(
     lines.event(event);
     if (event.type === 'model.backing_off' && event.seq > after) backoffs.add(event.until);
     display.event(event);
+    // A step may name a model that is in no tier.
+    if (
+      event.type === 'model.called' &&
+      event.usd === null &&
+      event.seq > after &&
+      !unpriced.has(event.model)
+    ) {
+      unpriced.add(event.model);
+      display.add(unpricedText([event.model]));
+    }
     gates.event(event);
   });
   signal.addEventListener('abort', () => gates.withdraw());

@@ -44,18 +44,22 @@ export function Figures({ run }: { run: RunView }): ReactNode {
 
 function Budget({ run: { usage, budget } }: { run: RunView }): ReactNode {
   const models = Object.entries(usage.byModel);
-  // Without every price, only tokens can be compared.
-  const unit = usage.usd === null ? 'tokens' : 'usd';
+  const isPriced = usage.usd !== null;
+  // Without every price, the bar shows a limit that still binds.
+  const unit = isPriced ? 'usd' : budget.tokens === undefined ? 'modelCalls' : 'tokens';
   const whole = Math.max(budget[unit] ?? 0, usage[unit] ?? 0) || 1;
   const facts = [
-    budget.usd === undefined ? 'spent' : `of ${dollars(budget.usd)}`,
+    isPriced && (budget.usd === undefined ? 'spent' : `of ${dollars(budget.usd)}`),
+    unit === 'modelCalls' &&
+      `· ${count(usage.modelCalls, 'call')}${budget.modelCalls === undefined ? '' : ` of ${budget.modelCalls.toLocaleString('en')}`}`,
     `· ${count(usage.tokens, 'token')}${budget.tokens === undefined ? '' : ` of ${budget.tokens.toLocaleString('en')}`}`,
     usage.unconfirmedUsd > 0 && `· ${dollars(usage.unconfirmedUsd)} unconfirmed`,
   ];
   return (
     <section className="card stack tight" aria-label="Budget">
       <p className="figure">
-        <b>{dollars(usage.usd)}</b> <span className="muted">{facts.filter(Boolean).join(' ')}</span>
+        <b>{isPriced ? dollars(usage.usd) : 'Cost unknown'}</b>{' '}
+        <span className="muted">{facts.filter(Boolean).join(' ')}</span>
       </p>
       <div className="meter">
         {models.map(([model, spent], index) => (
@@ -75,6 +79,11 @@ function Budget({ run: { usage, budget } }: { run: RunView }): ReactNode {
           </span>
         ))}
       </small>
+      {!isPriced && budget.usd !== undefined && (
+        <small className="muted">
+          The limit of {dollars(budget.usd)} cannot count a model with no price.
+        </small>
+      )}
     </section>
   );
 }

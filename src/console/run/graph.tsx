@@ -145,6 +145,7 @@ function Box({ shape, at, current }: { shape: Shape; at?: Point; current: boolea
     >
       <strong className="clip">
         {isBundle ? count(members.length, 'step') : nameOf(step.id)}
+        {!isBundle && step.agent && <small> {step.agent}</small>}
         {step.finally && <small> finally</small>}
       </strong>
       <small className="clip">

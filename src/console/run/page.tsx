@@ -160,6 +160,8 @@ function Work({ run }: { run: RunView }): ReactNode {
     run.steps.find(({ id }) => id === run.sleeping?.step) ??
     (run.status === 'completed' ? current.findLast((each) => !each.finally) : byUrgency(current)[0]);
   const planned = run.steps.length > 0;
+  // Where a goal goes to one agent, every model call is that step's.
+  const stepCalls = run.steps.reduce((sum, { usage }) => sum + (usage?.modelCalls ?? 0), 0);
   return (
     <div id="work" className={step && 'work'}>
       <div className="card">
@@ -177,7 +179,8 @@ function Work({ run }: { run: RunView }): ReactNode {
             History: <History run={run} />,
             Changes: run.files !== undefined && <ChangesTab run={run} />,
             Revisions: run.plan !== null && <Revisions run={run} />,
-            Planner: (run.plan?.author === 'model' || (run.goal !== null && run.usage.modelCalls > 0)) && (
+            Planner: (run.plan?.author === 'model' ||
+              (run.goal !== null && run.usage.modelCalls > stepCalls)) && (
               <Transcript run={run} conversation="@planner" />
             ),
             Checks: run.checks.length > 0 && <Checks checks={run.checks} />,

@@ -41,7 +41,7 @@ export function StepList({ steps, selected }: { steps: StepView[]; selected?: st
                 {oneLine(withItem(step.id, step.item))}
                 <Marks of={step} />{' '}
                 <small className="muted">
-                  {[step.finally && 'finally', roundText(step)].filter(Boolean).join(' · ')}
+                  {[step.agent, step.finally && 'finally', roundText(step)].filter(Boolean).join(' · ')}
                 </small>
               </span>
               <small className="muted number">{step.usage && dollars(step.usage.usd)}</small>

@@ -41,6 +41,7 @@ export function StepPanel({ run, step }: { run: RunView; step: StepView }): Reac
   const acts = !['approval', 'merge', 'wait', 'value'].includes(type);
   const facts = [
     type,
+    step.agent,
     step.finally && 'finally',
     roundText(step),
     step.tries > 1 && `try ${step.tries}`,

@@ -5,12 +5,17 @@ import { budgetOf, OnUnavailable } from '../budget.js';
 import type { Draft } from '../data/drafts.js';
 import { useRole, useService } from '../session.js';
 
-const STRATEGIES = {
-  plan: 'Plan first, then run the steps',
+const WITHOUT_PLANNER = {
   handoff: 'A strong model hands over to a cheap one',
   direct: 'One agent, with no plan',
 };
+const STRATEGIES = { plan: 'Plan first, then run the steps', ...WITHOUT_PLANNER };
 const APPLY = { ask: 'After a review', auto: 'Without asking', never: 'Leave them in the copy' };
+
+/** An outside agent does the whole goal, with no planner. */
+function strategiesFor(draft: Draft): Record<string, string> {
+  return draft.read('agent') ? WITHOUT_PLANNER : STRATEGIES;
+}
 
 function Select({
   label,
@@ -64,7 +69,7 @@ export function Options({ draft, isGoal }: { draft: Draft; isGoal: boolean }): R
         </label>
       </div>
       <div className="pair">
-        {isGoal && <Select label="Strategy" options={STRATEGIES} {...field('strategy')} />}
+        {isGoal && <Select label="Strategy" options={strategiesFor(draft)} {...field('strategy')} />}
         {isGoal && (
           <Select
             label="Agent"
@@ -129,7 +134,9 @@ export function optionsOf(draft: Draft, isGoal: boolean, isAdmin: boolean): Star
   return {
     accept: isAdmin ? lines('accept') : undefined,
     protect: lines('protect'),
-    strategy: (['plan', 'handoff', 'direct'] as const).find((name) => isGoal && name === text('strategy')),
+    strategy: (['plan', 'handoff', 'direct'] as const).find(
+      (name) => isGoal && name === text('strategy') && name in strategiesFor(draft),
+    ),
     agent: isGoal ? text('agent') : undefined,
     isolate: flag('isolate'),
     apply: (['ask', 'auto', 'never'] as const).find((mode) => mode === text('apply')),

@@ -164,6 +164,25 @@ export function renderText(template: string, scope: Scope, options: LookupOption
     .join('');
 }
 
+/** For showing a template: fills in what `scope` has, and leaves the rest as it is written. */
+export function renderKnown(template: string, scope: Scope): string {
+  return template.replace(TOKEN, (written) => {
+    const reference = wholeReference(written);
+    const value = reference && tryLookup(reference, scope);
+    return value === undefined ? written : asText(value);
+  });
+}
+
+/** Undefined where `lookup` would fail. */
+export function tryLookup(ref: Reference, scope: Scope): Json | undefined {
+  try {
+    return lookup(ref, scope);
+  } catch (error) {
+    if (error instanceof BadReference) return undefined;
+    throw error;
+  }
+}
+
 /** Fills in every string, at any depth; keys stay as written. A lone reference keeps its value's type. */
 export function renderJson(value: Json, scope: Scope, options: LookupOptions = {}): Json {
   if (typeof value === 'string') {

@@ -32,6 +32,7 @@ export function summaryOf(state: RunState): StoredSummary {
     workItem: spec.workItem,
     status,
     stopReason: result?.stopReason ?? null,
+    undoFailed: result && state.undos.some(({ error }) => error) ? true : undefined,
     progress:
       status === 'completed' ? 100 : Math.min(99, Math.floor((100 * counts.ended) / (counts.steps || 1))),
     queued: queuedOf(state),

@@ -1,11 +1,13 @@
 // What each step is doing now, or why it is not, worked out from a run's events.
 import { isObject, type JsonObject } from '../json.js';
-import { asText } from '../plan/references.js';
+import { DEFAULT_MAX_PARALLEL } from '../limits.js';
+import { asText, renderKnown } from '../plan/references.js';
 import { definedAs } from '../plan/step-id.js';
 import { allDraftSteps } from '../plan/tree.js';
 import { filesOfAgent } from '../run/steps/kinds.js';
 import { clipLine } from '../text.js';
 import type { EventOf, RunEvent } from './events.js';
+import { itemAt } from './nesting.js';
 import type { Doing, GateView, RunView, StepView } from './schema.js';
 import { describeSleep } from './waits.js';
 
@@ -29,10 +31,30 @@ export function definitionsOf({ definition }: { definition: JsonObject }): Map<s
   );
 }
 
-/** The command or the tool call of a step, as it is written. Other steps have none. */
-export function callText({ command, tool, args }: JsonObject = {}): string | undefined {
-  if (typeof command === 'string') return clipLine(command);
-  return typeof tool === 'string' ? `${tool} ${isObject(args) ? subjectOf(args) : ''}`.trimEnd() : undefined;
+/** The command or the tool call of a step, as it is written but for its `item`. Other steps have none. */
+export function callText({ command, tool, args }: JsonObject = {}, item?: string): string | undefined {
+  const filled = (text: string): string =>
+    clipLine(item === undefined ? text : renderKnown(text, (root) => (root === 'item' ? item : undefined)));
+  if (typeof command === 'string') return filled(command);
+  return typeof tool === 'string'
+    ? `${tool} ${isObject(args) ? filled(subjectOf(args)) : ''}`.trimEnd()
+    : undefined;
+}
+
+/** The outside agent that a step's definition names. */
+export function agentOf({ agent }: JsonObject = {}): string | undefined {
+  return typeof agent === 'string' ? agent : undefined;
+}
+
+/** No event marks the end of a backoff, and the request that follows it may take minutes. */
+export function afterBackoffs(run: RunView, nowMs: number): RunView {
+  const isDue = ({ retryAt = '' }: StepView): boolean => Date.parse(retryAt) <= nowMs;
+  if (!run.steps.some(isDue)) return run;
+  const steps = run.steps.map((step): StepView => {
+    const { retryAt = '', waitsFor, ...rest } = step;
+    return isDue(step) ? { ...rest, doing: { what: 'thinking', since: retryAt } } : step;
+  });
+  return { ...run, steps, sleeping: undefined };
 }
 
 export function someOf(names: string[]): string {
@@ -44,15 +66,17 @@ export class Activity {
   private definitions = new Map<string, JsonObject>();
   /** The steps that take the write lock. */
   private writers = new Set<string>();
-  private maxParallel = Infinity;
+  private maxParallel = DEFAULT_MAX_PARALLEL;
   /** By step, or by a name such as `@planner`. */
   private readonly doings = new Map<string, Doing>();
   private readonly openCalls = new Map<string, number>();
-  private readonly backoffs = new Map<string, string>();
+  private readonly backoffs = new Map<string, { what: string; until: string }>();
   private readonly sleeps = new Map<string, string>();
   private runCheck: Doing | undefined;
   private snapshot: Doing | undefined;
   private stopping = false;
+
+  constructor(private readonly stepOf: (id: string) => StepView | undefined) {}
 
   add(event: RunEvent): void {
     const since = event.at;
@@ -112,7 +136,8 @@ export class Activity {
         return void this.openCalls.delete(event.agent);
       case 'model.backing_off': {
         const what = event.limited ? `the quota of ${event.model}` : `another try of ${event.model}`;
-        return void this.backoffs.set(event.agent, `${what}, at ${event.until.slice(11, 19)} UTC`);
+        const { until } = event;
+        return void this.backoffs.set(event.agent, { what: `${what}, at ${until.slice(11, 19)} UTC`, until });
       }
       default:
     }
@@ -128,7 +153,7 @@ export class Activity {
     );
   }
 
-  /** Gives the steps that have not ended their `doing` or their `waitsFor`. */
+  /** Gives steps their `agent`, and those that have not ended their `doing` or their `waitsFor`. */
   describe(
     steps: StepView[],
     openGates: GateView[],
@@ -154,7 +179,7 @@ export class Activity {
     const obstacleOf = (step: StepView): string | undefined => {
       if (gateOf.has(step.id)) return `gate ${gateOf.get(step.id)}`;
       if (step.sleep) return this.sleeps.get(step.id);
-      if (step.status === 'running') return this.backoffs.get(step.id);
+      if (step.status === 'running') return this.backoffs.get(step.id)?.what;
       if (step.finally && phase !== 'finally') return 'the end of the run';
       const parent = byId.get(step.parent ?? '');
       // Its group says why.
@@ -175,12 +200,19 @@ export class Activity {
       const [obstacle, doing] = [obstacleOf(step), this.doings.get(step.id)];
       if (obstacle !== undefined) step.waitsFor = obstacle;
       else if (doing && step.status === 'running') step.doing = doing;
+      const backoff = this.backoffs.get(step.id);
+      if (backoff && backoff.what === obstacle) step.retryAt = backoff.until;
+    }
+    for (const step of steps) {
+      const agent = step.type === 'agent' && agentOf(this.definitions.get(definedAs(step.id)));
+      if (agent) step.agent = agent;
     }
   }
 
   private adopt(event: EventOf<'plan.adopted'>): void {
     const { maxParallel } = event.definition;
-    this.maxParallel = typeof maxParallel === 'number' ? maxParallel : 8;
+    // A revision that sets none keeps the one in force.
+    if (typeof maxParallel === 'number') this.maxParallel = maxParallel;
     this.definitions = definitionsOf(event);
     const writes = (def: JsonObject): boolean => def.type === 'agent' && filesOfAgent(def).takesWriteLock;
     this.writers = new Set([...this.definitions].flatMap(([id, def]) => (writes(def) ? id : [])));
@@ -189,7 +221,7 @@ export class Activity {
   private begin(step: string, since: string): void {
     this.forget(step);
     const def = this.definitions.get(definedAs(step));
-    const what = def?.type === 'agent' ? 'thinking' : callText(def);
+    const what = def?.type === 'agent' ? 'thinking' : callText(def, itemAt(step, this.stepOf));
     if (what !== undefined)
       this.doings.set(step, { what, since, ...(def?.type === 'bash' && { command: true }) });
   }

@@ -17,7 +17,7 @@ export class RunFold {
   private readonly steps = new StepFold();
   private readonly gates = new Map<string, GateView>();
   private readonly spending = new Spending();
-  private readonly activity = new Activity();
+  private readonly activity = new Activity((id) => this.steps.get(id));
 
   add(event: RunEvent): void {
     if (event.type === 'run.started') this.run = started(event);
@@ -43,7 +43,9 @@ export class RunFold {
     const waiting = new Set(open.map((gate) => gate.step));
     const steps = this.steps.all().map((step): StepView => {
       const status = step.endedAt === null && waiting.has(step.id) ? 'waiting' : step.status;
-      return { ...step, status, usage: this.spending.of(step.id), checks: [...step.checks] };
+      // After a retry, only its start tells whether a loop goes on or begins anew.
+      const round = step.startedAt === null ? undefined : step.round;
+      return { ...step, status, round, usage: this.spending.of(step.id), checks: [...step.checks] };
     });
     this.activity.describe(steps, open, run);
     markUndoneInside(steps);

@@ -21,6 +21,13 @@ export function withItem(id: string, ...items: (string | undefined)[]): string {
   return shown.length > 0 ? `${id} (${shown.join(', ')})` : id;
 }
 
+/** What `{{item}}` means in a step: the nearest item, short of the flow that called it. */
+export function itemAt(id: string, stepOf: (id: string) => StepOutline | undefined): string | undefined {
+  const steps = [id, ...ancestorsOf(id)].map(stepOf);
+  const nearest = steps.find((step) => step?.item !== undefined || step?.type === 'flow');
+  return nearest?.type === 'flow' ? undefined : nearest?.item;
+}
+
 /** A retry grants a loop its rounds anew, so it may be past `maxIterations`. */
 export function roundText({
   round,

@@ -81,6 +81,8 @@ export const stepViewSchema = z.object({
   reason: z.string().optional().describe('Why the step was skipped.'),
   doing: doingSchema.optional().describe('Its command, its check or its latest tool call, while it runs.'),
   waitsFor: z.string().optional().describe('What holds it up, in words that follow "waits for".'),
+  retryAt: time.optional().describe('When the model that it waits for is tried again.'),
+  agent: z.string().optional().describe('The outside agent that does it.'),
   superseded: z.literal(true).optional().describe('It failed, and a later revision of the plan left it out.'),
   stale: z.literal(true).optional().describe('It was kept, though what it rests on was undone or ran again.'),
   undone: z.literal(true).optional().describe('Its undo has run.'),
@@ -269,7 +271,7 @@ export const runSummarySchema = runViewSchema
     startedAt: true,
     endedAt: true,
   })
-  .extend({ usage: modelUsageSchema });
+  .extend({ usage: modelUsageSchema, undoFailed: z.literal(true).optional() });
 
 export type RunStatus = z.infer<typeof runStatusSchema>;
 export type Phase = z.infer<typeof phaseSchema>;

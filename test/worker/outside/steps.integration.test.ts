@@ -85,6 +85,7 @@ withSandbox(describe)('an outside agent', () => {
         return (found.endedAt || found.parked) && found;
       });
       expect(view).toMatchObject({ error: null, output: 'Mended.', usage: { modelCalls: 6 } });
+      expect(view.steps).toMatchObject([{ agent: 'small' }]);
       expect(trial.asked.map(({ model, system }) => [model, system.includes('Investigate')])).toEqual([
         ...Array(2).fill(['big', true]),
         ...Array(3).fill(['small', false]),

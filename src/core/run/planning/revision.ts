@@ -1,3 +1,4 @@
+import { DEFAULT_MAX_PARALLEL } from '../../limits.js';
 import type { Links } from '../../plan/checked.js';
 import type { Plan } from '../../plan/schema.js';
 import { ancestorsOf, isOpener, parentOf } from '../../plan/step-id.js';
@@ -20,8 +21,6 @@ import { kindOf } from '../steps/kinds.js';
 import { succeed } from '../verification.js';
 import { endRound } from './replanning.js';
 import { dropConversation, dropGuidance } from './steering.js';
-
-const DEFAULT_MAX_PARALLEL = 8;
 
 /** The planner's word that the goal is reached. The run's checks still decide. */
 export function nothingMore(): Planned {

@@ -1,6 +1,7 @@
 // A loop's rounds, and a group's own retries. Every round uses the same ids, and only the live one is in the state.
 // Tries are never counted anew, so each round has keys and gates of its own.
 import { openerOf } from '../../plan/step-id.js';
+import { seenText } from '../../view/round.js';
 import { dropConversation } from '../planning/steering.js';
 import { hasEffect } from '../redo/record.js';
 import { digestOf } from '../redo/redefine.js';
@@ -32,7 +33,9 @@ export function endRound(state: RunState, step: StepState): void {
   loop.spent = loop.round;
   const rounds = loop.round === 1 ? '1 round' : `${loop.round} rounds`;
   const message = `After ${rounds} (maxIterations is ${maxIterations}), "until" is still false: ${until}`;
-  fail(state, step, { type: 'max_iterations', message });
+  const output = step.work?.output.output ?? null;
+  const seen = output === null ? '' : seenText({ id: step.id, type: def.type, until }, output);
+  fail(state, step, { type: 'max_iterations', message: seen ? `${message}\nLast round: ${seen}` : message });
 }
 
 function loopOf(state: RunState, step: StepState): Loop {
