@@ -35,7 +35,7 @@ import { validator } from './validation.js';
 
 const METHODS = ['GET', 'POST', 'PATCH', 'DELETE'] as const;
 
-export interface ApiOptions {
+interface ApiOptions {
   runs: Runs;
   schedules: Schedules;
   triggers: TriggersDeps;

@@ -12,7 +12,7 @@ import { checkTriggers } from '../service/wiring/registry.js';
 import { loadLocalTools } from '../tools/custom.js';
 import type { Context } from './context.js';
 
-export interface ConfigCheck {
+interface ConfigCheck {
   errors: Problem[];
   warnings: Problem[];
   /** The files of its flows, named from the current folder. None if the config cannot be read. */

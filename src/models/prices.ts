@@ -5,7 +5,7 @@ import type { Endpoint } from './providers.js';
 import type { CatalogEntry } from './schema.js';
 
 /** Microdollars a million tokens. */
-export type Rates = Record<keyof TokenUsage, number>;
+type Rates = Record<keyof TokenUsage, number>;
 
 export interface Pricing {
   /** What applies now to a request of this size. */

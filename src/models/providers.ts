@@ -2,7 +2,7 @@ import { own } from '../core/json.js';
 import { PROVIDER_KEYS } from '../platform/own-secrets.js';
 import { variablesIn, withVariables } from '../platform/variables.js';
 
-export type Adapter = 'openai-compatible' | 'openai' | 'anthropic' | 'google' | 'mistral' | 'ollama';
+type Adapter = 'openai-compatible' | 'openai' | 'anthropic' | 'google' | 'mistral' | 'ollama';
 export type Env = Record<string, string | undefined>;
 /** A cloud that serves an adapter's protocol behind its own addresses and sign-in. */
 export type Cloud = 'bedrock' | 'vertex';

@@ -2,7 +2,7 @@ import { parseDuration } from '../core/duration.js';
 import { parseRetryAfter } from '../core/retry-after.js';
 
 /** The parts of an error reply that may say when to come back. */
-export interface ResetClues {
+interface ResetClues {
   headers: Headers;
   /** The error's message. */
   text: string;

@@ -23,7 +23,7 @@ export const topicSchema: z.ZodType<Topic> = z.union([
   z.tuple([z.literal('schedules'), pageQuery]),
 ]);
 
-export type Listener = (message: string) => void;
+type Listener = (message: string) => void;
 
 export interface Listening {
   leave: () => void;

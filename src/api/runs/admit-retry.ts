@@ -26,7 +26,7 @@ import { reloadFiles } from './files/spec.js';
 import { readRequest } from './records.js';
 
 /** What checking a retry has established. `inputs` is there only if the new plan adds some. */
-export type AdmittedRetry = Omit<Retry, 'inputs'> & { inputs?: JsonObject; budgetNotes?: string[] };
+type AdmittedRetry = Omit<Retry, 'inputs'> & { inputs?: JsonObject; budgetNotes?: string[] };
 
 const NOT_GRANTED = 'is not among the tools with which the run started; only a new run can have it';
 

@@ -24,7 +24,7 @@ import { revisionsOf, transcriptOf } from './transcripts.js';
 
 const READY_TIMEOUT_MS = 3000;
 
-export interface OpenRuns extends Runs {
+interface OpenRuns extends Runs {
   /** All of `start` but the workflow's start, for a caller that is a workflow itself. */
   prepare(request: StartRequest, by: string): Promise<PreparedRun>;
   /** Whether some run is neither ended nor parked at gates. */

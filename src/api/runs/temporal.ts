@@ -52,7 +52,7 @@ export type HistoryEvent = NonNullable<NonNullable<HistoryPage['history']>['even
 type Listing = Answer<WorkflowService['listWorkflowExecutions']>;
 type Pollers = Answer<WorkflowService['describeTaskQueue']>['pollers'];
 
-export interface StartedErrand {
+interface StartedErrand {
   result(withinMs: number): Promise<number | undefined>;
   terminate(): Promise<void>;
 }

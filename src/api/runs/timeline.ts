@@ -28,7 +28,7 @@ const AWAY_PAUSE_MS = 500;
 /** A reader that gets this many events of the history at once is behind, and does not rest. */
 const BEHIND_EVENTS = 200;
 
-export interface TimelineSources {
+interface TimelineSources {
   temporal: Temporal;
   pace: Pace;
   bucket: Bucket;

@@ -16,7 +16,7 @@ type Field = 'minute' | 'hour' | 'dayOfMonth' | 'month' | 'dayOfWeek';
 type Range = Partial<Record<'start' | 'end' | 'step', number | null>>;
 
 /** A cron expression as Temporal has read it. `@every` has none. */
-export type Calendar = Partial<Record<Field, Range[] | null>> | undefined;
+type Calendar = Partial<Record<Field, Range[] | null>> | undefined;
 
 export function calendarOf({ raw }: ScheduleDescription): Calendar {
   return raw.schedule?.spec?.structuredCalendar?.[0];

@@ -6,7 +6,7 @@ export type Finding =
   /** Belay works in spite of a `warning`. */
   | { status: 'warning' | 'failed'; message: string; fix: string };
 
-export interface CheckContext {
+interface CheckContext {
   config: Config;
   home: string;
   env: NodeJS.ProcessEnv;

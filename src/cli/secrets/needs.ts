@@ -21,7 +21,7 @@ export async function secretsOfRequest(
   return secretsOf(stepsOf(checked?.plan));
 }
 
-export interface RunSecrets {
+interface RunSecrets {
   all: string[];
   /** Of the steps that are still to run. */
   ahead: string[];

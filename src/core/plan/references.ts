@@ -25,7 +25,7 @@ export interface Scope {
   found?: ReadonlyMap<string, Json>;
 }
 
-export interface LookupOptions {
+interface LookupOptions {
   /** A path into null gives null instead of failing. */
   lenient?: boolean;
 }

@@ -38,7 +38,7 @@ export interface RunSpec extends RunHead {
   webhooks?: Subscription[];
 }
 
-export interface Timer {
+interface Timer {
   step: string;
   atMs: number;
   /** It wakes sooner if this event comes. */
@@ -58,7 +58,7 @@ export interface Result {
 }
 
 /** The `finally` steps are running. They have taken the place of the plan's steps, and this holds what is put back. */
-export interface CleanUp extends Pick<RunState, 'halt' | 'closing'> {
+interface CleanUp extends Pick<RunState, 'halt' | 'closing'> {
   result: Result;
   order: string[];
   counts: Pick<RunState['counts'], 'steps' | 'ended'>;
@@ -93,7 +93,7 @@ export interface Quota {
   message: string;
 }
 
-export interface Replanning {
+interface Replanning {
   /** Reasons that the planner has yet to be told. */
   triggers: Trigger[];
   /** What the planner is working on, and the steps that it was told are frozen. */

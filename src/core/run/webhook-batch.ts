@@ -10,7 +10,7 @@ export const WEBHOOK_EVENTS = [
   'run.cancelled',
   'schedule.refused',
 ] as const;
-export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
+type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
 
 export const TEXT_CHARS = 300;
 const NAMED_FILES = 10;

@@ -23,7 +23,7 @@ export const branchSchema = z.object({
 });
 
 /** The subject of a `changes` gate. Its lists hold their first entries, and the run's diff has the rest. */
-export const changesSubjectSchema = z.object({
+const changesSubjectSchema = z.object({
   hash: z.string().describe('Of all the changes and commits. An approval applies exactly these.'),
   total: z.object({ files: z.int(), added: z.int(), removed: z.int() }),
   files: z.array(changedFileSchema),

@@ -11,7 +11,7 @@ export type Block =
   | { type: 'reasoning'; text: string; seal?: string }
   | { type: 'call'; text: string; id: string; name: string };
 
-export interface BlockWriter {
+interface BlockWriter {
   open(block: Block): void;
   append(block: Block, text: string): void;
   close(block: Block): void;

@@ -17,7 +17,7 @@ const MILLION = 1_000_000;
 /** What the day's calls have taken, with those that are under way at their most. */
 const balanceSchema = z.object({ dayMs: z.number(), microUsd: z.number() });
 
-export interface CappedToken {
+interface CappedToken {
   name: string;
   usdPerDay: number;
 }

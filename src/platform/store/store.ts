@@ -34,7 +34,7 @@ export interface Store {
 }
 
 /** What a kind of store provides. It is given checked areas, and digests for names. */
-export interface StoreBackend {
+interface StoreBackend {
   shared: boolean;
   open(area: string, id: string): Bucket;
   ids(area: string): Promise<string[]>;

@@ -7,7 +7,7 @@ import { metrics } from './metrics.js';
 import { newSpanId, recordSpan, traceOf } from './spans.js';
 
 /** The ids that tie a log line to its run and its span. */
-export interface CallIds {
+interface CallIds {
   run: string;
   step: string | undefined;
   trace_id: string;

@@ -3,7 +3,7 @@ import type { Attributes } from '@opentelemetry/api';
 import { digest } from '../store/store.js';
 
 /** A span that has just ended. */
-export interface EndedSpan {
+interface EndedSpan {
   name: string;
   traceId: string;
   spanId: string;

@@ -6,7 +6,7 @@ import type { Tokens } from '../../api/access/tokens.js';
 import { errorMessage } from '../../core/text.js';
 import { type Config, loadConfig } from './config.js';
 
-export interface LiveTokens extends Keyring {
+interface LiveTokens extends Keyring {
   /** The named tokens, as of the last `refresh`. */
   named: () => Tokens;
 }

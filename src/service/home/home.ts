@@ -18,7 +18,7 @@ export interface Invocation {
 }
 
 /** The part of service.json by which a command finds its service and judges it. */
-export interface LiveService extends ProcessId {
+interface LiveService extends ProcessId {
   url: string;
   background: boolean;
   fingerprint: string;

@@ -4,7 +4,7 @@ import { hasCode } from '../../platform/error-code.js';
 import type { ProcessId } from '../../platform/processes.js';
 
 /** What a process has written about itself in the home. */
-export type ProcessRecord = ProcessId & Record<string, unknown>;
+type ProcessRecord = ProcessId & Record<string, unknown>;
 
 export function readText(path: string): string | undefined {
   try {

@@ -36,7 +36,7 @@ import { mindingDisk } from './full-disk.js';
 import { localPlanRules, planRules, rulesOf } from './plan-rules.js';
 import type { RunningWorker } from './worker.js';
 
-export interface EngineOptions {
+interface EngineOptions {
   config: Config;
   home: string;
   target: TemporalTarget;

@@ -32,7 +32,7 @@ const UNFIT_RESULT =
 const STREAM_ENDED = 'belay/streamEnded';
 const INTERNAL_ERROR = -32603;
 
-export type Era = 'handshake' | 'stateless';
+type Era = 'handshake' | 'stateless';
 
 /** One connection to one server. It is never reopened. */
 export class Session {

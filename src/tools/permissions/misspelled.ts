@@ -28,7 +28,7 @@ export function meantRules(text: string, hasModules: boolean): string[] {
 }
 
 /** The tools that exist, and the MCP servers. A server with none among `tools` may have any. */
-export interface Nameable {
+interface Nameable {
   tools: readonly Tool[];
   servers: string[];
 }

@@ -19,7 +19,7 @@ import { render } from './render.js';
 import { isTainted } from './taint.js';
 import { errorsOf, nodesOf, SPLIT_OPENER } from './tree.js';
 
-export interface BoundCommand {
+interface BoundCommand {
   /** For `bash FILE`. The values are assigned to variables on its first line, and only expanded after that. */
   script: string;
   /** The same command with the values written in: what people, permission rules and the analysis see. */

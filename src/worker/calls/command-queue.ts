@@ -18,14 +18,14 @@ const STARTING = {
   afterLaunchMs: 25,
 };
 
-export interface QueuedCommand {
+interface QueuedCommand {
   run: string;
   step: string | null;
   /** Its folder in the spool. Two attempts at one command share a place. */
   folder: string;
 }
 
-export interface QueuePlace {
+interface QueuePlace {
   launched(): void;
   release(): void;
 }

@@ -13,7 +13,7 @@ import { largestValue, type Oversized } from './oversized.js';
 import { loadScope, untrustedInputsOf } from './scope.js';
 import { areSurroundingsTainted } from './taint.js';
 
-export interface FilledCommand {
+interface FilledCommand {
   script: string;
   /** With its values written in. */
   line: string;

@@ -18,7 +18,7 @@ export function callKey({ run, position, resumes, undoes }: Sent<ToolCall>, requ
 }
 
 /** What the call is, as far as it bears on its entries. */
-export interface EntryReader {
+interface EntryReader {
   /** An entry that another position claimed belongs to an earlier try, which this call resumes. */
   position: string;
   effect: Effect;
@@ -30,7 +30,7 @@ export interface EntryReader {
   losses: number;
 }
 
-export type EntryDecision =
+type EntryDecision =
   /** The call ends with this result. */
   | { to: 'report'; result: Result }
   /** The call was stopped before this attempt began. */

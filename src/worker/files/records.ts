@@ -43,7 +43,7 @@ const changeRecordSchema = z.object({
 });
 
 export type ChangeRecord = z.infer<typeof changeRecordSchema>;
-export type NetChange = FileChange & { collided?: true };
+type NetChange = FileChange & { collided?: true };
 
 /** A record that a run has at most once under each name. */
 export function recordAt<T extends object>(

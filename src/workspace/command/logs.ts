@@ -10,7 +10,7 @@ import type { Spool } from './spool.js';
 const PIECE_BYTES = 256 * 1024;
 
 export type LogFile = Stream | 'notes';
-export type Sizes = Record<LogFile, number>;
+type Sizes = Record<LogFile, number>;
 
 /** The files of one command, in this machine's spool or in the store. */
 export interface CommandLog {

@@ -32,7 +32,7 @@ const UNDER_WAY =
     ' ',
   );
 
-export interface Order {
+interface Order {
   /** A real path. */
   source: string;
   at: string;

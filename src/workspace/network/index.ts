@@ -12,7 +12,7 @@ const SOCKET = 'proxy.sock';
 const GATEWAY = `${INSIDE}/gateway.sock`;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-export interface Proxied {
+interface Proxied {
   /** Goes before the program that starts the sandbox, which runs with `env`. */
   outer: string[];
   env: Record<string, string>;

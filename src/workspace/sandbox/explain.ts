@@ -54,7 +54,7 @@ function explainWriting({ printed, readonly, scratch, forModel }: Failure): stri
   return `${rule} ${forModel ? 'Write elsewhere, or tell the user what is needed.' : '`sandbox: false` lifts that.'}`;
 }
 
-export interface SandboxSetting {
+interface SandboxSetting {
   available: boolean;
   mode: 'read_only' | 'workspace_write' | 'full_access';
   /** The reader's calls are `scratch`, as the planner's are. */

@@ -22,7 +22,7 @@ import type { Repository } from './repository.js';
 const MAX_ROUNDS = 5;
 const GROUP = { files: 32, bytes: 2 ** 20 };
 
-export interface CarryOptions {
+interface CarryOptions {
   /**
    * `abort`: change nothing. `skip`: write the rest. `overwrite`: a colliding file takes the incoming version, and
    * is then no conflict. `mark`: colliding text gets conflict markers, and is both written and a conflict.

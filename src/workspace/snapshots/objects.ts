@@ -10,7 +10,7 @@ import { git } from './git.js';
 
 type ObjectType = 'blob' | 'tree';
 
-export interface TreeEntry {
+interface TreeEntry {
   mode: string;
   name: string;
   oid: string;

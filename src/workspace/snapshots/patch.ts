@@ -4,7 +4,7 @@ import { writeRows } from './git.js';
 import { writeTree } from './objects.js';
 import type { Repository } from './repository.js';
 
-export interface ChangeStats {
+interface ChangeStats {
   added: number;
   removed: number;
   binary: boolean;

@@ -128,7 +128,7 @@ export interface ToolUse {
   about?: string;
 }
 
-export type UseResult = ({ output: Output } | { error: RunError }) & {
+type UseResult = ({ output: Output } | { error: RunError }) & {
   /** What really ran, where a person edited the call. */
   edited?: Json;
 };

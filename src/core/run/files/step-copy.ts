@@ -11,7 +11,7 @@ import type { StepCopy } from './contract.js';
 import { isIsolated, sendFilesCall } from './snapshots.js';
 
 /** A command, or a look at the files. A merge looks at the protected files first. */
-export type StepCheck = string | { do: 'guard' | 'merge' } | { do: 'stop'; session: string };
+type StepCheck = string | { do: 'guard' | 'merge' } | { do: 'stop'; session: string };
 
 /** What stands between a step's work and its completion, in order. */
 export function checksOf(state: RunState, step: StepState): StepCheck[] {

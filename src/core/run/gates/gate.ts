@@ -9,7 +9,7 @@ import type { ApprovalTerms } from './approval.js';
 
 const DEFAULT_EXPIRY_MS = 7 * 86_400_000;
 
-export interface GateOpening extends ApprovalTerms {
+interface GateOpening extends ApprovalTerms {
   target: GateTarget;
   step: string | null;
   message: string;

@@ -57,7 +57,7 @@ function groundOf({ def, links: { needs, outer = [], listOnly = [] } }: StepNode
   return canonical([names.sort(), def.when ?? null]);
 }
 
-export interface Placing {
+interface Placing {
   /** A person's change makes its work stale, and a planner that changes a step means it to run. A list changes nothing. */
   by: 'person' | 'planner' | 'list';
   wasListed: boolean;

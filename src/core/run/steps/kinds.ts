@@ -19,7 +19,7 @@ export type HowItWorks =
   | { by: 'steps'; def: GroupStep | FlowStep };
 
 /** All that the core needs to know of a type of step. Nothing else in the state machine tests a step's type. */
-export interface StepKind {
+interface StepKind {
   work: HowItWorks;
   /** Its work takes one of the `maxParallel` slots. Checks always take one. */
   takesSlot: boolean;

@@ -35,7 +35,7 @@ function runOf(state: RunState): Output {
  * Where a step's references are read: in its `work`; in its `when` and `forEach`, which come `before` its loop;
  * `after` its work, where its own id stands for its output; or `inside` it, as a group's or a called flow's `output` is.
  */
-export type Vantage = 'work' | 'before' | 'after' | 'inside';
+type Vantage = 'work' | 'before' | 'after' | 'inside';
 
 export function stepScope(state: RunState, step: StepState, from: Vantage = 'work'): CallScope {
   const { def, links } = nodeOf(state, step.node);

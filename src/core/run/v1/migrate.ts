@@ -37,7 +37,7 @@ type CallV1 = Omit<Call, 'owner' | 'request'> & {
 };
 
 /** `unsettled` and `unsettledUndo` are the positions of interrupted calls. */
-export type StepV1 = StepState & { unsettled?: string; unsettledUndo?: string; undoable?: true };
+type StepV1 = StepState & { unsettled?: string; unsettledUndo?: string; undoable?: true };
 
 export type SentV1 = RequestV1 & { run: RunContext; stop?: true };
 
