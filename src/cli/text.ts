@@ -1,5 +1,6 @@
 import { formatDuration } from '../core/duration.js';
 import type { Json } from '../core/json.js';
+import { inSingleQuotes } from '../core/text.js';
 import { inert, inertJson } from '../platform/inert-text.js';
 
 const WIDE =
@@ -50,7 +51,7 @@ export function valueText(value: Json, spaces?: number): string {
 }
 
 export function shellQuote(word: string): string {
-  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${inSingleQuotes(word)}'`;
 }
 
 /** Rows as aligned columns. */

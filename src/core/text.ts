@@ -35,3 +35,8 @@ export function globMatches(glob: string, text: string): boolean {
 export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** `text` as it must be written between a shell's single quotes. */
+export function inSingleQuotes(text: string): string {
+  return text.replaceAll("'", "'\\''");
+}

@@ -1,5 +1,6 @@
 import { isObject, type Json } from '../core/json.js';
 import { fold } from '../core/plan/nearest.js';
+import { inSingleQuotes } from '../core/text.js';
 import { isEditingCommand } from './editing-commands.js';
 
 const names = (list: string): Set<string> => new Set(list.split(/\s+/).map(fold));
@@ -26,5 +27,5 @@ export function isEdit(toolName: string, args: Json | undefined, extraNames: str
   if (isObject(args) && typeof args.input === 'string' && args.input.includes('*** Begin Patch')) return true;
   if (typeof command === 'string') return isEditingCommand(command);
   if (!Array.isArray(command) || !command.every((word) => typeof word === 'string')) return false;
-  return isEditingCommand(command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' '));
+  return isEditingCommand(command.map((word) => `'${inSingleQuotes(word)}'`).join(' '));
 }

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { resolve } from 'node:path';
 import type { Problem } from '../core/plan/schema.js';
+import { within } from './sandbox/paths.js';
 
 export interface WorkspaceSettings {
   /** What a relative name starts from. */
@@ -21,22 +22,15 @@ export function resolveWorkspace(
   const wanted = resolve(config.dir, named ?? config.workspaces[0] ?? '.');
   const real = realFolder(wanted);
   const roots = config.workspaces.map(realFolder);
-  if (real !== undefined && roots.some((root) => root !== undefined && contains(root, real))) return real;
+  if (real !== undefined && roots.some((root) => root !== undefined && within(root, real))) return real;
   // A caller learns nothing about which folders exist outside the workspaces.
-  const inside = [...config.workspaces, ...roots].some(
-    (root) => root !== undefined && contains(root, wanted),
-  );
+  const inside = [...config.workspaces, ...roots].some((root) => root !== undefined && within(root, wanted));
   if (elsewhere && inside && real === undefined) return wanted;
   const message =
     inside && real === undefined
       ? `there is no folder ${wanted}`
       : `${wanted} is outside the workspaces (${config.workspaces.join(', ')}); add it to "workspaces" in belay.yaml`;
   return { code: 'invalid_value', path: 'workspace', message };
-}
-
-function contains(root: string, path: string): boolean {
-  const way = relative(root, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
 function realFolder(path: string): string | undefined {

@@ -1,3 +1,4 @@
+import { inSingleQuotes } from '../../core/text.js';
 import type { ShellPosition } from './positions.js';
 
 const PLAIN = /^[\w./:@%+-]+$/;
@@ -40,10 +41,9 @@ export function literalAt(place: ShellPosition, value: string, nextCharacter: st
   if (place.operand) return /^\w[\w.-]*$/.test(value) ? value : undefined;
   // A here-document drops a backslash and newline even from the single quotes of a command inside it.
   const needsEscapes = HIDDEN.test(value) || /\\(\n|$)/.test(value);
-  const inSingleQuotes = (): string => value.replaceAll("'", "'\\''");
   switch (place.quoting) {
     case 'single':
-      return needsEscapes ? `'${oneLineLiteral(value)}'` : inSingleQuotes();
+      return needsEscapes ? `'${oneLineLiteral(value)}'` : inSingleQuotes(value);
     case 'ansi':
       // Closing the quotes keeps an unfinished escape such as `\x4` from reaching into the value.
       return `'${oneLineLiteral(value).slice(0, -1)}'$'`;
@@ -57,7 +57,7 @@ export function literalAt(place: ShellPosition, value: string, nextCharacter: st
       const isDescriptor = /^[<>]/.test(nextCharacter);
       const isReserved = RESERVED_WORDS.split(' ').includes(value);
       if (place.plain && PLAIN.test(value) && !isDescriptor && !isReserved) return value;
-      return needsEscapes ? oneLineLiteral(value) : `'${inSingleQuotes()}'`;
+      return needsEscapes ? oneLineLiteral(value) : `'${inSingleQuotes(value)}'`;
     }
   }
 }

@@ -1,6 +1,7 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { inSingleQuotes } from '../../core/text.js';
 import { entryAt, realPath } from './paths.js';
 
 const TRIAL_MS = 20_000;
@@ -97,7 +98,7 @@ function appArmorFix(program: string): string {
   ];
   return [
     'AppArmor restricts user namespaces here. These commands load a profile that allows them to whoever runs this program:',
-    `printf '%s\\n' ${profile.map((line) => `'${line.replaceAll("'", "'\\''")}'`).join(' ')} | sudo tee ${file}`,
+    `printf '%s\\n' ${profile.map((line) => `'${inSingleQuotes(line)}'`).join(' ')} | sudo tee ${file}`,
     `sudo apparmor_parser -r ${file}`,
   ].join('\n');
 }

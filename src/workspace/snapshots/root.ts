@@ -1,6 +1,7 @@
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
+import { within } from '../sandbox/paths.js';
 import { toRawPath } from './change.js';
 import { distrustFolder, findGitProgram, git, makeGitDir, NO_GIT, PATHSPEC_MAGIC, writeRows } from './git.js';
 import { ignoreArguments, userHome } from './ignore-rules.js';
@@ -13,8 +14,8 @@ import { findUserGit, hasRepository } from './user-git.js';
 export async function findRoot(workspace: string): Promise<string> {
   const start = await realpath(workspace);
   const home = await realHome();
-  if (!holds(start, home)) distrustFolder(start);
-  for (let top = start; !holds(top, home); top = dirname(top)) {
+  if (!within(start, home)) distrustFolder(start);
+  for (let top = start; !within(top, home); top = dirname(top)) {
     if (!hasRepository(toRawPath(top))) continue;
     distrustFolder(top);
     return top === start || !findGitProgram() || (await ignores(top, start)) ? start : top;
@@ -26,7 +27,7 @@ export async function findRoot(workspace: string): Promise<string> {
 export async function whyNoSnapshots(workspace: string): Promise<string | undefined> {
   const folder = await realpath(workspace).catch(() => undefined);
   if (folder === undefined) return `The workspace ${workspace} does not exist.`;
-  if (holds(folder, await realHome())) {
+  if (within(folder, await realHome())) {
     return `The workspace ${workspace} is a home folder or holds one. Use a project's folder instead.`;
   }
   distrustFolder(folder);
@@ -35,10 +36,6 @@ export async function whyNoSnapshots(workspace: string): Promise<string | undefi
 
 function realHome(): Promise<string> {
   return realpath(userHome()).catch(userHome);
-}
-
-function holds(folder: string, path: string): boolean {
-  return folder === '/' || `${path}/`.startsWith(`${folder}/`);
 }
 
 async function ignores(top: string, folder: string): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { asText, BadReference, lookup, parseTemplate, type Scope } from '../../../core/plan/references.js';
 import type { CallScope } from '../../../core/run/scope.js';
+import { inSingleQuotes } from '../../../core/text.js';
 import type { Bucket } from '../../../platform/store/store.js';
 import { threaded } from '../../../platform/threads.js';
 import { loadScope } from '../../calls/scope.js';
@@ -34,7 +35,7 @@ export function shownCheck(command: string, values: Scope, step: string): string
 
 function quoted(value: string, openQuote: string): string {
   if (openQuote === '"') return value.replace(/["$`\\]/g, '\\$&');
-  const escaped = value.replaceAll("'", "'\\''");
+  const escaped = inSingleQuotes(value);
   return openQuote === "'" || /^[\w./:@%+=,-]+$/.test(value) ? escaped : `'${escaped}'`;
 }
 
