@@ -10,6 +10,8 @@ import { readRange } from './printed.js';
 export const STREAMS = ['out', 'err'] as const;
 /** These bound what a command that prints without pause can cost the worker. */
 const LOOKS = { apartMs: 4, mostTurns: 5000, lineBytes: 64 * 1024 };
+/** The end of a burst waits in its pipe, so it may reach its file after a line that was printed later. */
+const BURST = { bytes: 64 * 1024, lagMs: 100 };
 
 const aboutSchema = z.object({
   position: z.string(),
@@ -107,9 +109,9 @@ function turnNoter(folder: string): () => void {
     if (turns >= LOOKS.mostTurns) return;
     const streams = (current === 'err' ? STREAMS.toReversed() : STREAMS).map((stream) => {
       const { size = 0, mtimeMs = 0 } = statSync(join(folder, stream), { throwIfNoEntry: false }) ?? {};
-      return { stream, size, mtimeMs };
+      return { stream, size, atMs: mtimeMs - (size - sizes[stream] > BURST.bytes ? BURST.lagMs : 0) };
     });
-    for (const { stream, size } of streams.sort((a, b) => a.mtimeMs - b.mtimeMs)) {
+    for (const { stream, size } of streams.sort((a, b) => a.atMs - b.atMs)) {
       if (size === sizes[stream]) continue;
       if (current && current !== stream) {
         addNote(folder, { stream: current, size: lastLineEnd(join(folder, current), sizes[current]) });

@@ -98,7 +98,7 @@ withPostgres('two API processes and two workers', () => {
   });
 
   test('a queue takes a run to its own workers, in a workspace that the API has not seen', async () => {
-    const plan = { steps: [bash('a', 'echo here > mark; seq 200000; echo warned >&2')] };
+    const plan = { steps: [bash('a', 'echo here > mark; seq 200000; sleep 1; echo warned >&2')] };
     const request = { id: 'pinned', plan, workspace: cluster.remote };
     await expect(first.start(request)).rejects.toMatchObject({ status: 422 });
     await expect(first.start({ ...request, queue: 'far', workspace: '/' })).rejects.toMatchObject({

@@ -1,4 +1,12 @@
-import { appendFileSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileStore } from '../../../src/platform/store/file-store.js';
@@ -60,6 +68,17 @@ describe.each([
       skippedBytes: 8,
     });
     expect((await logTail(log, 13)).pieces.map(({ text }) => text).join('')).toBe('three\nfour\n');
+  });
+
+  test('keeps an error behind a burst whose end reached its file later', async () => {
+    const burst = 'line\n'.repeat(20_000);
+    print('err', 'failed\n');
+    print('out', burst);
+    utimesSync(join(folder, 'err'), 1000, 1000);
+    utimesSync(join(folder, 'out'), 1000, 1000.02);
+    const ended = Promise.resolve({ status: 1, why: 'ended' });
+    await shareLogs(bucket, 'step', folder, takeNotes(folder, ended));
+    expect(await textOf(logReader(source()))).toBe(`${burst}failed\n`);
   });
 
   test('has no line or character torn by the other stream', async () => {
