@@ -23,18 +23,24 @@ export const branchSchema = z.object({
 });
 
 /** The subject of a `changes` gate. Its lists hold their first entries, and the run's diff has the rest. */
-const changesSubjectSchema = z.object({
-  hash: z.string().describe('Of all the changes and commits. An approval applies exactly these.'),
-  total: z.object({ files: z.int(), added: z.int(), removed: z.int() }),
-  files: z.array(changedFileSchema),
-  diff: z.string(),
-  truncated: z.boolean().describe('`diff` is only the beginning.'),
-  branches: z.array(branchSchema),
-  ignored: paths.describe('They changed in the copy, and will not be applied.'),
-  escaped: paths.describe("They changed in the user's folder during unsandboxed calls."),
-  conflicts: paths.describe("The user's edits collide there, so nothing can be applied yet."),
-  revisable: z.boolean().describe('A rejection with a comment sends the planner or the agent back to work.'),
-});
+export type ChangesSubject = {
+  /** Of all the changes and commits. An approval applies exactly these. */
+  hash: string;
+  total: { files: number; added: number; removed: number };
+  files: ChangedFile[];
+  diff: string;
+  /** `diff` is only the beginning. */
+  truncated: boolean;
+  branches: Branch[];
+  /** They changed in the copy, and will not be applied. */
+  ignored: string[];
+  /** They changed in the user's folder during unsandboxed calls. */
+  escaped: string[];
+  /** The user's edits collide there, so nothing can be applied yet. */
+  conflicts: string[];
+  /** A rejection with a comment sends the planner or the agent back to work. */
+  revisable: boolean;
+};
 
 export const filesViewSchema = z.object({
   isolated: z.boolean().describe('The run works in a private copy.'),
@@ -53,5 +59,4 @@ export const filesViewSchema = z.object({
 
 export type ChangedFile = z.infer<typeof changedFileSchema>;
 export type Branch = z.infer<typeof branchSchema>;
-export type ChangesSubject = z.infer<typeof changesSubjectSchema>;
 export type FilesView = z.infer<typeof filesViewSchema>;

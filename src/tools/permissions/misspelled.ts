@@ -49,13 +49,13 @@ export function ruleFault(list: 'allow' | 'ask' | 'deny', text: string, known: N
 function nameFault({ tool, pattern }: Rule, { tools, servers }: Nameable): string | undefined {
   const names = tools.map(({ name }) => name);
   const [start = ''] = tool.split('*');
+  const unlisted = servers.filter((server) => !names.some((name) => serverOf(name) === server));
   const mayHave = (server: string): boolean =>
-    (start.startsWith(`${server}__`) || (start !== tool && `${server}__`.startsWith(start))) &&
-    !names.some((name) => serverOf(name) === server);
-  if (names.some((name) => globMatches(tool, name)) || servers.some(mayHave)) return undefined;
+    start.startsWith(`${server}__`) || (start !== tool && `${server}__`.startsWith(start));
+  if (names.some((name) => globMatches(tool, name)) || unlisted.some(mayHave)) return undefined;
   const bare = tool.replace(/^mcp__/, '');
   const candidates = [...names, ...servers.map((server) => `${server}__*`)];
-  const hint = suggest(bare, bare !== tool && mayHave(serverOf(bare)) ? [bare] : candidates);
+  const hint = suggest(bare, bare !== tool && unlisted.includes(serverOf(bare)) ? [bare] : candidates);
   const near = /"(.*)"/.exec(hint)?.[1];
   return `matches nothing, since no tool is named "${tool}"${near ? `; did you mean "${textOf(near, pattern)}"?` : hint}`;
 }

@@ -126,7 +126,7 @@ test('doctor names the files that only look like the config', async () => {
 
 test.each([
   ['permissions:\nmode: read_only', 'unknown key "mode"; it belongs under "permissions"'],
-  ['providers: { a: { apiKeyEnv: $MY_KEY } }', 'drop the $'],
+  ['providers: { openai: { apiKeyEnv: $MY_KEY } }', 'drop the $'],
   ['budget: 5', 'expected keys with values (usd, '],
   ['models: local/big', 'expected keys with values (capable, efficient), found "local/big"'],
   ['models:\n  capable: a/b, a/c', 'write a list, as in [a/b, a/c]'],
