@@ -62,7 +62,7 @@ export async function loadConfig(source: ConfigSource): Promise<Config> {
   const settings = file !== null && document ? settingsIn(file, document) : {};
   const expand = (path: string): string => path.replace(/^~(?=\/|$)/, () => source.env.HOME ?? homedir());
   const absolute = (path: string): string => resolve(dir, expand(path));
-  for (const program of [settings.agents, settings.mcp].flatMap((each) => Object.values(each ?? {})))
+  for (const program of [...Object.values(settings.agents ?? {}), ...Object.values(settings.mcp ?? {})])
     program.command &&= expand(program.command);
   for (const server of Object.values(settings.mcp ?? {})) server.cwd &&= expand(server.cwd);
   const permissions = permissionsOf(settings.permissions);
