@@ -16,6 +16,8 @@ const STARTING = {
   inCompany: Math.ceil(availableParallelism() / 2),
   companyMs: 2000,
   afterLaunchMs: 25,
+  /** An attempt that loses its claim to a rival launches nothing, and holds its place until the command ends. */
+  longestMs: 5000,
 };
 
 interface QueuedCommand {
@@ -103,8 +105,10 @@ export class CommandQueue {
     const started = (): void => {
       if (isStarting) add(this.starting, command.run, -1);
       isStarting = false;
+      clearTimeout(overdue);
       this.admitNext();
     };
+    const overdue = setTimeout(started, STARTING.longestMs).unref();
     return {
       launched: () => void setTimeout(started, STARTING.afterLaunchMs).unref(),
       release() {

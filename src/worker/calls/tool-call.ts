@@ -195,6 +195,8 @@ async function makeOrJoin(
   try {
     if (queues && !place && !stop.aborted) throw new Error('Another attempt takes over.');
     const fresh = await isFresh();
+    // A rival attempt began it while this one waited.
+    if (!fresh) place?.launched();
     if (fresh && !resolveOnly) {
       const asks = await gate();
       if (asks) return asks;

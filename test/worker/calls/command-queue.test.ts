@@ -11,10 +11,12 @@ function rig(limit, { launches = true } = {}) {
   const queue = new CommandQueue(limit, undefined);
   const places = new Map();
   async function settle() {
-    do {
-      jest.runAllTimers();
+    await tick();
+    for (let size; size !== places.size;) {
+      size = places.size;
+      jest.advanceTimersByTime(25);
       await tick();
-    } while (jest.getTimerCount() > 0);
+    }
   }
   return {
     queue,
@@ -87,6 +89,16 @@ test('a run whose commands are slow to launch holds back only its own, and that 
   await ask('slow', most + 5);
   await ask('other', 1);
   expect([count('slow'), count('other'), queue.backlog().runs]).toEqual([most, 1, []]);
+});
+
+test('attempts that never launch, as when they join a rival, hold their run back for five seconds at most', async () => {
+  const { ask, count, settle } = rig(10_000, { launches: false });
+  const most = 2 * availableParallelism();
+  await ask('joined', most + 1);
+  expect(count('joined')).toBe(most);
+  jest.advanceTimersByTime(5000);
+  await settle();
+  expect(count('joined')).toBe(most + 1);
 });
 
 test('a wide run starts fewer commands at a time for two seconds after another run has started one', async () => {
